@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.18)
+project(rtdump VERSION 0.1.0 LANGUAGES C)
+
+option(RTDUMP_WERROR "Treat compiler warnings as errors" OFF)
+option(RTDUMP_SANITIZE "Build the analyzer with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+if(RTDUMP_WERROR)
+    add_compile_options(-Werror)
+endif()
+
+include(GNUInstallDirs)
+include(CTest)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/runtime/CMakeLists.txt)
+    add_subdirectory(runtime)
+endif()
+add_subdirectory(analyzer)
+if(BUILD_TESTING)
+    add_subdirectory(tests/unit)
+endif()
+
+foreach(section 1 3 5 7)
+    file(GLOB pages CONFIGURE_DEPENDS man/*.${section})
+    install(FILES ${pages} DESTINATION ${CMAKE_INSTALL_MANDIR}/man${section})
+endforeach()

@@ -1,0 +1,30 @@
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf jansson libzstd zlib liblzma liblz4)
+find_path(DWARF_INCLUDE_DIR libdwarf.h PATH_SUFFIXES libdwarf-2 libdwarf-0 libdwarf REQUIRED)
+find_library(DWARF_LIBRARY dwarf REQUIRED)
+# libiberty's demangler is the one behind __cxa_demangle, without the millisecond that libstdc++ adds to each start.
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+
+set(sources)
+foreach(layer base arch dump image metadata layout clr unwind checks report triage)
+    file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
+    list(APPEND sources ${layer_sources})
+endforeach()
+
+add_library(librtdump STATIC ${sources})
+set_target_properties(librtdump PROPERTIES OUTPUT_NAME rtdump)
+target_include_directories(librtdump PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR})
+target_link_libraries(librtdump PUBLIC PkgConfig::LIBRARIES ${DWARF_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads
+                                       ${CMAKE_DL_LIBS})
+if(RTDUMP_SANITIZE)
+    target_compile_options(librtdump PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
+    target_link_options(librtdump PUBLIC -fsanitize=address,undefined)
+endif()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(cli_sources)
+    add_executable(rtdump ${cli_sources})
+    target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
+    target_link_libraries(rtdump PRIVATE librtdump)
+    install(TARGETS rtdump)
+endif()

@@ -1,0 +1,41 @@
+/* What a process printed as it died: asserts in each of the runtime's formats, and its other last words. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/vector.h"
+
+struct log_assert {
+    const char *expression;
+    const char *file;    /* or NULL */
+    uint32_t line;       /* or 0 */
+    uint64_t pid, os_id; /* or 0 */
+    const char *method;  /* what the JIT was compiling, or NULL */
+};
+
+enum last_words_kind {
+    LAST_WORDS_FAIL_FAST,           /* Process terminated. */
+    LAST_WORDS_FATAL_ERROR,         /* Fatal error. */
+    LAST_WORDS_STACK_OVERFLOW,      /* Stack overflow. */
+    LAST_WORDS_UNHANDLED_EXCEPTION, /* Unhandled exception. */
+};
+
+struct last_words {
+    enum last_words_kind kind;
+    const char *message; /* may be empty */
+};
+
+/* A zeroed one is empty. */
+struct console_log {
+    struct arena arena;
+    const char *path; /* NULL when no log was read */
+    VECTOR(struct log_assert) asserts;
+    VECTOR(struct last_words) last_words;
+    address_list pids; /* every process that the log names */
+};
+
+/* Adds what `contents` holds; it may be a piece of a dump's memory. */
+void console_log_parse(struct console_log *log, struct bytes contents);
+bool console_log_read(struct console_log *log, const char *path, struct error *error);
+/* Reads the log in the dump's folder that names `pid`, if there is one. */
+bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid);
+void console_log_free(struct console_log *log);

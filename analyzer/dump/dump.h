@@ -1,0 +1,105 @@
+/*
+ * A core file, whatever its container: its threads, its memory and the files that were mapped. Nothing here opens any
+ * other file. An opened dump never changes, so several threads may read it at once.
+ */
+#pragma once
+
+#include "arch/arch.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+enum dump_format {
+    DUMP_ELF,
+    DUMP_MACHO,
+};
+
+enum dump_producer {
+    PRODUCER_UNKNOWN,
+    PRODUCER_KERNEL,
+    PRODUCER_GCORE,
+    PRODUCER_CREATEDUMP,
+    PRODUCER_LLDB,
+    PRODUCER_RTDUMP,
+};
+
+/* Absent is not corrupt, and not zero. */
+enum memory_status {
+    MEMORY_PRESENT,
+    MEMORY_FROM_FILE, /* only from image/process.h */
+    MEMORY_NOT_SAVED, /* the process had it mapped, and the producer left it out */
+    MEMORY_CUT_OFF,   /* the dump should hold it, but the file ends too soon */
+    MEMORY_UNMAPPED,  /* the dump has no record of it; see `lists_all_mappings` */
+};
+
+struct dump_segment {
+    uint64_t start, end;
+    uint64_t saved_size; /* what the header says that the file holds, from `start` on */
+    struct bytes bytes;  /* what the file does hold */
+    bool readable, writable, executable;
+};
+
+struct dump_mapping {
+    uint64_t start, end, file_offset;
+    const char *path; /* without the kernel's " (deleted)" */
+    bool deleted;
+};
+
+struct dump_thread {
+    uint64_t os_id;        /* 0 when the dump has none */
+    const char *id_source; /* "recorded", "pthread", or NULL */
+    const char *name;      /* or NULL */
+    struct registers registers;
+    uint64_t thread_pointer; /* fs base or tpidr_el0, or 0 */
+    int64_t system_call;     /* the one that it was stopped in, or -1 */
+};
+
+/* The fatal signal, as far as the container records it. */
+struct dump_signal {
+    const struct dump_thread *thread; /* NULL when there was no signal, or no thread can be blamed */
+    const char *name;                 /* SIGSEGV; NULL when there was no signal */
+    bool has_fault_address;
+    uint64_t fault_address;
+};
+
+/* A failed assertion that the core's writer recorded. */
+struct dump_assert {
+    const char *expression, *file;
+    uint32_t line;
+    uint64_t os_id;
+};
+
+struct dump {
+    const char *path;
+    enum dump_format format;
+    enum dump_producer producer;
+    const struct arch *arch;
+    uint64_t pid;        /* 0 when unknown */
+    const char *command; /* or NULL */
+    bool truncated;
+    uint64_t file_size, expected_size;
+    bool lists_all_mappings;    /* if not, MEMORY_UNMAPPED may only mean that the producer skipped it */
+    uint64_t code_address_mask; /* clears pointer authentication bits */
+    uint64_t runtime_base;      /* from createdump's diagnostics header, or 0 */
+    struct dump_signal signal;
+    VECTOR(struct dump_thread) threads;   /* in the file's order */
+    VECTOR(struct dump_segment) segments; /* sorted, disjoint */
+    VECTOR(struct dump_mapping) mappings; /* sorted */
+    VECTOR(struct dump_assert) asserts;
+};
+
+/* `path` may be compressed, or "-" for standard input. The error names the cause but not the path. */
+struct dump *dump_open(const char *path, struct error *error);
+void dump_close(struct dump *dump);
+
+const char *dump_format_name(enum dump_format format);
+const char *dump_producer_name(enum dump_producer producer);
+const char *memory_status_name(enum memory_status status);
+/* The name of a Linux signal number, or NULL. */
+const char *linux_signal_name(int number);
+
+const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address);
+const struct dump_mapping *dump_mapping_at(const struct dump *dump, uint64_t address);
+enum memory_status dump_status(const struct dump *dump, uint64_t address);
+/* The saved bytes from `address` to the end of its segment, without copying; none when it is absent. */
+struct bytes dump_view(const struct dump *dump, uint64_t address);

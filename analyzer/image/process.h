@@ -1,0 +1,82 @@
+/*
+ * The dumped process: the dump's memory, completed from the files that it had mapped, and its native images.
+ * Files are found and verified on first use, so one thread at a time may use a process.
+ */
+#pragma once
+
+#include "dump/dump.h"
+
+struct file_options {
+    const char *const *search_directories;
+    size_t search_directory_count;
+    bool no_files;
+};
+
+enum file_state {
+    FILE_VERIFIED,   /* its identity equals the one in the dump */
+    FILE_UNVERIFIED, /* in use, but the dump recorded no identity */
+    FILE_MISSING,
+    FILE_WRONG, /* only a file of another build was found; it is not used */
+};
+
+/* A file that was looked for. */
+struct process_file {
+    const char *recorded_path;
+    const char *found_path; /* also for FILE_WRONG; else NULL when missing */
+    enum file_state state;
+    const char *wanted_identity, *found_identity; /* printable, or NULL */
+    struct bytes contents;                        /* none unless verified or unverified */
+    bool missed;                                  /* something was wanted from it that the dump does not hold either */
+};
+
+/* An ELF or Mach-O image. Managed assemblies are in image/pe.h. */
+struct image {
+    const char *path, *name;
+    enum dump_format format;
+    uint64_t start, end;
+    const char *identity; /* build id or UUID in hex, or NULL */
+    bool is_main;
+    struct image_state *state;
+};
+
+struct process {
+    const struct dump *dump;
+    const struct arch *arch;
+    const char *system;                  /* "linux", "linux-musl" or "osx", from the images */
+    VECTOR(struct image *) images;       /* sorted by start */
+    VECTOR(struct process_file *) files; /* grows as files are looked for */
+    struct process_state *state;
+};
+
+/* The dump and the options' strings must outlive the process. */
+struct process *process_open(const struct dump *dump, const struct file_options *options);
+void process_close(struct process *process);
+
+static inline bool memory_readable(enum memory_status status)
+{
+    return status == MEMORY_PRESENT || status == MEMORY_FROM_FILE;
+}
+
+/* Pages that the dump lacks come from a file only where the process cannot have changed them. */
+enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size);
+/* Some readable bytes from `address` on, without copying; they live as long as the process. */
+struct bytes process_view(struct process *process, uint64_t address);
+/* On failure these give false and a value of 0. */
+bool process_read_u32(struct process *process, uint64_t address, uint32_t *value);
+bool process_read_u64(struct process *process, uint64_t address, uint64_t *value);
+
+struct image *process_image_at(struct process *process, uint64_t address);
+/* By the last part of its path. */
+struct image *process_image_named(struct process *process, const char *name);
+
+/*
+ * Looks at the recorded path, beside the dump and below the search directories. `judge` returns FILE_VERIFIED,
+ * FILE_UNVERIFIED or FILE_WRONG, and may describe the candidate in `identity`. Each call adds to `process->files`,
+ * so keep the result. With `no_files` the result is FILE_MISSING.
+ */
+typedef enum file_state file_judge(void *context, struct bytes candidate, char identity[static 64]);
+struct process_file *process_find_file(struct process *process, const char *recorded_path, const char *wanted_identity,
+                                       file_judge *judge, void *context);
+
+/* Makes process_read take absent pages of [start, start + contents.size) from `contents`, which came from a file. */
+void process_back_range(struct process *process, uint64_t start, struct bytes contents);

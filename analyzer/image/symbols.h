@@ -1,0 +1,23 @@
+/* Names, lines and contents of native images, from the dump, the image's file or its separate symbol file. */
+#pragma once
+
+#include "image/process.h"
+
+struct symbol {
+    const char *name; /* demangled; lives as long as the process */
+    uint64_t address, size;
+};
+
+/* Only a symbol that covers the address: the nearest export of a stripped library would be a wrong name. */
+bool image_symbol_at(struct process *process, struct image *image, uint64_t address, struct symbol *symbol);
+/* The run-time address of an exported or local symbol, or 0. Give the mangled name, without Mach-O's underscore. */
+uint64_t image_symbol_address(struct process *process, struct image *image, const char *name);
+bool image_source_line(struct process *process, struct image *image, uint64_t address, const char **file,
+                       uint32_t *line);
+
+/* Never NULL; see its state. Of a fat Mach-O file, `contents` is the right slice. */
+struct process_file *image_file(struct process *process, struct image *image);
+/* The bytes that the image's file gives to `address` and what follows, before relocation, writable ones too. */
+struct bytes image_file_view(struct process *process, struct image *image, uint64_t address);
+/* The pointer that the loader put at `address`, by the file's relocations or fixups; 0 when it cannot be told. */
+uint64_t image_file_pointer(struct process *process, struct image *image, uint64_t address);

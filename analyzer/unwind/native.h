@@ -1,0 +1,36 @@
+/* One step up a native stack: by the image's unwind tables, across a signal frame, or by the frame pointer. */
+#pragma once
+
+#include "image/process.h"
+
+enum native_step {
+    NATIVE_STEP_TABLES,    /* by DWARF CFI or compact unwind */
+    NATIVE_STEP_SIGNAL,    /* out of a signal trampoline: the new pc is the interrupted instruction */
+    NATIVE_STEP_OUTERMOST, /* the tables say that the stack ends here */
+    NATIVE_STEP_NO_TABLES,
+    NATIVE_STEP_FAILED, /* the stack memory is absent, or the tables make no sense */
+};
+
+/* What the kernel saved in a signal frame. */
+struct signal_frame {
+    const char *name; /* SIGSEGV; NULL when it cannot be told */
+    bool has_fault_address;
+    uint64_t fault_address;
+};
+
+struct native_unwinder;
+
+struct native_unwinder *native_unwinder_create(struct process *process);
+void native_unwinder_destroy(struct native_unwinder *unwinder);
+
+/*
+ * Turns `registers` into the caller's, and leaves them alone unless it gives TABLES or SIGNAL. `interrupted` says
+ * that pc is the next instruction to run, not a return address. `signal` is filled for NATIVE_STEP_SIGNAL.
+ */
+enum native_step native_step(struct native_unwinder *unwinder, struct registers *registers, bool interrupted,
+                             struct signal_frame *signal);
+
+/* Guesses, for code without tables. Each leaves `registers` alone on failure. */
+bool frame_pointer_step(struct process *process, struct registers *registers);
+/* As if the function had built no frame: the return address is on top of the stack, or in lr. */
+bool leaf_step(struct process *process, struct registers *registers);
