@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "image/pe_headers.h"
 #include "image/process.h"
 
 struct pe_image;
@@ -28,3 +29,15 @@ struct bytes pe_image_bytes(struct pe_image *image, uint32_t rva, uint32_t size)
 struct bytes pe_image_metadata(struct pe_image *image);
 /* The file, or NULL when it has not been needed. */
 const struct process_file *pe_image_file(const struct pe_image *image);
+
+/* Like pe_image_bytes, for what a report can do without: a failure does not mark the file as missed. */
+struct bytes pe_image_optional_bytes(struct pe_image *image, struct pe_range range);
+/* From the dump, else from the file; or NULL. */
+const struct pe_headers *pe_image_headers(struct pe_image *image);
+/*
+ * Looks for the file now, so that process_read finds the image's code and unwind data at their addresses. Call it when
+ * such a read has failed: without a usable file it gives false and marks the file as missed.
+ */
+bool pe_image_attach_file(struct pe_image *image);
+/* Where the process had loaded it from, or NULL. */
+const char *pe_image_path(const struct pe_image *image);
