@@ -69,6 +69,19 @@ struct dump_assert {
     uint64_t os_id;
 };
 
+/* An image that the container names. */
+struct dump_image {
+    uint64_t address;  /* of its header */
+    const char *path;  /* or NULL */
+    struct bytes uuid; /* or none */
+};
+
+/* Where to start looking for images. Each is 0 when unknown. */
+struct dump_loader {
+    uint64_t program_headers, program_path, vdso; /* from Linux's auxiliary vector */
+    uint64_t main_binary;                         /* dyld's header or its list of images, from a Mach-O note */
+};
+
 struct dump {
     const char *path;
     enum dump_format format;
@@ -82,10 +95,14 @@ struct dump {
     uint64_t code_address_mask; /* clears pointer authentication bits */
     uint64_t runtime_base;      /* from createdump's diagnostics header, or 0 */
     struct dump_signal signal;
-    VECTOR(struct dump_thread) threads;   /* in the file's order */
+    VECTOR(struct dump_thread) threads;   /* in the file's order; none when a cut took them */
     VECTOR(struct dump_segment) segments; /* sorted, disjoint */
     VECTOR(struct dump_mapping) mappings; /* sorted */
     VECTOR(struct dump_assert) asserts;
+    VECTOR(struct dump_image) images;
+    struct dump_loader loader;
+    struct bytes file; /* unpacked */
+    struct arena arena;
 };
 
 /* `path` may be compressed, or "-" for standard input. The error names the cause but not the path. */
@@ -97,9 +114,20 @@ const char *dump_producer_name(enum dump_producer producer);
 const char *memory_status_name(enum memory_status status);
 /* The name of a Linux signal number, or NULL. */
 const char *linux_signal_name(int number);
+const char *macos_signal_name(int number);
+/* Whether an instruction can raise it. `name` may be NULL. */
+bool signal_is_fault(const char *name);
+/* The address that a Linux siginfo blames; false when the signal was sent, or names no address. */
+bool linux_fault_address(struct bytes siginfo, uint64_t *address);
 
 const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address);
 const struct dump_mapping *dump_mapping_at(const struct dump *dump, uint64_t address);
 enum memory_status dump_status(const struct dump *dump, uint64_t address);
 /* The saved bytes from `address` to the end of its segment, without copying; none when it is absent. */
 struct bytes dump_view(const struct dump *dump, uint64_t address);
+/* Reads across segments. False unless every byte is present. */
+bool dump_read(const struct dump *dump, uint64_t address, void *buffer, size_t size);
+/* 0 when it is absent. */
+uint64_t dump_u64(const struct dump *dump, uint64_t address);
+/* The index of the first segment that ends above `address`, or the count of segments. */
+size_t dump_segment_index(const struct dump *dump, uint64_t address);

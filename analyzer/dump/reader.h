@@ -1,0 +1,17 @@
+/* What the readers of containers share. Each fills a dump from `dump->file`. */
+#pragma once
+
+#include "dump/dump.h"
+
+bool read_elf_core(struct dump *dump, struct error *error);
+
+/* Adds a segment whose `saved_size` bytes lie at `file_offset`, as far as the file reaches. */
+void dump_add_segment(struct dump *dump, struct dump_segment segment, uint64_t file_offset);
+/* The part of a range of the file that is there. A range beyond the end marks the dump as truncated. */
+struct bytes dump_file_range(struct dump *dump, uint64_t offset, uint64_t size);
+/* Makes lookups work; call it when all segments and mappings are added. */
+void dump_sort_memory(struct dump *dump);
+/* Fails when nothing is left to analyse. */
+bool dump_has_contents(const struct dump *dump, struct error *error);
+/* A copy of text that ends at a NUL or with its bytes. */
+char *dump_copy_text(struct dump *dump, struct bytes text);

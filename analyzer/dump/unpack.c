@@ -1,0 +1,223 @@
+#include "dump/unpack.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/budgets.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "dump/codec.h"
+#include "dump/elf_format.h"
+#include "dump/macho_format.h"
+
+enum {
+    CHUNK_SIZE = 256 * 1024,
+    HOLE_SIZE = 4096,
+    PROGRESS_INTERVAL_MS = 250,
+    PROGRESS_WIDTH = 30,
+};
+
+struct unpacking {
+    int source, target;
+    uint64_t source_size; /* 0 for a pipe */
+    uint64_t consumed, size;
+    bool foreign; /* what came out is not a core, so its start is enough to say what it is */
+    bool show_progress, progress_shown;
+    int64_t progress_time;
+    struct error *error;
+    uint8_t input[CHUNK_SIZE], output[CHUNK_SIZE];
+};
+
+static int64_t milliseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void show_progress(struct unpacking *job)
+{
+    if (!job->show_progress || milliseconds() - job->progress_time < PROGRESS_INTERVAL_MS)
+        return;
+    job->progress_time = milliseconds();
+    job->progress_shown = true;
+    char bar[PROGRESS_WIDTH + 1] = "";
+    for (uint64_t i = 0; job->source_size && i < PROGRESS_WIDTH; i++)
+        bar[i] = i * job->source_size < job->consumed * PROGRESS_WIDTH ? '#' : '.';
+    fprintf(stderr, "\runpacking %s %" PRIu64 " MiB", bar, job->size >> 20);
+}
+
+/* /var/tmp comes before /tmp, which is often held in memory. The file has no name, so nothing can leave it behind. */
+static int create_temporary_file(struct error *error)
+{
+    const char *chosen = getenv("TMPDIR");
+    const char *directory = chosen && *chosen ? chosen : access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
+    int descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (descriptor >= 0)
+        return descriptor;
+    char path[MAX_PATH_LENGTH];
+    snprintf(path, sizeof path, "%s/rtdump-XXXXXX", directory);
+    descriptor = mkostemp(path, O_CLOEXEC);
+    if (descriptor >= 0)
+        unlink(path);
+    else
+        fail(error, "cannot unpack it in %s: %s; set TMPDIR to another directory", directory, strerror(errno));
+    return descriptor;
+}
+
+static bool write_failed(struct unpacking *job)
+{
+    return fail(job->error, "cannot unpack it: %s; set TMPDIR to a directory with more room", strerror(errno));
+}
+
+/* The end of the run of pages from `offset` on that are all zero, or all not. */
+static size_t run_end(struct bytes data, size_t offset, bool zero)
+{
+    static const uint8_t zeros[HOLE_SIZE];
+    while (offset < data.size) {
+        size_t size = data.size - offset < HOLE_SIZE ? data.size - offset : HOLE_SIZE;
+        if ((memcmp(data.data + offset, zeros, size) == 0) != zero)
+            break;
+        offset += size;
+    }
+    return offset;
+}
+
+static bool write_sparsely(struct unpacking *job, struct bytes data)
+{
+    if (!job->size && data.size >= sizeof(uint32_t))
+        job->foreign = !is_elf(data) && !is_macho(data);
+    if (job->size + data.size > (uint64_t)MAX_UNPACKED_GIB << 30)
+        return fail(job->error, "it unpacks to more than the limit of %d GiB; unpack it yourself", MAX_UNPACKED_GIB);
+    for (size_t offset = run_end(data, 0, true); offset < data.size; offset = run_end(data, offset, true)) {
+        size_t end = run_end(data, offset, false);
+        ssize_t written = pwrite(job->target, data.data + offset, end - offset, (off_t)(job->size + offset));
+        if (written < 0 && errno != EINTR)
+            return write_failed(job);
+        offset += written > 0 ? (size_t)written : 0;
+    }
+    job->size += data.size;
+    show_progress(job);
+    return true;
+}
+
+/* Fills the input buffer; it comes back empty at the end. */
+static bool read_chunk(struct unpacking *job, struct bytes *chunk)
+{
+    *chunk = (struct bytes){job->input, 0};
+    while (chunk->size < CHUNK_SIZE) {
+        ssize_t size = read(job->source, job->input + chunk->size, CHUNK_SIZE - chunk->size);
+        if (size == 0)
+            break;
+        if (size < 0 && errno != EINTR)
+            return fail(job->error, "%s", strerror(errno));
+        chunk->size += size > 0 ? (size_t)size : 0;
+    }
+    job->consumed += chunk->size;
+    return true;
+}
+
+static bool copy_stream(struct unpacking *job, struct bytes chunk)
+{
+    while (chunk.size && !job->foreign)
+        if (!write_sparsely(job, chunk) || !read_chunk(job, &chunk))
+            return false;
+    return true;
+}
+
+static bool decode_stream(struct unpacking *job, const struct codec *codec, void *state, struct bytes chunk)
+{
+    struct codec_buffers buffers = {.input = chunk, .output = job->output, .capacity = CHUNK_SIZE};
+    for (bool more = true; more && !job->foreign;) {
+        if (!buffers.input.size && !read_chunk(job, &buffers.input))
+            return false;
+        size_t offered = buffers.input.size;
+        more = codec->decode(state, &buffers) && (buffers.produced || buffers.input.size < offered);
+        if (!write_sparsely(job, (struct bytes){job->output, buffers.produced}))
+            return false;
+    }
+    return job->size || fail(job->error, "its %s stream is empty, cut or damaged before the first byte", codec->name);
+}
+
+static bool unpack_stream(struct unpacking *job)
+{
+    struct bytes chunk;
+    if (!read_chunk(job, &chunk))
+        return false;
+    const struct codec *codec = codec_for(chunk);
+    if (!codec)
+        return copy_stream(job, chunk);
+    void *state = codec->create();
+    if (!state)
+        return fail(job->error, "there is too little memory to unpack it");
+    bool done = decode_stream(job, codec, state, chunk);
+    codec->destroy(state);
+    return done;
+}
+
+static bool map_target(struct unpacking *job, struct bytes *contents)
+{
+    if (!job->size)
+        return true;
+    if (ftruncate(job->target, (off_t)job->size) != 0)
+        return write_failed(job);
+    void *data = mmap(NULL, job->size, PROT_READ, MAP_PRIVATE, job->target, 0);
+    if (data == MAP_FAILED)
+        return fail(job->error, "%s", strerror(errno));
+    *contents = (struct bytes){data, job->size};
+    return true;
+}
+
+static bool unpack(int source, struct bytes *contents, struct error *error)
+{
+    int target = create_temporary_file(error);
+    if (target < 0)
+        return false;
+    struct stat status;
+    struct unpacking *job = allocate(1, sizeof *job);
+    job->source = source;
+    job->target = target;
+    job->error = error;
+    job->source_size = fstat(source, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    job->show_progress = isatty(STDERR_FILENO) && gettid() == getpid(); /* workers' bars would overwrite each other */
+    job->progress_time = milliseconds();
+    bool done = unpack_stream(job) && map_target(job, contents);
+    if (job->progress_shown)
+        fputs("\r\033[K", stderr);
+    close(target);
+    free(job);
+    return done;
+}
+
+bool map_unpacked(const char *path, struct bytes *contents, struct error *error)
+{
+    *contents = (struct bytes){0};
+    if (strcmp(path, "-") == 0) {
+        if (isatty(STDIN_FILENO))
+            return fail(error, "standard input is a terminal; pipe a dump into it");
+        return unpack(STDIN_FILENO, contents, error);
+    }
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode)) {
+        if (!file_map(path, contents, error))
+            return false;
+        if (!codec_for(*contents))
+            return true;
+        file_unmap(contents);
+    }
+    /* Opened without waiting, so that a named pipe with no writer is empty rather than a hang. */
+    int source = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (source < 0)
+        return fail(error, "%s", strerror(errno));
+    fcntl(source, F_SETFL, 0);
+    bool done = unpack(source, contents, error);
+    close(source);
+    return done;
+}

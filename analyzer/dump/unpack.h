@@ -1,0 +1,11 @@
+/* Dumps as they arrive: plain, compressed or through a pipe. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+
+/*
+ * Maps the file, after unpacking it to a sparse, nameless temporary file if need be. A stream that is cut or damaged
+ * gives what came before the fault. Release the result with file_unmap.
+ */
+bool map_unpacked(const char *path, struct bytes *contents, struct error *error);

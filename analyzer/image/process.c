@@ -1,0 +1,207 @@
+#include "image/process.h"
+
+#include "base/budgets.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "image/search.h"
+#include "image/state.h"
+#include "image/symbols.h"
+
+struct process *process_open(const struct dump *dump, const struct file_options *options)
+{
+    static const struct dump_segment no_segment;
+    struct process *process = allocate(1, sizeof *process);
+    process->dump = dump;
+    process->arch = dump->arch;
+    process->state = allocate(1, sizeof *process->state);
+    process->state->last_segment = &no_segment;
+    if (options)
+        process->state->options = *options;
+    find_images(process);
+    return process;
+}
+
+void process_close(struct process *process)
+{
+    if (!process)
+        return;
+    struct process_state *state = process->state;
+    vector_each (image, &process->images)
+        image_release(*image);
+    vector_each (file, &state->mapped_files)
+        file_unmap(file);
+    search_index_destroy(state->search_index);
+    vector_free(&state->mapped_files);
+    vector_free(&state->backed_ranges);
+    vector_free(&process->images);
+    vector_free(&process->files);
+    arena_free(&state->arena);
+    free(state);
+    free(process);
+}
+
+static inline bool holds(const struct dump_segment *segment, uint64_t address)
+{
+    return address - segment->start < segment->bytes.size;
+}
+
+static const struct dump_segment *find_saved_segment(struct process *process, uint64_t address)
+{
+    const struct dump_segment **hint = &process->state->segment_hints[address / PAGE_BYTES % SEGMENT_HINT_COUNT];
+    if (!*hint || !holds(*hint, address)) {
+        const struct dump_segment *segment = dump_segment_at(process->dump, address);
+        if (!segment || !holds(segment, address))
+            return NULL;
+        *hint = segment;
+    }
+    return process->state->last_segment = *hint;
+}
+
+static inline struct bytes saved_view(struct process *process, uint64_t address)
+{
+    const struct dump_segment *segment = process->state->last_segment;
+    if (!holds(segment, address))
+        segment = find_saved_segment(process, address);
+    if (!segment)
+        return (struct bytes){0};
+    uint64_t offset = address - segment->start;
+    return (struct bytes){segment->bytes.data + offset, segment->bytes.size - offset};
+}
+
+static struct bytes unchanging_image_view(struct process *process, uint64_t address)
+{
+    struct image *image = process_image_at(process, address);
+    if (!image || !image_has_headers(process, image))
+        return (struct bytes){0};
+    const struct image_segment *segment = image_segment_at(image, address);
+    return segment && !segment->writable ? image_file_view(process, image, address) : (struct bytes){0};
+}
+
+static struct bytes file_view(struct process *process, uint64_t address)
+{
+    struct bytes view = unchanging_image_view(process, address);
+    vector_each (range, &process->state->backed_ranges)
+        if (!view.size && address - range->start < range->contents.size)
+            view = bytes_from(range->contents, address - range->start);
+    if (!view.size)
+        return (struct bytes){0};
+    /* What the dump holds further on comes first. */
+    const struct dump *dump = process->dump;
+    size_t next = dump_segment_index(dump, address);
+    next += next < dump->segments.count && dump->segments.items[next].start <= address;
+    if (next < dump->segments.count && dump->segments.items[next].start - address < view.size)
+        view.size = dump->segments.items[next].start - address;
+    return view;
+}
+
+struct bytes process_view(struct process *process, uint64_t address)
+{
+    struct bytes view = saved_view(process, address);
+    return view.data ? view : file_view(process, address);
+}
+
+enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size)
+{
+    enum memory_status status = MEMORY_PRESENT;
+    for (uint8_t *next = buffer; size;) {
+        struct bytes view = saved_view(process, address);
+        if (!view.data) {
+            view = file_view(process, address);
+            status = MEMORY_FROM_FILE;
+        }
+        if (!view.data) {
+            memset(next, 0, size);
+            status = dump_status(process->dump, address);
+            return status == MEMORY_UNMAPPED && process_image_at(process, address) ? MEMORY_NOT_SAVED : status;
+        }
+        size_t piece = view.size < size ? view.size : size;
+        memcpy(next, view.data, piece);
+        next += piece;
+        address += piece;
+        size -= piece;
+    }
+    return status;
+}
+
+static inline bool read_integer(struct process *process, uint64_t address, void *value, size_t size)
+{
+    struct bytes view = saved_view(process, address);
+    if (view.size >= size) {
+        memcpy(value, view.data, size);
+        return true;
+    }
+    if (memory_readable(process_read(process, address, value, size)))
+        return true;
+    memset(value, 0, size);
+    return false;
+}
+
+bool process_read_u32(struct process *process, uint64_t address, uint32_t *value)
+{
+    return read_integer(process, address, value, sizeof *value);
+}
+
+bool process_read_u64(struct process *process, uint64_t address, uint64_t *value)
+{
+    return read_integer(process, address, value, sizeof *value);
+}
+
+void process_back_range(struct process *process, uint64_t start, struct bytes contents)
+{
+    vector_push(&process->state->backed_ranges, (struct backed_range){start, contents});
+}
+
+struct bytes saved_bytes(struct process *process, uint64_t address, uint64_t size)
+{
+    struct bytes first = saved_view(process, address);
+    if (first.size >= size)
+        return bytes_slice(first, 0, size);
+    bool contiguous = true;
+    for (uint64_t done = 0; done < size;) {
+        struct bytes view = saved_view(process, address + done);
+        if (!view.data)
+            return (struct bytes){0};
+        contiguous = contiguous && view.data == first.data + done;
+        done += view.size;
+    }
+    if (contiguous)
+        return (struct bytes){first.data, size};
+    if (size > MAX_IMAGE_TABLE_SIZE)
+        return (struct bytes){0};
+    uint8_t *copy = arena_allocate(&process->state->arena, size, 1);
+    dump_read(process->dump, address, copy, size);
+    return (struct bytes){copy, size};
+}
+
+const char *saved_string(struct process *process, uint64_t address)
+{
+    char string[MAX_PATH_LENGTH];
+    for (size_t i = 0; i < sizeof string && memory_readable(process_read(process, address + i, &string[i], 1)); i++)
+        if (!string[i])
+            return i ? arena_string(&process->state->arena, string) : NULL;
+    return NULL;
+}
+
+static int locate_in_image(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct image *image = *(struct image *const *)item;
+    return (address >= image->end) - (address < image->start);
+}
+
+struct image *process_image_at(struct process *process, uint64_t address)
+{
+    if (!process->images.count)
+        return NULL;
+    struct image **found =
+        bsearch(&address, process->images.items, process->images.count, sizeof *found, locate_in_image);
+    return found ? *found : NULL;
+}
+
+struct image *process_image_named(struct process *process, const char *name)
+{
+    vector_each (image, &process->images)
+        if (strcmp((*image)->name, name) == 0)
+            return *image;
+    return NULL;
+}
