@@ -23,7 +23,7 @@ void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
 /* `item` points to each element in turn. Works on any struct with `items` and `count`. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declarator
 #define vector_each(item, vector)                                                                                      \
-    for (__typeof__((vector)->items) item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
+    for (__typeof__(*(vector)->items) *item = (vector)->items; item && item < (vector)->items + (vector)->count; item++)
 // NOLINTEND(bugprone-macro-parentheses)
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
