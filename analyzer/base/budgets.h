@@ -31,13 +31,16 @@ enum {
     MAX_PE_HEADER_SIZE = 4096,
     MAX_PE_COPY_SIZE = 256 << 20, /* for each assembly: bytes joined from several segments, or inflated */
     MAX_PE_PAGES_COMPARED = 16,   /* for each section, to verify a file when the dump lacks its headers */
-    MAX_LOG_SIZE = 256 << 20,     /* of a longer log, the end is read */
+    MAX_DEBUG_DIRECTORY_ENTRIES = 32,
+    MAX_DEBUG_INFO_SIZE = 1 << 20, /* of one method */
+    MAX_LOG_SIZE = 256 << 20,      /* of a longer log, the end is read */
     MAX_LOG_ENTRIES = 4096,
     MAX_LOG_MESSAGE_LENGTH = 4096,
     MAX_LOG_MESSAGE_LINES = 32,
     MAX_LOGS_BESIDE_DUMP = 256,
-    MAX_LOG_SEARCH_SIZE = 4 << 20, /* of each log beside a dump, this much of the end is searched for the pid */
-    MAX_LOG_SEARCH_TOTAL = 32 << 20,
+    MAX_LOG_SEARCH_SIZE = 16 << 20, /* of each log beside a dump, this much of the end is searched for the pid */
+    MAX_LOG_SEARCH_TOTAL = 64 << 20,
+    MAX_ASSERT_LINES = 128, /* between an assert and its place there may be a stack */
 };
 
 /* The runtime's structures */

@@ -1,7 +1,7 @@
 /* What a process printed as it died: asserts in each of the runtime's formats, and its other last words. */
 #pragma once
 
-#include "base/cursor.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 struct log_assert {
@@ -10,6 +10,8 @@ struct log_assert {
     uint32_t line;       /* or 0 */
     uint64_t pid, os_id; /* or 0 */
     const char *method;  /* what the JIT was compiling, or NULL */
+    const char *phase;   /* of the JIT, or NULL */
+    bool managed;        /* from Debug.Assert, which also leaves LAST_WORDS_FAIL_FAST */
 };
 
 enum last_words_kind {
@@ -22,6 +24,7 @@ enum last_words_kind {
 struct last_words {
     enum last_words_kind kind;
     const char *message; /* may be empty */
+    uint64_t pid;        /* of the next process that the log shows dying, or 0 */
 };
 
 /* A zeroed one is empty. */
@@ -33,9 +36,21 @@ struct console_log {
     address_list pids; /* every process that the log names */
 };
 
+enum log_encoding {
+    LOG_UTF8,
+    LOG_UTF16_LITTLE,
+    LOG_UTF16_BIG,
+};
+
+enum log_encoding console_log_encoding(struct bytes contents);
+/* Appends `contents` as UTF-8 with plain line ends, and without a byte order mark or a terminal's escape sequences. */
+void console_log_decode(struct bytes contents, struct text *text);
 /* Adds what `contents` holds; it may be a piece of a dump's memory. */
 void console_log_parse(struct console_log *log, struct bytes contents);
 bool console_log_read(struct console_log *log, const char *path, struct error *error);
 /* Reads the log in the dump's folder that names `pid`, if there is one. */
 bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid);
 void console_log_free(struct console_log *log);
+bool console_log_names_pid(const struct console_log *log, uint64_t pid);
+/* Whether a file's name is that of a log. */
+bool console_log_is_named(const char *path);
