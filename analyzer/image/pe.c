@@ -285,3 +285,15 @@ struct bytes pe_image_metadata(struct pe_image *image)
     struct pe_range metadata = pe_range_at(pe_image_bytes(image, cli.rva, cli.size), CLI_METADATA);
     return pe_image_bytes(image, metadata.rva, metadata.size);
 }
+
+const struct process_file *pe_image_find_pdb(struct pe_image *image, const char *name, const char *identity,
+                                             file_judge *judge, void *context)
+{
+    const struct dump_mapping *bundle = dump_mapping_at(image->process->dump, image->location.base);
+    const char *beside = image->location.path ? image->location.path : bundle ? bundle->path : "/";
+    const char *path = arena_format(&image->arena, "%.*s%s", (int)(path_name(beside) - beside), beside, name);
+    /* Most PDBs are missing. With no identity given, that costs no search among files of other names. */
+    struct process_file *file = process_find_file(image->process, path, NULL, judge, context);
+    file->wanted_identity = arena_string(&image->arena, identity);
+    return file;
+}

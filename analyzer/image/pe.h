@@ -41,3 +41,6 @@ const struct pe_headers *pe_image_headers(struct pe_image *image);
 bool pe_image_attach_file(struct pe_image *image);
 /* Where the process had loaded it from, or NULL. */
 const char *pe_image_path(const struct pe_image *image);
+/* Looks for the PDB called `name` beside the assembly, and wherever the process's other files may be. */
+const struct process_file *pe_image_find_pdb(struct pe_image *image, const char *name, const char *identity,
+                                             file_judge *judge, void *context);
