@@ -1,0 +1,58 @@
+"""Real dumps, made when a test first asks and shared by all tests of the run. Tests must not change them."""
+
+import fcntl
+import functools
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from dumpmaker.process import Launch
+from dumpmaker.producers import make_dumps
+
+
+@dataclass(frozen=True)
+class Dump:
+    folder: Path
+    producer: str
+
+    @property
+    def core(self):
+        return self.folder / "core"
+
+    @property
+    def log(self):
+        return self.folder / "console.log"
+
+    @functools.cached_property
+    def answers(self):
+        return json.loads((self.folder / "answers.json").read_text())
+
+    def thread(self, role):
+        """What the thread of that role recorded about itself."""
+        return next(thread for thread in self.answers["threads"] if thread["role"] == role)
+
+    def without_log(self, folder):
+        """The core's path in `folder`, where no console log lies beside it."""
+        os.link(self.core, folder / "core")
+        return folder / "core"
+
+
+class Store:
+    def __init__(self, root):
+        self.root = root
+
+    def get(self, version, scenario, producer="heap"):
+        return self.together(version, scenario, [producer])[producer]
+
+    def together(self, version, scenario, producers):
+        """Each producer's dump of one process, if the scenario waits."""
+        parent = self.root / version / f"{scenario}-{'-'.join(producers)}"
+        folders = {producer: parent / producer for producer in producers}
+        parent.mkdir(parents=True, exist_ok=True)
+        with (parent / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (parent / "done").exists():
+                make_dumps(Launch.of(version, scenario), folders)
+                (parent / "done").touch()
+        return {producer: Dump(folder, producer) for producer, folder in folders.items()}

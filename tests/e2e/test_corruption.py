@@ -1,0 +1,98 @@
+"""Damaged chunks, MethodTables, precodes, objects and thread lists."""
+
+import pytest
+
+from dumpmaker.cache import LATEST, VERSIONS
+from harness.expect import check_report, managed_names
+
+
+def leading_report(rtdump, dump):
+    """The report, once it is known to be right and to put the damage first."""
+    report = rtdump.report(dump.core)
+    check_report(report, dump)
+    assert report["findings"][0]["id"] == dump.answers["findings"][0]["id"]
+    return report
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("pattern", ["text", "null", "bit-flip", "other-type", "unmapped"])
+def test_overwritten_chunk_pointer_in_a_kernel_core(dumps, version, pattern, rtdump):
+    dump = dumps.get(version, f"chunk-{pattern}", "kernel")
+    report = leading_report(rtdump, dump)
+    workers = sorted(thread["os_id"] for thread in dump.answers["threads"])
+    assert sorted(report.finding("chunk.bad-method-table")["threads"]) == workers
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize("producer", ["heap", "gcore"])
+def test_overwritten_chunk_pointer_from_other_producers(dumps, version, producer, rtdump):
+    leading_report(rtdump, dumps.get(version, "chunk-other-type", producer))
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize("producer", ["heap", "kernel"])
+def test_overwritten_chunk_pointer_comes_before_the_asserts_it_causes(dumps, version, producer, rtdump):
+    report = leading_report(rtdump, dumps.get(version, "chunk-assert", producer))
+    assert [finding["id"] for finding in report.errors] == ["chunk.bad-method-table", "crash.assert"]
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize(
+    "scenario", ["method-table-bad-class", "method-table-bad-parent", "chunk-bad-next", "chunk-bad-count"]
+)
+def test_other_fields_of_a_type(dumps, version, scenario, rtdump):
+    report = leading_report(rtdump, dumps.get(version, scenario, "kernel"))
+    assert report["findings"][0]["evidence"]["field"]
+
+
+@pytest.mark.parametrize(
+    "version, producer", [*((version, "kernel") for version in VERSIONS), *((version, "heap") for version in LATEST)]
+)
+@pytest.mark.parametrize("scenario", ["orphan", "orphan-running"])
+def test_unlinked_thread_is_the_only_orphan(dumps, version, producer, scenario, rtdump):
+    dump = dumps.get(version, scenario, producer)
+    report = rtdump.report(dump.core)
+    check_report(report, dump)
+    orphan = dump.thread("orphan")["os_id"]
+    assert report.finding("thread.orphan")["threads"] == [orphan]
+    outside = [
+        thread["os_id"] for thread in report["threads"] if not thread["in_thread_store"] and managed_names(thread)
+    ]
+    assert outside == [orphan]
+
+
+@pytest.mark.parametrize("version", LATEST)
+def test_wrong_thread_count_makes_no_orphan(dumps, version, rtdump):
+    leading_report(rtdump, dumps.get(version, "thread-count", "kernel"))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("scenario", ["precode-wrong-target", "precode-wrong-target-optimized", "precode-wrong-method"])
+def test_misdirected_precode(dumps, version, scenario, rtdump):
+    leading_report(rtdump, dumps.get(version, scenario, "kernel"))
+
+
+@pytest.mark.parametrize("version", LATEST)
+def test_misdirected_precode_in_a_heap_dump(dumps, version, rtdump):
+    leading_report(rtdump, dumps.get(version, "precode-wrong-target"))
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize(
+    "scenario, severity",
+    [("precode-reset", "note"), ("precode-reset-optimized", "note"), ("precode-reset-assert", "warning")],
+)
+def test_reset_precode(dumps, version, scenario, severity, rtdump):
+    dump = dumps.get(version, scenario)
+    report = rtdump.report(dump.core)
+    check_report(report, dump)
+    assert report.finding("precode.reset")["severity"] == severity
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize(
+    "scenario, producer",
+    [("object-overrun", "heap"), ("object-overrun-old", "kernel"), ("object-overrun-server", "heap")],
+)
+def test_overrun_names_the_bad_word_and_the_object_before_it(dumps, version, scenario, producer, rtdump):
+    leading_report(rtdump, dumps.get(version, scenario, producer))

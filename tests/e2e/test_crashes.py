@@ -1,0 +1,104 @@
+"""Each way of dying leads the report with its own cause."""
+
+import re
+
+import pytest
+
+from dumpmaker.cache import LATEST
+from harness.expect import check_exception, check_report, managed_names, native_names
+
+versions = pytest.mark.parametrize("version", LATEST)
+producers = pytest.mark.parametrize("producer", ["heap", "kernel"])
+
+
+def crash_report(rtdump, dump, core):
+    """The report, once it is known to hold the one right cause."""
+    report = rtdump.report(core)
+    check_report(report, dump)
+    assert len(report.errors) == 1
+    assert report["findings"][0] == report.errors[0]
+    for key, value in dump.answers["crash"].items():
+        if value is not None:
+            assert report["crash"][key] == value, key
+    return report
+
+
+def crasher(report):
+    return report.thread(report["crash"]["os_id"])
+
+
+@versions
+@pytest.mark.parametrize(
+    "scenario, producer",
+    [
+        *(("unhandled-main", producer) for producer in ("mini", "triage", "heap", "kernel")),
+        ("unhandled-worker", "kernel"),
+        ("unhandled-pool", "heap"),
+        ("unhandled-null", "heap"),
+        ("unhandled-null", "kernel"),
+    ],
+)
+def test_unhandled_exception_with_its_inner_ones(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    report = crash_report(rtdump, dump, dump.without_log(tmp_path))
+    expected = dump.thread("crasher")["exception"]
+    check_exception(crasher(report)["exception"], expected, messages=producer != "triage")
+    assert expected["type"] in report.errors[0]["message"]
+
+
+@versions
+@producers
+@pytest.mark.parametrize("scenario", ["fail-fast", "debug-assert"])
+def test_fail_fast_with_its_message(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    crash_report(rtdump, dump, dump.without_log(tmp_path))
+    assert dump.answers["facts"]["message"] in crash_report(rtdump, dump, dump.core).errors[0]["message"]
+
+
+@versions
+@producers
+def test_runtime_assert_from_the_log(dumps, version, producer, rtdump, tmp_path):
+    dump = dumps.get(version, "runtime-assert", producer)
+    beside = crash_report(rtdump, dump, dump.core)
+    named = rtdump.report(dump.without_log(tmp_path), "--log", dump.log)
+    assert named.errors == beside.errors
+
+
+@versions
+@producers
+@pytest.mark.parametrize("scenario", ["native-fault", "native-abort", "native-thread-fault"])
+def test_native_frames_lie_above_their_managed_callers(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    thread = crasher(crash_report(rtdump, dump, dump.without_log(tmp_path)))
+    first_managed = next((i for i, frame in enumerate(thread["frames"]) if frame["kind"] == "managed"), None)
+    above = iter(native_names({"frames": thread["frames"][:first_managed]}))
+    for expected in dump.answers["facts"]["native_frames"]:
+        # glibc's debug symbols call abort __GI_abort.
+        assert any(name.endswith(expected) for name in above), f"no {expected} in {native_names(thread)}"
+
+
+@versions
+@producers
+@pytest.mark.parametrize("scenario", ["stack-overflow", "stack-overflow-worker", "stack-overflow-mutual"])
+def test_stack_overflow_is_folded_and_keeps_its_root(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    thread = crasher(crash_report(rtdump, dump, dump.without_log(tmp_path)))
+    cycle = dump.answers["facts"]["cycle"]
+    assert {frame["name"] for frame in thread["frames"] if frame["repeat"] > 1000} == set(cycle)
+    assert len(thread["frames"]) < 100
+
+    # The runtime counts the turns too, as it dies. It may start its cycle at another frame.
+    turns = int(re.search(r"Repeat(?:ed)? (\d+) times", dump.log.read_text())[1])
+    assert abs(managed_names(thread).count(cycle[0]) - turns) <= 2
+
+
+def test_signature_is_equal_for_equal_causes_only(dumps, rtdump):
+    scenarios = ["unhandled-null", "fail-fast", "native-fault", "native-abort", "stack-overflow", "chunk-assert"]
+    distinct = set()
+    for scenario in scenarios:
+        cores = [dumps.get(version, scenario, producer).core for version in LATEST for producer in ("heap", "kernel")]
+        signatures = {rtdump.report(core)["signature"] for core in cores}
+        assert len(signatures) == 1, scenario
+        distinct |= signatures
+    assert len(distinct) == len(scenarios)
+    assert not any("0x" in signature or "/" in signature or "\n" in signature for signature in distinct)
