@@ -43,6 +43,27 @@ enum {
     MAX_ASSERT_LINES = 128, /* between an assert and its place there may be a stack */
 };
 
+/* Triage and downloads */
+enum {
+    DEFAULT_TRIAGE_SECONDS = 300,
+    DEFAULT_TRIAGE_MEMORY_MIB = 4096,
+    DEFAULT_UNPACK_MIB = 64 * 1024, /* for each archive */
+    MAX_ARCHIVE_ENTRIES = 200000,
+    MAX_ARCHIVE_NESTING = 3,
+    MAX_TRIAGE_DEPTH = 32,
+    MAX_TRIAGE_REPORT_SIZE = 32 * 1024, /* of the text that is kept for a bucket's example */
+    MAX_LOG_RESULTS = 64,               /* processes counted from one log */
+    MAX_SNIFFED_INPUT = 8 << 20,        /* of a compressed file, to see what it holds */
+    MAX_CRASH_REPORT_SIZE = 64 << 20,
+    MAX_DOWNLOAD_GIB = 64,
+    MAX_LISTING_SIZE = 64 << 20,
+    MAX_REDIRECTS = 10,
+    MAX_FRUITLESS_ATTEMPTS = 5,
+    MAX_DOWNLOAD_ATTEMPTS = 100,
+    MAX_RETRY_SECONDS = 60,
+    MAX_STALL_SECONDS = 60,
+};
+
 /* The runtime's structures */
 
 /* Stacks */

@@ -45,6 +45,8 @@ enum log_encoding {
 enum log_encoding console_log_encoding(struct bytes contents);
 /* Appends `contents` as UTF-8 with plain line ends, and without a byte order mark or a terminal's escape sequences. */
 void console_log_decode(struct bytes contents, struct text *text);
+/* About the last `size` bytes. */
+struct bytes console_log_tail(struct bytes contents, size_t size);
 /* Adds what `contents` holds; it may be a piece of a dump's memory. */
 void console_log_parse(struct console_log *log, struct bytes contents);
 bool console_log_read(struct console_log *log, const char *path, struct error *error);

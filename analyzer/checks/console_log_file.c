@@ -9,7 +9,7 @@
 #include "checks/console_log.h"
 
 /* An even number of bytes is dropped, so that UTF-16 stays aligned. */
-static struct bytes tail(struct bytes contents, size_t size)
+struct bytes console_log_tail(struct bytes contents, size_t size)
 {
     return contents.size > size ? bytes_from(contents, (contents.size - size) & ~(size_t)1) : contents;
 }
@@ -20,7 +20,7 @@ bool console_log_read(struct console_log *log, const char *path, struct error *e
     if (!file_map(path, &contents, error))
         return false;
     log->path = arena_string(&log->arena, path);
-    console_log_parse(log, tail(contents, MAX_LOG_SIZE));
+    console_log_parse(log, console_log_tail(contents, MAX_LOG_SIZE));
     file_unmap(&contents);
     return true;
 }
@@ -104,7 +104,7 @@ static enum kinship judge_log(const struct candidate *candidate, const char *dum
     struct bytes contents;
     if (!file_map(candidate->path, &contents, NULL))
         return UNRELATED;
-    struct bytes end = tail(contents, MAX_LOG_SEARCH_SIZE);
+    struct bytes end = console_log_tail(contents, MAX_LOG_SEARCH_SIZE);
     *searched += end.size;
     enum kinship kinship = judge_contents(end, digits, pid);
     file_unmap(&contents);

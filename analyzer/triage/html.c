@@ -1,0 +1,117 @@
+/* One page that loads nothing. Text from dumps appears only between tags, never in an attribute or the script. */
+#include "triage/known_issues.h"
+#include "triage/output.h"
+
+enum {
+    WORK_ITEMS_IN_ROW = 3,
+};
+
+static const char page_start[] =
+    "<!doctype html>\n"
+    "<html lang=\"en\">\n"
+    "<meta charset=\"utf-8\">\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<meta http-equiv=\"Content-Security-Policy\"\n"
+    "      content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+    "<title>Crash triage</title>\n"
+    "<style>\n"
+    ":root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; }\n"
+    "body { margin: 1.5rem auto; padding: 0 1rem; max-width: 90rem; }\n"
+    "table { border-collapse: collapse; width: 100%; table-layout: fixed; }\n"
+    "th, td { padding: .5rem; text-align: left; vertical-align: top; border-bottom: 1px solid #8885; }\n"
+    "td, li { overflow-wrap: anywhere; }\n"
+    "th { width: 11%; } th.narrow { width: 4.5rem; } th.wide { width: auto; }\n"
+    "th button { font: inherit; color: inherit; background: none; border: 0; padding: 0; cursor: pointer; }\n"
+    "th[aria-sort=ascending] button::after { content: ' \\25b4'; }\n"
+    "th[aria-sort=descending] button::after { content: ' \\25be'; }\n"
+    "td > code { font-weight: bold; } td > p { margin: .25rem 0; }\n"
+    "code, pre { font: 13px/1.4 ui-monospace, monospace; }\n"
+    "pre { padding: .6rem; background: #8882; overflow-x: auto; }\n"
+    "summary { cursor: pointer; opacity: .75; }\n"
+    "</style>\n";
+
+static const char page_end[] =
+    "<script>\n"
+    "for (const header of document.querySelectorAll('#buckets th')) header.onclick = () => {\n"
+    "  const body = document.querySelector('#buckets tbody');\n"
+    "  const sign = header.getAttribute('aria-sort') === 'ascending' ? -1 : 1;\n"
+    "  const key = row => row.cells[header.cellIndex].firstChild?.textContent ?? '';\n"
+    "  body.append(...[...body.rows].sort((a, b) => sign * key(a).localeCompare(key(b), 'en', {numeric: true})));\n"
+    "  for (const other of header.parentNode.cells) other.removeAttribute('aria-sort');\n"
+    "  header.setAttribute('aria-sort', sign > 0 ? 'ascending' : 'descending');\n"
+    "};\n"
+    "</script>\n"
+    "</html>\n";
+
+/* Control characters and direction overrides are made visible, as in a terminal. */
+static void append_text(struct text *out, const char *before, const char *untrusted, const char *after)
+{
+    struct text visible = {0};
+    append_escaped_lines(&visible, untrusted ? untrusted : "");
+    text_append(out, before);
+    for (size_t i = 0; i + 1 < visible.length; i++) {
+        if (strchr("&<>\"'", visible.data[i]))
+            text_format(out, "&#%d;", visible.data[i]);
+        else
+            text_append_bytes(out, &visible.data[i], 1);
+    }
+    text_append(out, after);
+    text_free(&visible);
+}
+
+static void append_details(const struct bucket *bucket, struct text *out)
+{
+    const struct triage_result *example = bucket->example;
+    append_text(out, "<details class=\"example\"><summary>Example: ", example->path, "</summary>");
+    append_text(out, "<pre>", example->report ? example->report : example->cause, "</pre></details>\n");
+    text_append(out, "<details><summary>All occurrences</summary><ul>\n");
+    vector_each (result, bucket)
+        append_text(out, "<li>", result->path, result->has_dump ? "</li>\n" : " (no dump)</li>\n");
+    text_append(out, "</ul></details>\n");
+    struct text issue = {0};
+    append_known_issue_json(&issue, example->signature);
+    append_text(out, "<details><summary>Known Issue JSON</summary><pre>", text_string(&issue), "</pre></details>");
+    text_free(&issue);
+}
+
+static void append_bucket(const struct summary *summary, const struct bucket *bucket, struct text *out,
+                          struct arena *arena)
+{
+    text_format(out, "<tr><td>%zu</td>", bucket->count);
+    if (summary->compared_with_known)
+        text_format(out, "<td>%s</td>", bucket_status(summary, bucket));
+    append_text(out, "<td><code>", bucket->example->signature, "</code>\n");
+    append_text(out, "<p>", bucket->example->cause, "</p>\n");
+    if (bucket->known)
+        append_text(out, "<p>Known as ", bucket->known->name, "</p>\n");
+    append_details(bucket, out);
+    append_text(out, "</td>\n<td>", list_text(&bucket->platforms, SIZE_MAX, arena), "</td>");
+    append_text(out, "<td>", list_text(&bucket->runtimes, SIZE_MAX, arena), "</td>");
+    append_text(out, "<td>", list_text(&bucket->work_items, WORK_ITEMS_IN_ROW, arena), "</td></tr>\n");
+}
+
+void format_html(const struct summary *summary, struct text *out)
+{
+    struct arena arena = {0};
+    text_format(out, "%s<h1>Crash triage</h1>\n<p>%s</p>\n", page_start, summary_headline(summary, &arena));
+    text_format(out,
+                "<table id=\"buckets\">\n<thead><tr>\n"
+                "<th class=\"narrow\" aria-sort=\"descending\"><button>Count</button></th>%s\n"
+                "<th class=\"wide\"><button>Signature and cause</button></th><th><button>Platforms</button></th>\n"
+                "<th><button>Runtimes</button></th><th><button>Work items</button></th>\n"
+                "</tr></thead>\n<tbody>\n",
+                summary->compared_with_known ? "<th class=\"narrow\"><button>Status</button></th>" : "");
+    vector_each (bucket, &summary->buckets)
+        append_bucket(summary, bucket, out, &arena);
+    text_append(out, "</tbody>\n</table>\n");
+    if (summary->failures.count) {
+        text_append(out, "<h2>Not analysed</h2>\n<ul>\n");
+        vector_each (failure, &summary->failures) {
+            append_text(out, "<li><code>", failure->path, "</code>: ");
+            append_text(out, "", failure->error, "</li>\n");
+        }
+        text_append(out, "</ul>\n");
+    }
+    text_append(out, page_end);
+    arena_free(&arena);
+}

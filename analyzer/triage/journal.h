@@ -1,0 +1,20 @@
+/* The results file: one line of JSON for each input, written when it is done, so that an interrupted run resumes. */
+#pragma once
+
+#include "base/map.h"
+#include "triage/result.h"
+
+/* A zeroed one keeps nothing and knows nothing. */
+struct journal {
+    FILE *file;
+    struct bytes contents; /* as it was when it was opened */
+    struct map lines;      /* the start of each, by its key */
+};
+
+/* Creates the file, or appends to it. Refuses any other kind of file. */
+bool journal_open(struct journal *journal, const char *path, struct error *error);
+void journal_close(struct journal *journal);
+
+/* The array of results that was kept under `key`, or NULL. The caller owns it. */
+json_t *journal_recall(const struct journal *journal, uint64_t key);
+bool journal_keep(struct journal *journal, uint64_t key, json_t *results);

@@ -1,0 +1,30 @@
+/* Build Analysis's Known Issues: patterns that tell a failure that has an issue from a new one. */
+#pragma once
+
+#include "triage/summary.h"
+
+struct known_issue {
+    const char *name;     /* its URL or title, else its first pattern */
+    string_list messages; /* or regular expressions; each must match a later line than the one before */
+    void **expressions;   /* NULL for plain messages */
+    bool excludes_console_log;
+};
+
+/* A zeroed one is empty. */
+struct known_issues {
+    struct arena arena;
+    VECTOR(struct known_issue) list;
+    struct regex_library *library;
+};
+
+/*
+ * The file holds a Known Issue's JSON, an array of them, an issue's Markdown with such a block, or what
+ * `gh issue list --json url,body` prints.
+ */
+bool known_issues_read(struct known_issues *issues, const char *path, struct error *error);
+/* Matches each result's signature, cause and report, and its console log if that can still be read. */
+void known_issues_mark(const struct known_issues *issues, struct summary *summary);
+void known_issues_free(struct known_issues *issues);
+
+/* The JSON of a Known Issue for a signature. It matches a log into which rtdump has printed its verdict. */
+void append_known_issue_json(struct text *text, const char *signature);

@@ -1,0 +1,155 @@
+/* The table for a terminal, JSON, and what all forms share. */
+#include "triage/output.h"
+
+#include "triage/known_issues.h"
+
+enum {
+    WORK_ITEMS_IN_TABLE = 5,
+};
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+const char *summary_headline(const struct summary *summary, struct arena *arena)
+{
+    if (!summary->results.count)
+        return "no dumps found";
+    struct text text = {0};
+    text_format(&text, "%zu dump%s", summary->dump_count, plural(summary->dump_count));
+    if (summary->log_only_count)
+        text_format(&text, " and %zu assert%s without a dump", summary->log_only_count,
+                    plural(summary->log_only_count));
+    text_format(&text, " in %zu bucket%s", summary->buckets.count, plural(summary->buckets.count));
+    size_t known = 0;
+    vector_each (bucket, &summary->buckets)
+        known += bucket->known != NULL;
+    if (summary->compared_with_known)
+        text_format(&text, " (%zu new, %zu known)", summary->buckets.count - known, known);
+    if (summary->failures.count)
+        text_format(&text, "; %zu could not be analysed", summary->failures.count);
+    return text_finish(&text, arena);
+}
+
+const char *list_text(const string_list *list, size_t most, struct arena *arena)
+{
+    struct text text = {0};
+    for (size_t i = 0; i < list->count && i < most; i++)
+        text_format(&text, "%s%s", i ? ", " : "", list->items[i]);
+    if (list->count > most)
+        text_format(&text, " and %zu more", list->count - most);
+    return text_finish(&text, arena);
+}
+
+const char *bucket_status(const struct summary *summary, const struct bucket *bucket)
+{
+    return !summary->compared_with_known ? "" : bucket->known ? "known" : "new";
+}
+
+void append_escaped_lines(struct text *out, const char *lines)
+{
+    struct text line = {0};
+    while (*lines) {
+        size_t length = strcspn(lines, "\n");
+        text_truncate(&line, 0);
+        text_append_bytes(&line, lines, length);
+        text_append_escaped(out, text_string(&line));
+        text_append(out, "\n");
+        lines += length + (lines[length] == '\n');
+    }
+    text_free(&line);
+}
+
+size_t bucket_facts(const struct bucket *bucket, size_t most_work_items, struct arena *arena,
+                    struct bucket_fact facts[static BUCKET_FACT_COUNT])
+{
+    const struct bucket_fact all[BUCKET_FACT_COUNT] = {
+        {"cause", bucket->example->cause},
+        {"known as", bucket->known ? bucket->known->name : NULL},
+        {"platforms", list_text(&bucket->platforms, SIZE_MAX, arena)},
+        {"runtimes", list_text(&bucket->runtimes, SIZE_MAX, arena)},
+        {"work items", list_text(&bucket->work_items, most_work_items, arena)},
+        {"example", bucket->example->path},
+    };
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i].value && *all[i].value)
+            facts[count++] = all[i];
+    return count;
+}
+
+static void append_line(struct text *out, const char *untrusted)
+{
+    text_append_escaped(out, untrusted);
+    text_append(out, "\n");
+}
+
+/* A signature is never wrapped or cut, because Known Issues match it in a log. */
+void format_table(const struct summary *summary, struct text *out)
+{
+    struct arena arena = {0};
+    int status_width = summary->compared_with_known ? (int)strlen("status  ") : 0;
+    append_line(out, summary_headline(summary, &arena));
+    if (summary->buckets.count)
+        text_format(out, "\ncount  %-*.*ssignature\n", status_width, status_width, "status");
+    vector_each (bucket, &summary->buckets) {
+        text_format(out, "%s%5zu  %-*s", bucket == summary->buckets.items ? "" : "\n", bucket->count, status_width,
+                    bucket_status(summary, bucket));
+        append_line(out, bucket->example->signature);
+        struct bucket_fact facts[BUCKET_FACT_COUNT];
+        size_t count = bucket_facts(bucket, WORK_ITEMS_IN_TABLE, &arena, facts);
+        for (size_t i = 0; i < count; i++) {
+            text_format(out, "%*s%-12s", 9 + status_width, "", facts[i].label);
+            append_line(out, facts[i].value);
+        }
+    }
+    if (summary->failures.count)
+        text_append(out, "\nnot analysed\n");
+    vector_each (failure, &summary->failures)
+        append_line(out, arena_format(&arena, "  %s: %s", failure->path, failure->error));
+    arena_free(&arena);
+}
+
+static json_t *list_json(const string_list *list)
+{
+    json_t *array = json_array();
+    vector_each (string, list)
+        json_array_append_new(array, json_text(*string));
+    return array;
+}
+
+static json_t *bucket_json(const struct summary *summary, const struct bucket *bucket)
+{
+    json_t *paths = json_array();
+    vector_each (result, bucket)
+        json_array_append_new(paths, json_text(result->path));
+    const struct triage_result *example = bucket->example;
+    return json_pack("{so sI so so so so so so so so so so}", "signature", json_text(example->signature), "count",
+                     (json_int_t)bucket->count, "dumps", paths, "finding", json_text(example->finding), "severity",
+                     json_text(example->severity), "cause", json_text(example->cause), "platforms",
+                     list_json(&bucket->platforms), "runtimes", list_json(&bucket->runtimes), "work_items",
+                     list_json(&bucket->work_items), "example", json_text(example->path), "known",
+                     summary->compared_with_known ? json_boolean(bucket->known) : json_null(), "known_issue",
+                     json_text(bucket->known ? bucket->known->name : NULL));
+}
+
+/* Takes `json`. Elements are encoded one at a time, so that no tree of all results is built. */
+static void append_element(struct text *out, json_t *json, bool first)
+{
+    char *encoded = json_dumps(json, JSON_ENSURE_ASCII);
+    text_format(out, "%s\n    %s", first ? "" : ",", encoded ? encoded : "null");
+    free(encoded);
+    json_decref(json);
+}
+
+void format_json(const struct summary *summary, struct text *out)
+{
+    text_format(out, "{\n  \"schema_version\": %d,\n  \"dumps\": [", TRIAGE_SCHEMA_VERSION);
+    vector_each (result, &summary->results)
+        append_element(out, result_to_json(result), result == summary->results.items);
+    text_append(out, "\n  ],\n  \"buckets\": [");
+    vector_each (bucket, &summary->buckets)
+        append_element(out, bucket_json(summary, bucket), bucket == summary->buckets.items);
+    text_append(out, "\n  ]\n}\n");
+}

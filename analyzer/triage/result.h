@@ -1,0 +1,35 @@
+/* What triage learns of one dump, or of one process that left only an assert in a log, and its stored form. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/text.h"
+
+enum {
+    TRIAGE_SCHEMA_VERSION = 1,
+};
+
+/* Strings are NULL when they are unknown. */
+struct triage_result {
+    const char *path;
+    const char *signature, *error;          /* one of the two is set */
+    const char *finding, *severity, *cause; /* of the leading finding */
+    const char *work_item;
+    const char *folder; /* in which a dump and a log may tell of the same process */
+    const char *runtime, *platform, *producer;
+    const char *log, *log_file; /* as shown, and where it can be read */
+    const char *crash_report;
+    uint64_t pid;
+    uint64_t quality; /* the higher, the better an example it makes */
+    bool has_dump;
+    char *report; /* the text report, on the heap; kept only for the best example of a signature */
+};
+
+json_t *result_to_json(const struct triage_result *result);
+/* Strings go into `arena`. False when `json` is no result. */
+bool result_from_json(const json_t *json, struct arena *arena, struct triage_result *result);
+
+/* A string or null, whatever bytes it is given. */
+json_t *json_text(const char *string);
+/* NULL for a member that is missing, empty or no string. */
+const char *json_text_member(const json_t *object, const char *key);

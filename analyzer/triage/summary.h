@@ -1,0 +1,38 @@
+/* Results, grouped by signature. The summary does not depend on the order of the results or on who computed them. */
+#pragma once
+
+#include "base/map.h"
+#include "triage/result.h"
+#include "triage/string_list.h"
+
+struct known_issue;
+
+struct bucket {
+    const struct triage_result *items; /* a part of the summary's results */
+    size_t count;
+    const struct triage_result *example;
+    string_list platforms, runtimes, work_items;
+    const struct known_issue *known; /* or NULL */
+};
+
+/* A zeroed one is empty. */
+struct summary {
+    struct arena arena;
+    VECTOR(struct triage_result) results; /* once finished: by signature and path, failures last */
+    struct map examples;                  /* by the hash of a signature, while results are added */
+    VECTOR(struct bucket) buckets;        /* largest first */
+    struct {
+        const struct triage_result *items;
+        size_t count;
+    } failures;
+    size_t dump_count, log_only_count; /* in buckets */
+    bool compared_with_known;
+};
+
+/* Adds an array of results. False when one of them is none. */
+bool summary_add(struct summary *summary, const json_t *results);
+/* Adds what earlier runs wrote: any number of JSON reports or lines of a results file, end to end. */
+bool summary_merge(struct summary *summary, struct bytes stored, struct error *error);
+/* Fills the buckets. Nothing can be added afterwards. */
+void summary_finish(struct summary *summary);
+void summary_free(struct summary *summary);
