@@ -92,7 +92,12 @@ def test_reset_precode(dumps, version, scenario, severity, rtdump):
 @pytest.mark.parametrize("version", LATEST)
 @pytest.mark.parametrize(
     "scenario, producer",
-    [("object-overrun", "heap"), ("object-overrun-old", "kernel"), ("object-overrun-server", "heap")],
+    [
+        ("object-overrun", "heap"),
+        ("object-overrun-old", "kernel"),
+        ("object-overrun-server", "heap"),
+        ("object-overrun-gc", "kernel"),
+    ],
 )
 def test_overrun_names_the_bad_word_and_the_object_before_it(dumps, version, scenario, producer, rtdump):
     leading_report(rtdump, dumps.get(version, scenario, producer))

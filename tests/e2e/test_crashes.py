@@ -57,6 +57,13 @@ def test_fail_fast_with_its_message(dumps, version, scenario, producer, rtdump, 
 
 @versions
 @producers
+def test_access_violation_in_managed_code(dumps, version, producer, rtdump, tmp_path):
+    dump = dumps.get(version, "access-violation", producer)
+    crash_report(rtdump, dump, dump.without_log(tmp_path))
+
+
+@versions
+@producers
 def test_runtime_assert_from_the_log(dumps, version, producer, rtdump, tmp_path):
     dump = dumps.get(version, "runtime-assert", producer)
     beside = crash_report(rtdump, dump, dump.core)

@@ -152,3 +152,11 @@ def test_thousands_of_equal_stacks_are_merged(dumps, rtdump):
     assert sum(method in managed_names(thread) for thread in report["threads"]) == count
     assert 1 <= rtdump.run(dump.core).stdout.count(method) < 20
     assert rtdump.run("--threads", dump.core).stdout.count(method) == count
+
+
+def test_tens_of_thousands_of_segments(dumps, rtdump):
+    dump = dumps.get(LATEST[-1], "many-segments", "kernel")
+    with dump.core.open("rb") as core:
+        segments = int.from_bytes(core.read(64)[56:58], "little")
+    assert segments > 60_000
+    check_report(rtdump.report(dump.core), dump)
