@@ -7,7 +7,7 @@ enum {
     MAX_IMAGES = 8192,
     MAX_IMAGE_SEGMENTS = 256,
     MAX_IMAGE_HEADER_SIZE = 1 << 20,
-    MAX_IMAGE_TABLE_SIZE = 64 << 20, /* of a table that is pieced together from a dump's segments */
+    MAX_COPIED_TABLE_BYTES = 256 << 20, /* in all, of tables that are pieced together from a dump's segments */
     MAX_DEBUG_SECTION_SIZE = 1 << 30,
     MAX_PATH_LENGTH = 4096,
     MAX_SEARCH_ENTRIES = 200000,
@@ -16,6 +16,7 @@ enum {
     MAX_SCANNED_PAGES = 1 << 22,    /* when images must be found by their headers */
     MAX_PTHREAD_SCAN_PAGES = 1 << 14,
     MAX_MANGLED_NAME_LENGTH = 1024,
+    MAX_DEMANGLED_NAME_LENGTH = 8192,
     MAX_CFI_RECORD_SIZE = 1 << 18,
     MAX_EXPRESSION_STEPS = 1000,
     MAX_EPILOGUE_STEPS = 4000,

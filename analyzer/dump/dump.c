@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "dump/elf_format.h"
+#include "dump/macho_format.h"
 #include "dump/reader.h"
 #include "dump/unpack.h"
 
@@ -77,6 +78,8 @@ static bool read_container(struct dump *dump, struct error *error)
     dump->file_size = dump->expected_size = dump->file.size;
     if (is_elf(dump->file))
         return read_elf_core(dump, error);
+    if (is_macho(dump->file))
+        return read_macho_core(dump, error);
     return refuse_foreign_file(dump->file, error);
 }
 

@@ -72,7 +72,7 @@ static void read_process(struct dump *dump, struct bytes info)
     dump->command = *command ? command : NULL;
 }
 
-static void read_auxiliary_vector(struct dump_loader *loader, struct bytes vector)
+void read_auxiliary_vector(struct dump_loader *loader, struct bytes vector)
 {
     for (struct cursor entries = cursor_at(vector, 0); cursor_left(&entries);) {
         uint64_t type = cursor_u64(&entries);
@@ -86,7 +86,18 @@ static void read_auxiliary_vector(struct dump_loader *loader, struct bytes vecto
     }
 }
 
-static void read_mapped_files(struct dump *dump, struct bytes note)
+/* Early releases of createdump gave offsets in bytes, whatever page size they stated. */
+static bool offsets_are_bytes(struct cursor entries, uint64_t count)
+{
+    uint64_t bits = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        cursor_skip(&entries, 2 * sizeof(uint64_t));
+        bits |= cursor_u64(&entries);
+    }
+    return bits % 4096 == 0;
+}
+
+void read_mapped_files(struct dump *dump, struct bytes note)
 {
     static const char deleted[] = " (deleted)";
     const size_t entry_size = 3 * sizeof(uint64_t);
@@ -95,6 +106,8 @@ static void read_mapped_files(struct dump *dump, struct bytes note)
     uint64_t page_size = cursor_u64(&entries);
     if (count > cursor_left(&entries) / entry_size)
         return;
+    if (dump->producer == PRODUCER_CREATEDUMP && offsets_are_bytes(entries, count))
+        page_size = 1;
     struct cursor paths = cursor_at(note, entries.offset + count * entry_size);
     for (uint64_t i = 0; i < count; i++) {
         struct dump_mapping mapping = {.start = cursor_u64(&entries)};
@@ -159,6 +172,8 @@ bool read_elf_notes(struct note_reader *reader, struct bytes notes, struct error
             reader->dump->producer = producer_of(&note);
         if (elf_note_is_from(&note, "CORE"))
             read_core_note(reader, &note);
+        else if (elf_note_is_from(&note, "RTDUMP"))
+            reader->rtdump_note = note.data;
         else if (elf_note_is_from(&note, "LINUX"))
             read_arm64_note(reader->dump, &note);
         for (size_t i = 0; i < COUNT_OF(other_systems); i++)
@@ -186,6 +201,8 @@ void finish_elf_notes(struct note_reader *reader)
     dump->lists_all_mappings = dump->producer == PRODUCER_KERNEL;
     if (dump->arch->id == ARCH_ARM64 && dump->code_address_mask == UINT64_MAX)
         dump->code_address_mask = (UINT64_C(1) << ARM64_ADDRESS_BITS) - 1;
+    if (read_rtdump_note(dump, reader->rtdump_note))
+        return;
     if (!linux_signal_name(reader->signal) || !signal_was_fatal(reader))
         return;
     dump->signal.thread = &dump->threads.items[reader->first_signalled];

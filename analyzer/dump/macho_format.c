@@ -111,3 +111,15 @@ struct bytes macho_slice(struct bytes file, const struct arch *arch, unsigned in
     }
     return (struct bytes){0};
 }
+
+bool macho_read_registers(const struct arch *arch, struct bytes state, struct registers *registers)
+{
+    static const uint8_t x64_order[] = {X64_RAX, X64_RBX, X64_RCX, X64_RDX, X64_RDI, X64_RSI, X64_RBP, X64_RSP};
+    if (state.size < (arch->register_count + 1) * sizeof(uint64_t))
+        return false;
+    struct cursor slots = cursor_at(state, 0);
+    for (unsigned i = 0; i < arch->register_count; i++)
+        register_set(registers, arch->id == ARCH_X64 && i < sizeof x64_order ? x64_order[i] : i, cursor_u64(&slots));
+    registers->pc = cursor_u64(&slots);
+    return true;
+}

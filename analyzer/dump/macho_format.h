@@ -65,3 +65,5 @@ bool macho_find_section(struct bytes commands, const char *name, struct macho_se
 bool macho_name_is(struct bytes field, const char *name);
 /* The part of a fat file for one processor, or all of a thin file. Some have several: count `index` up from 0. */
 struct bytes macho_slice(struct bytes file, const struct arch *arch, unsigned index);
+/* Reads x86_THREAD_STATE64 or ARM_THREAD_STATE64, as in LC_THREAD and in a signal's context. */
+bool macho_read_registers(const struct arch *arch, struct bytes state, struct registers *registers);

@@ -4,6 +4,11 @@
 #include "dump/dump.h"
 
 bool read_elf_core(struct dump *dump, struct error *error);
+bool read_macho_core(struct dump *dump, struct error *error);
+/* See docs/core-note.md. Call it when all threads are read. False when `note` is not one. */
+bool read_rtdump_note(struct dump *dump, struct bytes note);
+/* Gives ids and names to the threads of a macOS process, from libpthread's structures. */
+void identify_pthreads(struct dump *dump);
 
 /* Adds a segment whose `saved_size` bytes lie at `file_offset`, as far as the file reaches. */
 void dump_add_segment(struct dump *dump, struct dump_segment segment, uint64_t file_offset);

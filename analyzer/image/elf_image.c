@@ -1,6 +1,7 @@
 #include "image/elf_image.h"
 
 #include "base/budgets.h"
+#include "image/symbols.h"
 
 bool elf_find_segment(struct bytes headers, uint32_t type, Elf64_Phdr *segment)
 {

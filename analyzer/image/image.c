@@ -1,9 +1,7 @@
 /* An image's own file: finding it, verifying it and reading from it. */
-#include <stdio.h>
-
 #include "dump/macho_format.h"
-#include "image/search.h"
-#include "image/state.h"
+#include "image/dwarf.h"
+#include "image/symbol_table.h"
 #include "image/symbols.h"
 
 struct wanted_image {
@@ -47,6 +45,26 @@ bool image_fits_mappings(const struct dump *dump, const struct image *image)
     return true;
 }
 
+/*
+ * Single-file applications built on one host share its identity. They differ in the assemblies that follow it, whose
+ * pages mostly stay as they are in the file.
+ */
+static bool bundle_agrees(const struct dump *dump, const struct image *image, struct bytes file)
+{
+    int64_t agreement = 0;
+    vector_each (mapping, &dump->mappings) {
+        if ((mapping->start >= image->start && mapping->start < image->end) || strcmp(mapping->path, image->path) != 0)
+            continue;
+        if (mapping->file_offset >= file.size)
+            return false;
+        const struct dump_segment *segment = dump_segment_at(dump, mapping->start);
+        struct bytes page = bytes_slice(dump_view(dump, mapping->start), 0, PAGE_BYTES);
+        if (page.data && !segment->writable && bytes_slice(file, mapping->file_offset, PAGE_BYTES).data)
+            agreement += memcmp(file.data + mapping->file_offset, page.data, PAGE_BYTES) == 0 ? 1 : -1;
+    }
+    return agreement >= 0;
+}
+
 /* With no identity to compare, a file must at least agree with what the dump does hold of it. */
 static bool is_plausible(const struct wanted_image *wanted, struct bytes file, struct bytes headers)
 {
@@ -86,6 +104,7 @@ static enum file_state judge_image(void *context, struct bytes candidate, char i
 {
     const struct wanted_image *wanted = context;
     const struct image *image = wanted->image;
+    struct bytes whole = candidate;
     candidate = image_slice(wanted->process, image, candidate, identity);
     struct bytes headers = format_of(image)->file_headers(wanted->process, candidate);
     if (!headers.data)
@@ -93,6 +112,8 @@ static enum file_state judge_image(void *context, struct bytes candidate, char i
     if (!image->identity)
         return is_plausible(wanted, candidate, headers) ? FILE_UNVERIFIED : FILE_WRONG;
     if (strcmp(identity, image->identity) != 0)
+        return FILE_WRONG;
+    if (image->is_main && !bundle_agrees(wanted->process->dump, image, whole))
         return FILE_WRONG;
     /* A symbol file has the same identity and no code, and a packager may have moved the segments. */
     struct bytes saved = image->state->headers;
@@ -114,6 +135,9 @@ struct process_file *image_file(struct process *process, struct image *image)
     struct wanted_image wanted = {process, image};
     char identity[IDENTITY_SIZE];
     state->file = process_find_file(process, image->path, image->identity, judge_image, &wanted);
+    process_download_file(process, state->file, image->format == DUMP_ELF ? FILE_KIND_ELF : FILE_KIND_MACHO,
+                          judge_image, &wanted);
+    state->whole_file = state->file->contents;
     state->file->contents = image_slice(process, image, state->file->contents, identity);
     if (!state->headers.data && state->file->contents.data) {
         state->headers = format_of(image)->file_headers(process, state->file->contents);
@@ -151,4 +175,6 @@ struct bytes image_bytes(struct process *process, struct image *image, uint64_t 
 void image_release(struct image *image)
 {
     vector_free(&image->state->segments);
+    symbol_index_destroy(image->state->symbols);
+    line_reader_destroy(image->state->lines);
 }

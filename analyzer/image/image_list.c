@@ -283,6 +283,9 @@ void find_images(struct process *process)
         else
             vector_push(&process->images, *image);
     }
+    vector_each (image, &process->images)
+        if ((*image)->is_main)
+            process->state->main_image = *image;
     process->system = system_of(process);
     vector_free(&list.images);
     map_free(&list.by_start);

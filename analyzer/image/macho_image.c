@@ -1,7 +1,17 @@
-/* Mach-O images, in memory and as files. */
+#include "image/macho_image.h"
+
 #include "base/budgets.h"
-#include "dump/macho_format.h"
-#include "image/state.h"
+#include "image/symbols.h"
+
+struct bytes macho_link_edit(struct process *process, struct image *image, uint64_t offset, uint64_t size)
+{
+    struct macho_segment segment;
+    for (struct cursor commands = cursor_at(image->state->headers, 0); macho_next_segment(&commands, &segment);)
+        if (size && strcmp(segment.name, "__LINKEDIT") == 0)
+            return image_bytes(process, image, image->state->bias + segment.address + offset - segment.file_offset,
+                               size);
+    return (struct bytes){0};
+}
 
 static bool read_image_header(struct process *process, struct bytes start, struct macho_header *header)
 {

@@ -77,9 +77,29 @@ static struct bytes unchanging_image_view(struct process *process, uint64_t addr
     return segment && !segment->writable ? image_file_view(process, image, address) : (struct bytes){0};
 }
 
+/* A single-file application maps its assemblies from its own program file. */
+static struct bytes bundle_view(struct process *process, uint64_t address)
+{
+    struct image *program = process->state->main_image;
+    const struct dump_mapping *mapping = dump_mapping_at(process->dump, address);
+    if (!program || !mapping || strcmp(mapping->path, program->path) != 0 || process_image_at(process, address))
+        return (struct bytes){0};
+    const struct dump_segment *segment = dump_segment_at(process->dump, address);
+    if (segment && segment->writable)
+        return (struct bytes){0};
+    if (!image_file(process, program)->contents.data)
+        program->state->file->missed = true;
+    struct bytes mapped = bytes_from(program->state->whole_file, mapping->file_offset);
+    if (mapped.size > mapping->end - mapping->start)
+        mapped.size = mapping->end - mapping->start;
+    return bytes_from(mapped, address - mapping->start);
+}
+
 static struct bytes file_view(struct process *process, uint64_t address)
 {
     struct bytes view = unchanging_image_view(process, address);
+    if (!view.size)
+        view = bundle_view(process, address);
     vector_each (range, &process->state->backed_ranges)
         if (!view.size && address - range->start < range->contents.size)
             view = bytes_from(range->contents, address - range->start);
@@ -151,6 +171,14 @@ void process_back_range(struct process *process, uint64_t start, struct bytes co
     vector_push(&process->state->backed_ranges, (struct backed_range){start, contents});
 }
 
+bool process_may_copy(struct process *process, uint64_t size)
+{
+    if (size > MAX_COPIED_TABLE_BYTES - process->state->copied_bytes)
+        return false;
+    process->state->copied_bytes += size;
+    return true;
+}
+
 struct bytes saved_bytes(struct process *process, uint64_t address, uint64_t size)
 {
     struct bytes first = saved_view(process, address);
@@ -166,7 +194,7 @@ struct bytes saved_bytes(struct process *process, uint64_t address, uint64_t siz
     }
     if (contiguous)
         return (struct bytes){first.data, size};
-    if (size > MAX_IMAGE_TABLE_SIZE)
+    if (!process_may_copy(process, size))
         return (struct bytes){0};
     uint8_t *copy = arena_allocate(&process->state->arena, size, 1);
     dump_read(process->dump, address, copy, size);

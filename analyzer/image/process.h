@@ -6,17 +6,40 @@
 
 #include "dump/dump.h"
 
-struct file_options {
-    const char *const *search_directories;
-    size_t search_directory_count;
-    bool no_files;
-};
-
 enum file_state {
     FILE_VERIFIED,   /* its identity equals the one in the dump */
     FILE_UNVERIFIED, /* in use, but the dump recorded no identity */
     FILE_MISSING,
     FILE_WRONG, /* only a file of another build was found; it is not used */
+};
+
+/* Gives FILE_VERIFIED, FILE_UNVERIFIED or FILE_WRONG, and may describe the candidate in `identity`. */
+typedef enum file_state file_judge(void *context, struct bytes candidate, char identity[static 64]);
+
+enum file_kind {
+    FILE_KIND_ELF,
+    FILE_KIND_ELF_SYMBOLS,
+    FILE_KIND_MACHO,
+    FILE_KIND_MACHO_SYMBOLS,
+    FILE_KIND_PE,
+    FILE_KIND_PDB,
+};
+
+struct file_request {
+    enum file_kind kind;
+    const char *name, *identity;
+    file_judge *judge;
+    void *context;
+};
+
+struct file_options {
+    const char *const *search_directories;
+    size_t search_directory_count;
+    bool no_files;
+    bool system_lines; /* source lines from /usr/lib/debug too, whose sections take long to unpack */
+    /* The path of a fetched file that the request's judge verified, or NULL. May be NULL. */
+    const char *(*download)(void *context, const struct file_request *request);
+    void *download_context;
 };
 
 /* A file that was looked for. */
@@ -70,13 +93,15 @@ struct image *process_image_at(struct process *process, uint64_t address);
 struct image *process_image_named(struct process *process, const char *name);
 
 /*
- * Looks at the recorded path, beside the dump and below the search directories. `judge` returns FILE_VERIFIED,
- * FILE_UNVERIFIED or FILE_WRONG, and may describe the candidate in `identity`. Each call adds to `process->files`,
- * so keep the result. With `no_files` the result is FILE_MISSING.
+ * Looks at the recorded path, beside the dump and below the search directories. Each call adds to `process->files`, so
+ * keep the result. With `no_files` the result is FILE_MISSING.
  */
-typedef enum file_state file_judge(void *context, struct bytes candidate, char identity[static 64]);
 struct process_file *process_find_file(struct process *process, const char *recorded_path, const char *wanted_identity,
                                        file_judge *judge, void *context);
+
+/* Asks the options' `download` for a file that has an identity and is not verified yet. */
+void process_download_file(struct process *process, struct process_file *file, enum file_kind kind, file_judge *judge,
+                           void *context);
 
 /* Makes process_read take absent pages of [start, start + contents.size) from `contents`, which came from a file. */
 void process_back_range(struct process *process, uint64_t start, struct bytes contents);

@@ -160,3 +160,15 @@ struct process_file *process_find_file(struct process *process, const char *reco
         search_renamed(&search, "");
     return file;
 }
+
+void process_download_file(struct process *process, struct process_file *file, enum file_kind kind, file_judge *judge,
+                           void *context)
+{
+    const struct file_options *options = &process->state->options;
+    if (!options->download || options->no_files || file->state == FILE_VERIFIED || !file->wanted_identity)
+        return;
+    struct file_request request = {kind, path_name(file->recorded_path), file->wanted_identity, judge, context};
+    const char *path = options->download(options->download_context, &request);
+    if (path)
+        consider(&(struct file_search){process, file, judge, context}, path, FILE_VERIFIED);
+}

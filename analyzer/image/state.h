@@ -26,7 +26,8 @@ struct image_state {
     VECTOR(struct image_segment) segments;
     bool in_memory_only; /* the vDSO */
     struct process_file *file;
-    bool debug_file_sought;
+    struct bytes whole_file; /* more than its contents, if it is fat */
+    bool debug_file_sought, debug_file_is_systems;
     struct bytes debug_file;
     struct symbol_index *symbols;
     struct line_reader *lines;
@@ -45,16 +46,18 @@ struct process_state {
     VECTOR(struct backed_range) backed_ranges;
     VECTOR(struct bytes) mapped_files;
     struct search_index *search_index;
+    struct image *main_image;
+    uint64_t copied_bytes;
 };
 
 void find_images(struct process *process);
 void image_release(struct image *image);
+/* Takes `size` from the budget for copies of tables. */
+bool process_may_copy(struct process *process, uint64_t size);
 /* Exactly `size` bytes of the dump, copied if they span segments, or none. */
 struct bytes saved_bytes(struct process *process, uint64_t address, uint64_t size);
 /* A string in the process's memory, or NULL when it is empty or absent. */
 const char *saved_string(struct process *process, uint64_t address);
-/* The same as saved_bytes, or else from the image's file. */
-struct bytes image_bytes(struct process *process, struct image *image, uint64_t address, uint64_t size);
 const struct image_segment *image_segment_at(const struct image *image, uint64_t address);
 /* Takes the headers from the file if the dump lacks them. False when neither has them. */
 bool image_has_headers(struct process *process, struct image *image);
@@ -63,6 +66,8 @@ bool image_fits_mappings(const struct dump *dump, const struct image *image);
 /* The part of a candidate file that could be the image's, and its identity. */
 struct bytes image_slice(struct process *process, const struct image *image, struct bytes file,
                          char identity[static IDENTITY_SIZE]);
+/* The verified separate symbol file, or none. */
+struct bytes image_debug_file(struct process *process, struct image *image);
 void format_identity(struct bytes identity, char text[static IDENTITY_SIZE]);
 
 /* What differs between ELF and Mach-O images. */

@@ -19,5 +19,9 @@ bool image_source_line(struct process *process, struct image *image, uint64_t ad
 struct process_file *image_file(struct process *process, struct image *image);
 /* The bytes that the image's file gives to `address` and what follows, before relocation, writable ones too. */
 struct bytes image_file_view(struct process *process, struct image *image, uint64_t address);
+/* Exactly `size` bytes that the process does not change, from the dump or else from the file, or none. */
+struct bytes image_bytes(struct process *process, struct image *image, uint64_t address, uint64_t size);
 /* The pointer that the loader put at `address`, by the file's relocations or fixups; 0 when it cannot be told. */
 uint64_t image_file_pointer(struct process *process, struct image *image, uint64_t address);
+/* A section that is not loaded, by its ELF name, from the file or its symbol file. Unpacked if it is compressed. */
+struct bytes image_debug_section(struct process *process, struct image *image, const char *name);

@@ -34,3 +34,10 @@ enum native_step native_step(struct native_unwinder *unwinder, struct registers 
 bool frame_pointer_step(struct process *process, struct registers *registers);
 /* As if the function had built no frame: the return address is on top of the stack, or in lr. */
 bool leaf_step(struct process *process, struct registers *registers);
+/*
+ * Works out the frame from the function's own instructions, and restores the registers that it saved. For code in an
+ * image without tables, such as musl, try this first. Gives TABLES, OUTERMOST or FAILED.
+ */
+enum native_step code_step(struct process *process, struct registers *registers, bool interrupted);
+/* The last resort: the nearest word on the stack that follows a call which can lead here. It may be stale. */
+bool scan_step(struct process *process, struct registers *registers);
