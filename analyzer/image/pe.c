@@ -228,6 +228,7 @@ static bool open_file(struct pe_image *image)
             pe_format_identity(wanted, identity);
         image->file = process_find_file(image->process, image->location.path,
                                         wanted ? arena_string(&image->arena, identity) : NULL, judge_file, image);
+        process_download_file(image->process, image->file, FILE_KIND_PE, judge_file, image);
         if (pe_parse_headers(image->file->contents, &image->file_headers))
             back_memory_with_file(image);
     }
@@ -295,5 +296,6 @@ const struct process_file *pe_image_find_pdb(struct pe_image *image, const char 
     /* Most PDBs are missing. With no identity given, that costs no search among files of other names. */
     struct process_file *file = process_find_file(image->process, path, NULL, judge, context);
     file->wanted_identity = arena_string(&image->arena, identity);
+    process_download_file(image->process, file, FILE_KIND_PDB, judge, context);
     return file;
 }
