@@ -10,7 +10,14 @@ foreach(layer base arch dump image metadata layout clr unwind checks report tria
     list(APPEND sources ${layer_sources})
 endforeach()
 
-add_library(librtdump STATIC ${sources})
+file(GLOB layouts CONFIGURE_DEPENDS layout/data/*.layout)
+add_custom_command(
+    OUTPUT builtin_layouts.c
+    COMMAND ${CMAKE_COMMAND} -DDATA=${CMAKE_CURRENT_SOURCE_DIR}/layout/data -DOUTPUT=builtin_layouts.c
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/layout/embed.cmake
+    DEPENDS ${layouts} layout/embed.cmake)
+
+add_library(librtdump STATIC ${sources} builtin_layouts.c)
 set_target_properties(librtdump PROPERTIES OUTPUT_NAME rtdump)
 target_include_directories(librtdump PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR})
@@ -22,9 +29,7 @@ if(RTDUMP_SANITIZE)
 endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(cli_sources)
-    add_executable(rtdump ${cli_sources})
-    target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
-    target_link_libraries(rtdump PRIVATE librtdump)
-    install(TARGETS rtdump)
-endif()
+add_executable(rtdump ${cli_sources})
+target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(rtdump PRIVATE librtdump)
+install(TARGETS rtdump)

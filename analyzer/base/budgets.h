@@ -66,7 +66,48 @@ enum {
 };
 
 /* The runtime's structures */
+enum {
+    MAX_LAYOUT_INHERITANCE = 16,
+    MAX_DAC_TABLES = 64,
+    MAX_DESCRIPTOR_SIZE = 4 << 20,
+    MAX_MANAGED_THREADS = 1 << 20,
+    MAX_FRAME_CHAIN = 1 << 18,
+    MAX_MODULES = 1 << 17,
+    MAX_TYPES = 1 << 23,
+    MAX_TABLE_SLOTS = 1 << 26, /* of lookup maps and hash tables, in one walk of all types */
+    MAX_TYPE_ARGUMENTS = 64,
+    MAX_TYPE_DEPTH = 32, /* of arguments within arguments, in a name */
+    MAX_NAME_LENGTH = 8192,
+    MAX_INHERITANCE_DEPTH = 1024,
+    MAX_CHUNKS_IN_CLASS = 1 << 14,
+    MAX_CHUNKS = 1 << 23,
+    MAX_OWNER_SEARCH = 256 << 10, /* bytes after a chunk in which its MethodTable is looked for */
+    MAX_LIST_LENGTH = 4096,       /* of hash chains and other lists that are short in any sound runtime */
+    MAX_METHOD_SIZE = 16 << 20,
+    MAX_FUNCLETS = 1 << 14,
+    MAX_STRING_LENGTH = 4096, /* characters read of a message or a name */
+    MAX_INNER_EXCEPTIONS = 32,
+    MAX_EXCEPTION_FRAMES = 1024,
+    MAX_SYNC_BLOCKS = 1 << 26,
+    MAX_GC_HEAPS = 1024,
+    MAX_GC_SEGMENTS = 1 << 20,
+    DEFAULT_HEAP_CHECK_SIZE = 256 << 20,
+};
 
 /* Stacks */
+enum {
+    MAX_STACK_FRAMES = 1 << 21,
+    MAX_FRAMES_IN_ALL = 1 << 24,
+    MAX_KEPT_FRAMES = 1 << 14, /* of one stack, after folding; the middle is left out */
+    MAX_RECURSION_CYCLE = 64,
+    MAX_STACK_SWITCHES = 64,
+    MAX_STACK_SEARCH = 1 << 20, /* bytes of one stack that are searched for a value */
+};
+
+/* Checks */
+enum {
+    MAX_FINDINGS_OF_A_KIND = 200,
+    MAX_ASSERT_SEARCH = 512 << 20,
+};
 
 /* Front ends */

@@ -6,7 +6,10 @@
 
 struct map_slot {
     uint64_t key;
-    void *value;
+    union {
+        void *value;
+        uint64_t address;
+    };
 };
 
 static struct map_slot *find_slot(const struct map *map, uint64_t key)
@@ -40,15 +43,30 @@ bool map_has(const struct map *map, uint64_t key)
     return map->capacity && find_slot(map, key)->key;
 }
 
-void map_put(struct map *map, uint64_t key, void *value)
+static void put(struct map *map, struct map_slot entry)
 {
-    if (!key)
+    if (!entry.key)
         return;
     if (map->count * 2 >= map->capacity)
         grow(map);
-    struct map_slot *slot = find_slot(map, key);
+    struct map_slot *slot = find_slot(map, entry.key);
     map->count += !slot->key;
-    *slot = (struct map_slot){key, value};
+    *slot = entry;
+}
+
+void map_put(struct map *map, uint64_t key, void *value)
+{
+    put(map, (struct map_slot){.key = key, .value = value});
+}
+
+uint64_t map_get_address(const struct map *map, uint64_t key)
+{
+    return map->capacity ? find_slot(map, key)->address : 0;
+}
+
+void map_put_address(struct map *map, uint64_t key, uint64_t address)
+{
+    put(map, (struct map_slot){.key = key, .address = address});
 }
 
 bool map_add(struct map *map, uint64_t key)

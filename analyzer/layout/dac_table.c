@@ -1,0 +1,124 @@
+#include "layout/dac_table.h"
+
+#include "base/budgets.h"
+#include "image/symbols.h"
+
+enum {
+    SHORTEST_TABLE = 80,
+    LONGEST_TABLE = 400,
+    LARGEST_INDEX_SHIFT = 4,
+};
+
+static bool in_image(const struct image *image, uint64_t address)
+{
+    return address >= image->start && address < image->end;
+}
+
+static address_list read_run(struct process *process, const struct image *image, uint64_t address)
+{
+    address_list run = {0};
+    uint64_t entry;
+    while (run.count < LONGEST_TABLE && process_read_u64(process, address + run.count * 8, &entry) &&
+           in_image(image, entry))
+        vector_push(&run, entry);
+    return run;
+}
+
+static void keep_if_long_enough(dac_tables *tables, address_list run)
+{
+    if (run.count >= SHORTEST_TABLE && run.count < LONGEST_TABLE)
+        vector_push(tables, run);
+    else
+        vector_free(&run);
+}
+
+/* For dumps without the export: tables of vtables look alike, so the caller validates each run. */
+static void scan_segment(dac_tables *tables, struct process *process, const struct image *image,
+                         const struct dump_segment *segment)
+{
+    uint64_t start = segment->start > image->start ? segment->start : image->start;
+    for (uint64_t address = (start + 7) & ~UINT64_C(7);
+         address < image->end && address - segment->start < segment->bytes.size && tables->count < MAX_DAC_TABLES;
+         address += 8) {
+        if (!in_image(image, bytes_u64(segment->bytes, address - segment->start)))
+            continue;
+        address_list run = read_run(process, image, address);
+        address += run.count * 8;
+        keep_if_long_enough(tables, run);
+    }
+}
+
+dac_tables dac_tables_find(struct process *process, struct image *image)
+{
+    dac_tables tables = {0};
+    uint64_t exported = image_symbol_address(process, image, "g_dacTable");
+    if (exported)
+        keep_if_long_enough(&tables, read_run(process, image, exported));
+    if (tables.count)
+        return tables;
+    /* Backwards, since the table lies in .bss. */
+    for (size_t i = process->dump->segments.count; i-- > 0;) {
+        const struct dump_segment *segment = &process->dump->segments.items[i];
+        if (segment->start < image->end && segment->end > image->start && !segment->executable)
+            scan_segment(&tables, process, image, segment);
+    }
+    return tables;
+}
+
+void dac_tables_free(dac_tables *tables)
+{
+    vector_each (table, tables)
+        vector_free(table);
+    vector_free(tables);
+}
+
+static uint64_t entry_at(const address_list *table, uint64_t index)
+{
+    if ((int64_t)index < 0)
+        index += table->count;
+    return index < table->count ? table->items[index] : 0;
+}
+
+/* The sync table's unused entry 0 has no block, and the cache beside it counts from 1. */
+static bool holds_sync_table(const address_list *table, struct process *process, const struct layout *layout,
+                             uint64_t shift)
+{
+    uint64_t entries, cache, block, first_unused;
+    return process_read_u64(process, entry_at(table, layout->value[global_g_pSyncTable] + shift), &entries) &&
+           process_read_u64(process, entry_at(table, layout->value[global_s_pSyncBlockCache] + shift), &cache) &&
+           layout_read(layout, process, cache, SyncBlockCache_m_FreeSyncTableIndex, &first_unused) &&
+           first_unused >= 1 && first_unused <= MAX_SYNC_BLOCKS && entries &&
+           !(process_image_at(process, entries) || !process_image_at(process, cache)) &&
+           (!layout_read(layout, process, entries, SyncTableEntry_m_SyncBlock, &block) || !block);
+}
+
+/* Patch releases insert entries, so far only in the stretch before these. */
+static void follow_late_entries(const address_list *table, struct process *process, struct layout *layout)
+{
+    static const enum layout_key late[] = {global_gFCallMethods, global_g_pSyncTable, global_s_pSyncBlockCache};
+    for (uint64_t attempt = 0; attempt <= 2 * LARGEST_INDEX_SHIFT; attempt++) {
+        uint64_t shift = attempt % 2 ? (attempt + 1) / 2 : -(attempt / 2);
+        if (holds_sync_table(table, process, layout, shift)) {
+            for (size_t i = 0; i < COUNT_OF(late); i++)
+                layout->value[late[i]] += shift;
+            return;
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(late); i++)
+        layout_drop(layout, late[i]);
+}
+
+void dac_table_bind(const address_list *table, struct process *process, struct layout *layout)
+{
+    follow_late_entries(table, process, layout);
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        enum layout_key_kind kind = layout_keys[key].kind;
+        if (kind != KEY_GLOBAL && !(kind == KEY_FRAME && layout->value[constant_frames_have_vtables]))
+            continue;
+        uint64_t address = layout->has[key] ? entry_at(table, layout->value[key]) : 0;
+        if (address)
+            layout_set(layout, key, address);
+        else
+            layout_drop(layout, key);
+    }
+}

@@ -1,0 +1,126 @@
+#include "layout/file.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/budgets.h"
+
+enum {
+    FORMAT_VERSION = 1,
+    MAX_WORD = 96,
+};
+
+struct parser {
+    struct layout *layout;
+    struct error *error;
+    size_t last_key; /* files mostly follow the order of fields.h, so the search starts here */
+};
+
+static bool parse_text(struct parser *parser, struct bytes text, unsigned depth);
+
+static bool parse_builtin(struct parser *parser, const char *name, unsigned depth)
+{
+    for (const struct builtin_layout *builtin = builtin_layouts; builtin->name; builtin++)
+        if (strcmp(builtin->name, name) == 0)
+            return parse_text(parser, (struct bytes){(const uint8_t *)builtin->text, strlen(builtin->text)}, depth);
+    return fail(parser->error, "there is no built-in layout %s", name);
+}
+
+static bool find_key(struct parser *parser, const char *name, enum layout_key *key)
+{
+    for (size_t step = 1; step <= LAYOUT_KEY_COUNT; step++) {
+        size_t index = (parser->last_key + step) % LAYOUT_KEY_COUNT;
+        if (strcmp(layout_keys[index].name, name) == 0) {
+            parser->last_key = index;
+            *key = (enum layout_key)index;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool parse_number(const char *word, uint64_t *number)
+{
+    char *end;
+    errno = 0;
+    *number = (uint64_t)strtoll(word, &end, strncmp(word, "0x", 2) == 0 ? 16 : 10);
+    return end != word && !*end && !errno;
+}
+
+static bool parse_entry(struct parser *parser, const char *name, const char *word, unsigned depth)
+{
+    struct layout *layout = parser->layout;
+    if (strcmp(name, "inherit") == 0)
+        return depth < MAX_LAYOUT_INHERITANCE ? parse_builtin(parser, word, depth + 1)
+                                              : fail(parser->error, "layouts inherit too deeply");
+    if (strcmp(name, "platform") == 0) {
+        snprintf(layout->platform, sizeof layout->platform, "%.31s", word);
+        return true;
+    }
+    uint64_t number = 0;
+    bool none = strcmp(word, "none") == 0;
+    if (!none && !parse_number(word, &number))
+        return fail(parser->error, "%s needs a number or \"none\", not \"%s\"", name, word);
+    if (strcmp(name, "format") == 0)
+        return number == FORMAT_VERSION || fail(parser->error, "format %s needs a newer rtdump", word);
+    if (strcmp(name, "runtime") == 0) {
+        layout->major = (unsigned)number;
+        return true;
+    }
+    enum layout_key key;
+    if (!find_key(parser, name, &key))
+        return fail(parser->error, "unknown key %s", name);
+    if (none)
+        layout_drop(layout, key);
+    else
+        layout_set(layout, key, number);
+    return true;
+}
+
+static void next_word(struct bytes line, size_t *offset, char word[static MAX_WORD])
+{
+    while (*offset < line.size && line.data[*offset] <= ' ')
+        ++*offset;
+    size_t length = 0;
+    while (*offset < line.size && line.data[*offset] > ' ' && line.data[*offset] != '#' && length + 1 < MAX_WORD)
+        word[length++] = (char)line.data[(*offset)++];
+    word[length] = 0;
+}
+
+static bool parse_text(struct parser *parser, struct bytes text, unsigned depth)
+{
+    bool has_format = false;
+    if (bytes_start_with(text, "\xef\xbb\xbf", 3))
+        text = bytes_from(text, 3);
+    for (unsigned number = 1; text.size; number++) {
+        const uint8_t *newline = memchr(text.data, '\n', text.size);
+        struct bytes line = {text.data, newline ? (size_t)(newline - text.data) + 1 : text.size};
+        text = bytes_from(text, line.size);
+        char name[MAX_WORD], word[MAX_WORD];
+        size_t offset = 0;
+        next_word(line, &offset, name);
+        if (!*name)
+            continue;
+        next_word(line, &offset, word);
+        has_format |= strcmp(name, "format") == 0;
+        if (!has_format)
+            break;
+        if (!parse_entry(parser, name, word, depth)) {
+            struct error cause = *parser->error;
+            return fail(parser->error, "line %u: %s", number, cause.message);
+        }
+    }
+    return has_format || fail(parser->error, "a layout file starts with \"format %d\"", FORMAT_VERSION);
+}
+
+bool layout_parse(struct layout *layout, struct bytes text, struct error *error)
+{
+    *layout = (struct layout){0};
+    return parse_text(&(struct parser){layout, error, 0}, text, 0);
+}
+
+bool layout_load_builtin(struct layout *layout, const char *name, struct error *error)
+{
+    *layout = (struct layout){0};
+    return parse_builtin(&(struct parser){layout, error, 0}, name, 0);
+}

@@ -1,0 +1,30 @@
+#include "layout/layout.h"
+
+#define MEMBER(type, member, size, contract) {#type "." #member, #type, contract, KEY_MEMBER, FRAME_MARKER, size},
+#define SIZE(type, contract) {"sizeof." #type, #type, contract, KEY_SIZE, FRAME_MARKER, 0},
+#define CONSTANT(name, contract) {"constant." #name, #name, contract, KEY_CONSTANT, FRAME_MARKER, 0},
+#define GLOBAL(name, symbol, contract) {"global." #name, symbol, contract, KEY_GLOBAL, FRAME_MARKER, 0},
+#define FRAME(name, shape) {"frame." #name, #name, #name "Identifier", KEY_FRAME, shape, 0},
+
+const struct layout_key_info layout_keys[LAYOUT_KEY_COUNT] = {
+    // clang-format off
+    LAYOUT_MEMBERS(MEMBER) LAYOUT_SIZES(SIZE) LAYOUT_CONSTANTS(CONSTANT) LAYOUT_GLOBALS(GLOBAL) LAYOUT_FRAMES(FRAME)
+    // clang-format on
+};
+
+bool layout_read(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
+                 uint64_t *value)
+{
+    *value = 0;
+    if (!base || !layout->has[member])
+        return false;
+    if (memory_readable(process_read(process, base + layout->value[member], value, layout_keys[member].size)))
+        return true;
+    *value = 0;
+    return false;
+}
+
+const char *layout_source_name(enum layout_source source)
+{
+    return source == LAYOUT_DWARF ? "dwarf" : source == LAYOUT_DESCRIPTOR ? "descriptor" : "builtin";
+}

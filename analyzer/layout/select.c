@@ -1,0 +1,177 @@
+#include "layout/select.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "image/symbols.h"
+#include "layout/dac_table.h"
+#include "layout/descriptor.h"
+#include "layout/file.h"
+
+enum {
+    STRING_FLAGS_MASK = (int)0x8000ffff,
+    STRING_FLAGS = (int)0x80000002, /* it has components, of two bytes */
+    /* Of the tests in score(). A damaged runtime can fail some; a wrong layout fails most. */
+    PASSING_SCORE = 3,
+    PERFECT_SCORE = 5,
+};
+
+struct selection {
+    struct process *process;
+    dac_tables tables;
+    struct descriptor *descriptor;
+    struct layout best;
+    unsigned best_score, best_disagreements;
+};
+
+static uint64_t member(struct process *process, const struct layout *layout, uint64_t base, enum layout_key key)
+{
+    uint64_t value;
+    layout_read(layout, process, base, key, &value);
+    return value;
+}
+
+static uint64_t global(struct process *process, const struct layout *layout, enum layout_key key)
+{
+    uint64_t value;
+    process_read_u64(process, layout->value[key], &value);
+    return value;
+}
+
+static bool is_a_thread(struct process *process, const struct layout *layout, uint64_t thread)
+{
+    uint64_t id = member(process, layout, thread, Thread_m_ThreadId);
+    uint64_t os_id = member(process, layout, thread, Thread_m_OSThreadId);
+    uint64_t base = member(process, layout, thread, Thread_m_CacheStackBase);
+    uint64_t limit = member(process, layout, thread, Thread_m_CacheStackLimit);
+    bool stack_fits = !layout->has[Thread_m_CacheStackBase] || (limit < base && base - limit < UINT64_C(1) << 40);
+    return id && id <= UINT16_MAX && os_id && os_id < UINT64_C(1) << 40 && stack_fits &&
+           member(process, layout, thread, Thread_m_fPreemptiveGCDisabled) <= 1;
+}
+
+/* Counts the invariants that hold. */
+static unsigned score(struct process *process, const struct layout *layout)
+{
+    uint64_t store = global(process, layout, global_s_pThreadStore);
+    if (!store)
+        return 0;
+    uint64_t list = store + layout->value[ThreadStore_m_ThreadList];
+    uint64_t first = member(process, layout, store, ThreadStore_m_ThreadList) - layout->value[Thread_m_Link];
+    uint64_t last = member(process, layout, list, SList_m_pTail) - layout->value[Thread_m_Link];
+    uint64_t finalizer = global(process, layout, global_g_pFinalizerThread);
+    uint64_t string = global(process, layout, global_g_pStringClass);
+    uint32_t string_flags = (uint32_t)member(process, layout, string, MethodTable_m_dwFlags);
+    uint64_t count = member(process, layout, store, ThreadStore_m_ThreadCount);
+    bool list_fits = member(process, layout, list, SList_m_pHead) == list;
+    bool threads_fit = is_a_thread(process, layout, first) || is_a_thread(process, layout, last);
+    if (!list_fits && !threads_fit)
+        return 0;
+    return (unsigned)list_fits + threads_fit + (count && count <= UINT16_MAX && threads_fit) +
+           is_a_thread(process, layout, finalizer) +
+           ((string_flags & (uint32_t)STRING_FLAGS_MASK) == (uint32_t)STRING_FLAGS);
+}
+
+static void weigh(struct selection *selection, const struct layout *layout, unsigned disagreements)
+{
+    unsigned points = score(selection->process, layout);
+    if (points > selection->best_score ||
+        (points == selection->best_score && disagreements < selection->best_disagreements)) {
+        selection->best = *layout;
+        selection->best_score = points;
+        selection->best_disagreements = disagreements;
+    }
+}
+
+static void try_with_table(struct selection *selection, const struct layout *candidate, const address_list *table)
+{
+    struct layout layout = *candidate;
+    dac_table_bind(table, selection->process, &layout);
+    if (!selection->descriptor) {
+        weigh(selection, &layout, 0);
+        return;
+    }
+    unsigned disagreements = descriptor_disagreements(selection->descriptor, &layout);
+    struct layout described = layout;
+    descriptor_apply(selection->descriptor, &described);
+    weigh(selection, &described, disagreements);
+    /* In case it is the descriptor that is damaged. */
+    weigh(selection, &layout, UINT_MAX);
+}
+
+static bool settled(const struct selection *selection)
+{
+    return selection->best_score == PERFECT_SCORE && !selection->best_disagreements;
+}
+
+static void try_layout(struct selection *selection, const struct layout *candidate)
+{
+    vector_each (table, &selection->tables)
+        if (!settled(selection))
+            try_with_table(selection, candidate, table);
+    if (!selection->tables.count)
+        try_with_table(selection, candidate, &(address_list){0});
+}
+
+/* The platform's own layouts first; a rewrapped dump, or one whose system cannot be told, may need another's. */
+static void try_builtin_layouts(struct selection *selection)
+{
+    const struct process *process = selection->process;
+    char platform[48];
+    snprintf(platform, sizeof platform, "-%s-%s", process->system, process->arch->name);
+    for (int pass = 0; pass < 2 && selection->best_score < PERFECT_SCORE; pass++) {
+        for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !settled(selection); builtin++) {
+            struct layout layout;
+            struct error error;
+            if (ends_with(builtin->name, platform) == (pass == 0) && ends_with(builtin->name, process->arch->name) &&
+                layout_load_builtin(&layout, builtin->name, &error))
+                try_layout(selection, &layout);
+        }
+    }
+}
+
+static enum layout_outcome select_for_image(struct process *process, const struct layout *preferred,
+                                            struct image *image, struct layout *layout, struct error *error)
+{
+    struct selection selection = {
+        .process = process,
+        .tables = dac_tables_find(process, image),
+        .descriptor = descriptor_read(process, image),
+    };
+    if (preferred)
+        try_layout(&selection, preferred);
+    if (selection.best_score < PASSING_SCORE && (selection.tables.count || selection.descriptor))
+        try_builtin_layouts(&selection);
+    *layout = selection.best;
+    if (!selection.tables.count)
+        fail(error, "the dump does not hold the runtime's table of globals, g_dacTable");
+    else
+        fail(error, "no layout fits the runtime's thread store");
+    dac_tables_free(&selection.tables);
+    descriptor_free(selection.descriptor);
+    return selection.best_score >= PASSING_SCORE ? LAYOUT_FOUND : LAYOUT_UNUSABLE;
+}
+
+enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,
+                                  struct layout *layout, struct error *error)
+{
+    *image = process_image_at(process, process->dump->runtime_base);
+    if (*image && select_for_image(process, preferred, *image, layout, error) == LAYOUT_FOUND)
+        return LAYOUT_FOUND;
+    vector_each (entry, &process->images) {
+        /* A single-file application has the runtime linked into its executable. */
+        bool by_name = starts_with((*entry)->name, "libcoreclr.");
+        if (*entry == *image || (!by_name && !(*entry)->is_main))
+            continue;
+        struct error cause;
+        if (select_for_image(process, preferred, *entry, layout, &cause) == LAYOUT_FOUND) {
+            *image = *entry;
+            return LAYOUT_FOUND;
+        }
+        if (!*image && (by_name || image_symbol_address(process, *entry, "g_dacTable"))) {
+            *image = *entry;
+            *error = cause;
+        }
+    }
+    return *image ? LAYOUT_UNUSABLE : LAYOUT_NO_RUNTIME;
+}
