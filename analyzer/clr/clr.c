@@ -1,0 +1,102 @@
+#include "clr/clr.h"
+
+#include "base/budgets.h"
+#include "clr/gc_heap.h"
+#include "clr/module.h"
+#include "layout/select.h"
+
+enum {
+    FIRST_MAPPABLE_ADDRESS = 0x10000,
+    USER_ADDRESS_BITS = 48,
+};
+
+struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image, struct error *error)
+{
+    struct clr *clr = allocate(1, sizeof *clr);
+    if (layout_select(process, preferred, image, &clr->layout, error) != LAYOUT_FOUND) {
+        free(clr);
+        return NULL;
+    }
+    clr->process = process;
+    clr->image = *image;
+    pthread_mutex_init(&clr->lock, NULL);
+    return clr;
+}
+
+void clr_close(struct clr *clr)
+{
+    if (!clr)
+        return;
+    modules_close(clr);
+    struct map *maps[] = {
+        &clr->module_at,   &clr->method_table_validity,
+        &clr->chunk_owner, &clr->listed_chunk_owner,
+        &clr->code_at,     &clr->fcall_at,
+        &clr->type_name,   &clr->method_name,
+    };
+    for (size_t i = 0; i < COUNT_OF(maps); i++)
+        map_free(maps[i]);
+    pthread_mutex_destroy(&clr->lock);
+    arena_free(&clr->arena);
+    free(clr);
+}
+
+uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member)
+{
+    uint64_t value;
+    clr_read(clr, base, member, &value);
+    return value;
+}
+
+uint64_t clr_pointer(struct clr *clr, uint64_t address)
+{
+    uint64_t value = 0;
+    if (address)
+        process_read_u64(clr->process, address, &value);
+    return value;
+}
+
+uint64_t clr_global(struct clr *clr, enum layout_key global)
+{
+    return clr_pointer(clr, clr_value(clr, global));
+}
+
+const char *clr_utf8(struct clr *clr, uint64_t address)
+{
+    struct text text = {0};
+    while (address && text.length < MAX_STRING_LENGTH) {
+        struct bytes view = process_view(clr->process, address + text.length);
+        size_t room = view.size < MAX_STRING_LENGTH ? view.size : MAX_STRING_LENGTH;
+        if (!room)
+            break;
+        size_t length = strnlen((const char *)view.data, room);
+        text_append_bytes(&text, view.data, length);
+        if (length < room)
+            return text_finish(&text, &clr->arena);
+    }
+    text_free(&text);
+    return NULL;
+}
+
+bool clr_memory_is_whole(struct clr *clr)
+{
+    const struct dump *dump = clr->process->dump;
+    return !dump->truncated && (dump->producer != PRODUCER_CREATEDUMP || clr_gc_heap(clr)->saved);
+}
+
+bool clr_pointer_is_wild(struct clr *clr, uint64_t address)
+{
+    if (address < FIRST_MAPPABLE_ADDRESS || address >> USER_ADDRESS_BITS || address % 8)
+        return true;
+    const struct dump *dump = clr->process->dump;
+    enum memory_status status = dump_status(dump, address);
+    if (status == MEMORY_PRESENT || status == MEMORY_CUT_OFF)
+        return false;
+    if (status == MEMORY_UNMAPPED && dump->lists_all_mappings)
+        return true;
+    /* The kernel's filter can leave out the double-mapped loader heaps, and lists them all the same. */
+    const struct dump_segment *segment = dump_segment_at(dump, address);
+    const struct dump_mapping *mapping = dump_mapping_at(dump, address);
+    bool filtered_out = segment && segment->writable && (!mapping || mapping->deleted);
+    return !filtered_out && clr_memory_is_whole(clr);
+}

@@ -1,0 +1,71 @@
+/*
+ * The runtime in a dumped process. Its structures are read through the layout, on first use, and none is trusted.
+ * Everything that this layer returns lives as long as the clr, unless it says otherwise.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/map.h"
+#include "base/text.h"
+#include "layout/layout.h"
+
+struct clr {
+    struct process *process;
+    struct image *image;
+    struct layout layout;
+    struct arena arena;
+    pthread_mutex_t lock; /* held by parallel heap walkers whenever they leave the dump's bytes */
+
+    /* Caches, each owned by the file of its name. */
+    const char *version;
+    struct module_list *modules;
+    struct type_list *types;
+    struct thread_store *thread_store;
+    struct gc_heap *gc_heap;
+    struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
+    struct map type_name, method_name;
+    bool chunks_listed, fcalls_listed;
+};
+
+/*
+ * NULL when there is no usable runtime: `image` is then the runtime's library if there is one, and the error says why
+ * it cannot be read. `preferred` may be NULL.
+ */
+struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image,
+                     struct error *error);
+void clr_close(struct clr *clr);
+
+/* 10.0.12, or as much of it as the dump tells. */
+const char *clr_version(struct clr *clr);
+/* The same from the library's folder alone, or NULL. */
+const char *runtime_image_version(const struct image *image, struct arena *arena);
+
+static inline bool clr_has(const struct clr *clr, enum layout_key key)
+{
+    return clr->layout.has[key];
+}
+
+/* An offset, size or constant, or the address of a global; 0 when the layout lacks it. */
+static inline uint64_t clr_value(const struct clr *clr, enum layout_key key)
+{
+    return clr->layout.value[key];
+}
+
+/* False, with a value of 0, when `base` is null, or the layout or the dump lacks the member. */
+static inline bool clr_read(struct clr *clr, uint64_t base, enum layout_key member, uint64_t *value)
+{
+    return layout_read(&clr->layout, clr->process, base, member, value);
+}
+
+/* These give 0 for what is absent, so use them only where absent and zero call for the same. */
+uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member);
+uint64_t clr_pointer(struct clr *clr, uint64_t address);
+uint64_t clr_global(struct clr *clr, enum layout_key global);
+/* NULL when absent. */
+const char *clr_utf8(struct clr *clr, uint64_t address);
+
+/* Whether the dump holds all that the runtime allocated. A mini dump holds only what was looked at. */
+bool clr_memory_is_whole(struct clr *clr);
+/* True when no structure can lie at the address: as opposed to one that the dump merely lacks. */
+bool clr_pointer_is_wild(struct clr *clr, uint64_t address);

@@ -1,0 +1,125 @@
+#include "clr/frame_chain.h"
+
+#include "base/budgets.h"
+#include "clr/code_map.h"
+#include "clr/method.h"
+
+enum {
+    MAX_HELPER_DEPTH = 8,
+    DATUM_TAGS = 7,
+};
+
+static void set_caller(struct clr *clr, struct runtime_frame *frame, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+    if (!pc || !sp)
+        return;
+    frame->caller.pc = pc & clr->process->dump->code_address_mask;
+    register_set(&frame->caller, clr->process->arch->sp, sp);
+    register_set(&frame->caller, clr->process->arch->fp, fp);
+}
+
+static void read_context(struct clr *clr, struct runtime_frame *frame, uint64_t context)
+{
+    set_caller(clr, frame, clr_get(clr, context, CONTEXT_Pc), clr_get(clr, context, CONTEXT_Sp),
+               clr_get(clr, context, CONTEXT_Fp));
+    if (clr_has(clr, CONTEXT_Lr))
+        register_set(&frame->caller, ARM64_LR, clr_get(clr, context, CONTEXT_Lr));
+}
+
+static void read_embedded_context(struct clr *clr, struct runtime_frame *frame, enum layout_key member)
+{
+    if (clr_has(clr, member))
+        read_context(clr, frame, frame->address + clr_value(clr, member));
+}
+
+/* It records the helper's own registers. Helpers keep frame pointers, which lead to the managed caller. */
+static void read_helper_frame(struct clr *clr, struct runtime_frame *frame)
+{
+    uint64_t fp = clr_get(clr, frame->address, HelperMethodFrame_m_CaptureFp);
+    frame->method = clr_fcall_method(clr, clr_get(clr, frame->address, HelperMethodFrame_m_FCallEntry));
+    for (unsigned depth = 0; fp && depth < MAX_HELPER_DEPTH; depth++, fp = clr_pointer(clr, fp)) {
+        uint64_t pc = clr_pointer(clr, fp + 8);
+        if (clr_code_at(clr, pc - 1)) {
+            set_caller(clr, frame, pc, fp + 16, clr_pointer(clr, fp));
+            return;
+        }
+    }
+}
+
+static void read_transition_frame(struct clr *clr, struct runtime_frame *frame)
+{
+    uint64_t block = clr_get(clr, frame->address, FramedMethodFrame_m_pTransitionBlock);
+    frame->method = clr_get(clr, frame->address, FramedMethodFrame_m_pMD);
+    set_caller(clr, frame, clr_get(clr, block, TransitionBlock_m_ReturnAddress),
+               block + clr_value(clr, sizeof_TransitionBlock), clr_get(clr, block, TransitionBlock_m_FramePointer));
+}
+
+static void read_inlined_call_frame(struct clr *clr, struct runtime_frame *frame)
+{
+    struct method callee;
+    /* The datum can also be a stack size or a function's address. */
+    uint64_t datum = clr_get(clr, frame->address, InlinedCallFrame_m_Datum) & ~(uint64_t)DATUM_TAGS;
+    if (method_read(clr, datum, &callee) && callee.kind == METHOD_PINVOKE && method_is_valid(clr, datum))
+        frame->method = datum;
+    set_caller(clr, frame, clr_get(clr, frame->address, InlinedCallFrame_m_pCallerReturnAddress),
+               clr_get(clr, frame->address, InlinedCallFrame_m_pCallSiteSP),
+               clr_get(clr, frame->address, InlinedCallFrame_m_pCalleeSavedFP));
+}
+
+static void read_caller(struct clr *clr, struct runtime_frame *frame)
+{
+    frame->interrupted = frame->shape == FRAME_FAULT || frame->shape == FRAME_RESUMABLE;
+    switch (frame->shape) {
+    case FRAME_INLINED_CALL:
+        read_inlined_call_frame(clr, frame);
+        break;
+    case FRAME_HELPER:
+        read_helper_frame(clr, frame);
+        break;
+    case FRAME_FAULT:
+        read_embedded_context(clr, frame, FaultingExceptionFrame_m_ctx);
+        break;
+    case FRAME_THROW:
+        read_embedded_context(clr, frame, SoftwareExceptionFrame_m_Context);
+        break;
+    case FRAME_RESUMABLE:
+        read_context(clr, frame, clr_get(clr, frame->address, ResumableFrame_m_Regs));
+        break;
+    case FRAME_TRANSITION:
+        read_transition_frame(clr, frame);
+        break;
+    case FRAME_MARKER:
+        break;
+    }
+}
+
+static bool identify(struct clr *clr, struct runtime_frame *frame)
+{
+    uint64_t identity = clr_pointer(clr, frame->address);
+    for (enum layout_key key = frame_InlinedCallFrame; key < LAYOUT_KEY_COUNT; key++) {
+        if (clr_has(clr, key) && clr_value(clr, key) == identity) {
+            frame->name = layout_keys[key].subject;
+            frame->shape = layout_keys[key].shape;
+            return true;
+        }
+    }
+    return false;
+}
+
+runtime_frames clr_frame_chain(struct clr *clr, const struct clr_thread *thread)
+{
+    runtime_frames frames = {0};
+    struct map seen = {0};
+    for (uint64_t address = thread->top_frame;
+         address != UINT64_MAX && seen.count < MAX_FRAME_CHAIN && map_add(&seen, address);
+         address = clr_get(clr, address, Frame_m_Next)) {
+        struct runtime_frame frame = {.address = address};
+        if (!identify(clr, &frame))
+            continue;
+        read_caller(clr, &frame);
+        if (frame.caller.pc || frame.shape != FRAME_INLINED_CALL)
+            vector_push(&frames, frame);
+    }
+    map_free(&seen);
+    return frames;
+}

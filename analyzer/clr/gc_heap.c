@@ -1,0 +1,198 @@
+#include "clr/gc_heap.h"
+
+#include "base/budgets.h"
+#include "clr/heap_walk.h"
+#include "clr/thread_store.h"
+
+enum {
+    HEAP_TYPE_SERVER = 2,
+    SEGMENT_FROZEN = 1,
+    BACKGROUND_SWEEPING = 1,
+    MAX_GENERATIONS = GENERATION_PINNED + 1,
+    SAMPLES_FOR_SAVED = 64,
+};
+
+struct heap_reader {
+    struct clr *clr;
+    struct gc_heap *heap;
+    uint64_t variables; /* the GcDacVars: a table of the addresses of the GC's variables */
+    uint64_t generation_size, generation_count;
+    VECTOR(struct heap_segment) segments;
+    VECTOR(struct allocation_gap) gaps;
+    struct map seen;
+};
+
+/* The workstation GC's globals, or the members of one of the server GC's heaps. */
+struct one_heap {
+    unsigned index;
+    uint64_t generation_table, ephemeral_segment, allocated;
+};
+
+static uint32_t read_u32_variable(struct heap_reader *reader, enum layout_key variable)
+{
+    uint32_t value;
+    process_read_u32(reader->clr->process, clr_get(reader->clr, reader->variables, variable), &value);
+    return value;
+}
+
+static void add_gap(struct heap_reader *reader, uint64_t pointer, uint64_t limit)
+{
+    if (pointer && pointer <= limit)
+        vector_push(&reader->gaps, (struct allocation_gap){pointer, limit + MIN_OBJECT_SIZE});
+}
+
+static void read_generation(struct heap_reader *reader, const struct one_heap *heap, enum generation generation)
+{
+    struct clr *clr = reader->clr;
+    uint64_t address =
+        clr_get(clr, heap->generation_table + generation * reader->generation_size, generation_start_segment);
+    for (; address; address = clr_get(clr, address, heap_segment_next)) {
+        struct heap_segment segment = {
+            .address = address,
+            .committed = clr_get(clr, address, heap_segment_committed),
+            .generation = generation,
+            .heap = heap->index,
+            .frozen = clr_get(clr, address, heap_segment_flags) & SEGMENT_FROZEN,
+            .ephemeral = address == heap->ephemeral_segment,
+        };
+        segment.end = segment.ephemeral ? heap->allocated : clr_get(clr, address, heap_segment_allocated);
+        if (reader->seen.count >= MAX_GC_SEGMENTS || !map_add(&reader->seen, address) ||
+            !clr_read(clr, address, heap_segment_mem, &segment.start) || !segment.start || segment.start % 8 ||
+            segment.end < segment.start) {
+            reader->heap->problem = "a list of the GC's segments is absent, damaged or being changed";
+            return;
+        }
+        vector_push(&reader->segments, segment);
+    }
+}
+
+static void read_heap(struct heap_reader *reader, const struct one_heap *heap)
+{
+    struct clr *clr = reader->clr;
+    uint64_t context = heap->generation_table + clr_value(clr, generation_allocation_context);
+    add_gap(reader, clr_get(clr, context, gc_alloc_context_alloc_ptr),
+            clr_get(clr, context, gc_alloc_context_alloc_limit));
+    for (enum generation generation = reader->heap->regions ? GENERATION_0 : GENERATION_2;
+         generation < reader->generation_count; generation++)
+        read_generation(reader, heap, generation);
+}
+
+static void read_workstation_heap(struct heap_reader *reader)
+{
+    struct clr *clr = reader->clr;
+    struct one_heap heap = {
+        .generation_table = clr_get(clr, reader->variables, GcDacVars_generation_table),
+        .ephemeral_segment = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_ephemeral_heap_segment)),
+        .allocated = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_alloc_allocated)),
+    };
+    reader->heap->heap_count = 1;
+    read_heap(reader, &heap);
+}
+
+static void read_server_heaps(struct heap_reader *reader)
+{
+    struct clr *clr = reader->clr;
+    uint64_t offsets = clr_get(clr, reader->variables, GcDacVars_gc_heap_field_offsets);
+    uint64_t heaps = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_g_heaps));
+    uint32_t count = read_u32_variable(reader, GcDacVars_n_heaps);
+    reader->heap->heap_count = heaps && count <= MAX_GC_HEAPS ? count : 0;
+    for (unsigned i = 0; i < reader->heap->heap_count; i++) {
+        uint64_t address = clr_pointer(clr, heaps + 8 * (uint64_t)i);
+        struct one_heap heap = {
+            .index = i,
+            .generation_table = address + clr_get(clr, offsets, gc_heap_field_offsets_generation_table),
+            .ephemeral_segment =
+                clr_pointer(clr, address + clr_get(clr, offsets, gc_heap_field_offsets_ephemeral_heap_segment)),
+            .allocated = clr_pointer(clr, address + clr_get(clr, offsets, gc_heap_field_offsets_alloc_allocated)),
+        };
+        read_heap(reader, &heap);
+    }
+}
+
+static int compare_segments(const void *left, const void *right)
+{
+    return compare_u64(((const struct heap_segment *)left)->start, ((const struct heap_segment *)right)->start);
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+    return compare_u64(((const struct allocation_gap *)left)->start, ((const struct allocation_gap *)right)->start);
+}
+
+/* A mini dump holds a few objects. It does not hold the start of every segment, nor all of the fullest small one. */
+static bool objects_are_saved(struct clr *clr, const struct gc_heap *heap)
+{
+    const struct dump *dump = clr->process->dump;
+    size_t in_use = 0;
+    vector_each (segment, &heap->segments) {
+        if (segment->start == segment->end || in_use++ >= SAMPLES_FOR_SAVED)
+            continue;
+        enum memory_status status = dump_status(dump, segment->start);
+        if (status != MEMORY_PRESENT && status != MEMORY_CUT_OFF && !heap->moving_objects && !segment->ephemeral &&
+            segment->generation != GENERATION_0 && segment->generation != GENERATION_LARGE)
+            return false;
+    }
+    return in_use;
+}
+
+static void read_heaps(struct heap_reader *reader)
+{
+    struct clr *clr = reader->clr;
+    struct gc_heap *heap = reader->heap;
+    uint32_t type;
+    reader->generation_size = clr_get(clr, reader->variables, GcDacVars_generation_size);
+    reader->generation_count = clr_get(clr, reader->variables, GcDacVars_total_generation_count);
+    if (!reader->generation_size || reader->generation_count > MAX_GENERATIONS ||
+        !process_read_u32(clr->process, clr_value(clr, global_g_heap_type), &type))
+        return;
+    heap->server = type == HEAP_TYPE_SERVER;
+    heap->regions = clr_get(clr, clr_get(clr, reader->variables, GcDacVars_generation_field_offsets),
+                            generation_field_offsets_allocation_start) == UINT32_MAX;
+    heap->moving_objects = read_u32_variable(reader, GcDacVars_gc_structures_invalid_cnt);
+    heap->background_sweeping = read_u32_variable(reader, GcDacVars_current_c_gc_state) == BACKGROUND_SWEEPING;
+    if (heap->server)
+        read_server_heaps(reader);
+    else
+        read_workstation_heap(reader);
+    vector_each (thread, clr_thread_store(clr))
+        if (!(thread->state & THREAD_DEAD))
+            add_gap(reader, thread->allocation_pointer, thread->allocation_limit);
+}
+
+const struct gc_heap *clr_gc_heap(struct clr *clr)
+{
+    if (clr->gc_heap)
+        return clr->gc_heap;
+    /* The thread store asks whether the heap was saved when it meets a doubtful link, and then finds it unsaved. */
+    struct gc_heap *heap = clr->gc_heap = arena_new(&clr->arena, struct gc_heap);
+    struct heap_reader reader = {.clr = clr, .heap = heap, .variables = clr_global(clr, global_g_gcDacGlobals)};
+    read_heaps(&reader);
+    vector_sort(&reader.segments, compare_segments);
+    vector_sort(&reader.gaps, compare_gaps);
+    heap->segments.items =
+        arena_copy(&clr->arena, reader.segments.items, reader.segments.count, sizeof(struct heap_segment));
+    heap->segments.count = reader.segments.count;
+    heap->gaps.items = arena_copy(&clr->arena, reader.gaps.items, reader.gaps.count, sizeof(struct allocation_gap));
+    heap->gaps.count = reader.gaps.count;
+    heap->saved = objects_are_saved(clr, heap);
+    if (!heap->saved)
+        heap->problem = clr_has(clr, global_g_gcDacGlobals) ? "the dump does not hold the GC heap"
+                                                            : "the layout does not describe the GC";
+    vector_free(&reader.segments);
+    vector_free(&reader.gaps);
+    map_free(&reader.seen);
+    return heap;
+}
+
+const struct heap_segment *gc_heap_segment_at(const struct gc_heap *heap, uint64_t address)
+{
+    size_t low = 0, high = heap->segments.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (heap->segments.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < heap->segments.items[low - 1].end ? &heap->segments.items[low - 1] : NULL;
+}

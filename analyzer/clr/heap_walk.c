@@ -1,0 +1,162 @@
+#include "clr/heap_walk.h"
+
+enum {
+    OBJECT_HEAD_SIZE = 16, /* the MethodTable pointer and an array's length */
+    OBJECTS_TO_CONFIRM = 4,
+};
+
+struct heap_walker *heap_walker_create(struct clr *clr)
+{
+    struct heap_walker *walker = allocate(1, sizeof *walker);
+    walker->clr = clr;
+    walker->length_offset = clr_value(clr, ArrayBase_m_NumComponents) % (OBJECT_HEAD_SIZE - sizeof(uint32_t));
+    clr_gc_heap(clr);
+    return walker;
+}
+
+static void move_to(struct heap_walker *walker, uint64_t address)
+{
+    const struct gc_heap *heap = walker->clr->gc_heap;
+    size_t low = 0, high = heap->gaps.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (heap->gaps.items[middle].start < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    walker->gap = low;
+    walker->address = address;
+    walker->clear_until = 0;
+}
+
+void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segment)
+{
+    walker->segment = segment;
+    walker->previous = 0;
+    move_to(walker, segment->start);
+}
+
+static enum validity learn_sizes(struct heap_walker *walker, uint64_t address)
+{
+    struct object_sizes *sizes = heap_walker_sizes(walker, address);
+    if (address && sizes->method_table == address)
+        return VALID;
+    struct method_table table;
+    pthread_mutex_lock(&walker->clr->lock);
+    enum validity validity = method_table_validity(walker->clr, address);
+    if (validity == VALID && (!method_table_read(walker->clr, address, &table) || table.base_size < OBJECT_HEAD_SIZE))
+        validity = INVALID;
+    pthread_mutex_unlock(&walker->clr->lock);
+    if (validity == VALID)
+        *sizes = (struct object_sizes){address, table.base_size, table.component_size};
+    return validity;
+}
+
+static void pass_gaps(struct heap_walker *walker)
+{
+    const struct gc_heap *heap = walker->clr->gc_heap;
+    for (; walker->gap < heap->gaps.count && heap->gaps.items[walker->gap].start <= walker->address; walker->gap++)
+        if (heap->gaps.items[walker->gap].start == walker->address &&
+            heap->gaps.items[walker->gap].end > walker->address)
+            walker->address = heap->gaps.items[walker->gap].end;
+}
+
+static void open_window(struct heap_walker *walker)
+{
+    const struct gc_heap *heap = walker->clr->gc_heap;
+    struct bytes view = dump_view(walker->clr->process->dump, walker->address);
+    walker->window = view.data;
+    walker->window_start = walker->address;
+    walker->clear_until = view.size >= OBJECT_HEAD_SIZE ? walker->address + view.size - OBJECT_HEAD_SIZE + 1 : 0;
+    if (walker->clear_until > walker->segment->end)
+        walker->clear_until = walker->segment->end;
+    if (walker->gap < heap->gaps.count && walker->clear_until > heap->gaps.items[walker->gap].start)
+        walker->clear_until = heap->gaps.items[walker->gap].start;
+}
+
+static bool stop(struct heap_walker *walker, enum heap_stop reason)
+{
+    walker->stop = reason;
+    return false;
+}
+
+bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object)
+{
+    const struct dump *dump = walker->clr->process->dump;
+    pass_gaps(walker);
+    uint64_t address = walker->address;
+    if (address >= walker->segment->end)
+        return stop(walker, HEAP_END);
+    if (address >= walker->clear_until)
+        open_window(walker);
+    if (!dump_read(dump, address, &walker->found, sizeof walker->found))
+        return stop(walker, HEAP_ABSENT);
+    uint64_t table = walker->found & ~(uint64_t)OBJECT_MARK_BITS;
+    enum validity validity = learn_sizes(walker, table);
+    if (validity != VALID)
+        return stop(walker, validity == INVALID ? HEAP_BAD_METHOD_TABLE : HEAP_ABSENT);
+    const struct object_sizes *sizes = heap_walker_sizes(walker, table);
+    uint32_t length = 0;
+    if (sizes->component && !dump_read(dump, address + walker->length_offset, &length, sizeof length))
+        return stop(walker, HEAP_ABSENT);
+    uint64_t size = object_size_of(sizes, length);
+    if (size > walker->segment->end - address)
+        return stop(walker, HEAP_BAD_SIZE);
+    *object = (struct heap_object){address, table, size};
+    walker->previous = address;
+    walker->address = address + size;
+    return true;
+}
+
+/* A field can hold a MethodTable pointer too, so one object proves nothing. */
+static bool starts_a_run(struct heap_walker *walker, uint64_t address)
+{
+    struct heap_object object;
+    move_to(walker, address);
+    for (unsigned count = 0; count < OBJECTS_TO_CONFIRM; count++)
+        if (!heap_walk_next_slowly(walker, &object))
+            return walker->stop == HEAP_END;
+    return true;
+}
+
+static bool is_gap(const struct heap_walker *walker, size_t *gap, uint64_t address)
+{
+    const struct gc_heap *heap = walker->clr->gc_heap;
+    while (*gap < heap->gaps.count && heap->gaps.items[*gap].start < address)
+        ++*gap;
+    return *gap < heap->gaps.count && heap->gaps.items[*gap].start == address;
+}
+
+/* The next word from `address` on that points outside the GC heap, as a MethodTable pointer does. */
+static uint64_t next_candidate(const struct heap_walker *walker, size_t *gap, uint64_t address)
+{
+    const struct dump *dump = walker->clr->process->dump;
+    uint64_t end = walker->segment->end;
+    for (size_t index = dump_segment_index(dump, address); index < dump->segments.count && address < end; index++) {
+        const struct dump_segment *segment = &dump->segments.items[index];
+        if (address < segment->start)
+            address = (segment->start + 7) & ~UINT64_C(7);
+        for (; address < end && address - segment->start < segment->bytes.size; address += 8) {
+            uint64_t word = bytes_u64(segment->bytes, address - segment->start);
+            if (is_gap(walker, gap, address) ||
+                (word > UINT16_MAX && !(word >> 48) && !gc_heap_segment_at(walker->clr->gc_heap, word)))
+                return address;
+        }
+    }
+    return end;
+}
+
+bool heap_walk_resume(struct heap_walker *walker)
+{
+    uint64_t address = walker->address;
+    size_t gap = walker->gap;
+    while (address < walker->segment->end) {
+        address = next_candidate(walker, &gap, address + 8);
+        if (address < walker->segment->end && starts_a_run(walker, address))
+            break;
+    }
+    move_to(walker, address);
+    walker->previous = 0;
+    return address < walker->segment->end;
+}

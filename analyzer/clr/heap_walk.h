@@ -1,0 +1,87 @@
+/*
+ * Visits the objects of one segment at a time. Walkers on different threads may run at once, so long as no thread uses
+ * the clr for anything else meanwhile.
+ */
+#pragma once
+
+#include "clr/gc_heap.h"
+#include "clr/object.h"
+
+enum {
+    MIN_OBJECT_SIZE = 24,
+    OBJECT_SIZE_CACHE_BITS = 12,
+    HEAP_PREFETCH_DISTANCE = 1024,
+};
+
+struct heap_object {
+    uint64_t address, method_table, size;
+};
+
+enum heap_stop {
+    HEAP_END,
+    HEAP_ABSENT, /* the dump lacks the object or its type */
+    HEAP_BAD_METHOD_TABLE,
+    HEAP_BAD_SIZE, /* the object would run past its segment */
+};
+
+struct object_sizes {
+    uint64_t method_table;
+    uint32_t base, component;
+};
+
+struct heap_walker {
+    struct clr *clr;
+    const struct heap_segment *segment;
+    uint64_t address;  /* of the next object, or of the one that stopped the walk */
+    uint64_t previous; /* the last sound object, or 0 */
+    enum heap_stop stop;
+    uint64_t found; /* the MethodTable word that stopped the walk */
+
+    const uint8_t *window; /* the dump's bytes from `window_start` on */
+    uint64_t window_start;
+    uint64_t clear_until; /* an object below this lies in the window and before the next gap */
+    uint64_t length_offset;
+    size_t gap;
+    struct object_sizes sizes[1 << OBJECT_SIZE_CACHE_BITS];
+};
+
+/* Release with free(). */
+struct heap_walker *heap_walker_create(struct clr *clr);
+void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segment);
+/* After a stop, skips to the next run of sound objects. False when the segment has none. */
+bool heap_walk_resume(struct heap_walker *walker);
+/* For heap_walk_next(). */
+bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object);
+
+static inline struct object_sizes *heap_walker_sizes(struct heap_walker *walker, uint64_t method_table)
+{
+    return &walker->sizes[(method_table >> 3) % (1 << OBJECT_SIZE_CACHE_BITS)];
+}
+
+static inline uint64_t object_size_of(const struct object_sizes *sizes, uint32_t length)
+{
+    return (sizes->base + (uint64_t)sizes->component * length + 7) & ~UINT64_C(7);
+}
+
+/* False at the end of the segment or at what is no object; `stop` says which. */
+static inline bool heap_walk_next(struct heap_walker *walker, struct heap_object *object)
+{
+    uint64_t address = walker->address, table;
+    if (address >= walker->clear_until)
+        return heap_walk_next_slowly(walker, object);
+    const uint8_t *bytes = walker->window + (address - walker->window_start);
+    uint32_t length;
+    memcpy(&table, bytes, sizeof table);
+    memcpy(&length, bytes + walker->length_offset, sizeof length);
+    /* The processor's own prefetching stops at each page. */
+    __builtin_prefetch(bytes + (walker->clear_until - address > HEAP_PREFETCH_DISTANCE ? HEAP_PREFETCH_DISTANCE : 0));
+    table &= ~(uint64_t)OBJECT_MARK_BITS;
+    const struct object_sizes *sizes = heap_walker_sizes(walker, table);
+    uint64_t size = object_size_of(sizes, length);
+    if (sizes->method_table != table || !table || size > walker->segment->end - address)
+        return heap_walk_next_slowly(walker, object);
+    *object = (struct heap_object){address, table, size};
+    walker->previous = address;
+    walker->address = address + size;
+    return true;
+}

@@ -1,0 +1,179 @@
+#include "clr/method.h"
+
+#include "base/budgets.h"
+#include "clr/chunk_owner.h"
+
+enum {
+    METHOD_ALIGNMENT = 8,
+    KIND_MASK = 7,
+    HAS_NON_VTABLE_SLOT = 0x8,
+    HAS_METHOD_IMPL = 0x10,
+    HAS_NATIVE_CODE_SLOT = 0x20,
+    INSTANTIATION_KIND_MASK = 7,
+    GENERIC_DEFINITION = 1,
+    ROW_MASK = 0xffffff,
+};
+
+bool chunk_read(struct clr *clr, uint64_t address, struct chunk *chunk)
+{
+    uint64_t size;
+    *chunk = (struct chunk){.address = address, .first_method = address + clr_value(clr, sizeof_MethodDescChunk)};
+    if (address % METHOD_ALIGNMENT || !clr_read(clr, address, MethodDescChunk_m_methodTable, &chunk->method_table) ||
+        !clr_read(clr, address, MethodDescChunk_m_size, &size))
+        return false;
+    chunk->next = clr_get(clr, address, MethodDescChunk_m_next);
+    chunk->count = (unsigned)clr_get(clr, address, MethodDescChunk_m_count) + 1;
+    chunk->end = chunk->first_method + (size + 1) * METHOD_ALIGNMENT;
+    return true;
+}
+
+static uint64_t fixed_size(struct clr *clr, enum method_kind kind)
+{
+    static const enum layout_key sizes[] = {
+        [METHOD_IL] = sizeof_MethodDesc,
+        [METHOD_FCALL] = sizeof_FCallMethodDesc,
+        [METHOD_PINVOKE] = sizeof_NDirectMethodDesc,
+        [METHOD_RUNTIME] = sizeof_EEImplMethodDesc,
+        [METHOD_ARRAY] = sizeof_ArrayMethodDesc,
+        [METHOD_INSTANTIATED] = sizeof_InstantiatedMethodDesc,
+        [METHOD_DYNAMIC] = sizeof_DynamicMethodDesc,
+    };
+    return kind == METHOD_COM ? 0 : clr_value(clr, sizes[kind]);
+}
+
+bool method_read(struct clr *clr, uint64_t address, struct method *method)
+{
+    uint64_t flags, flags3;
+    *method = (struct method){.address = address};
+    if (address % METHOD_ALIGNMENT || !clr_read(clr, address, MethodDesc_m_wFlags, &flags) ||
+        !clr_read(clr, address, MethodDesc_m_wFlags3AndTokenRemainder, &flags3))
+        return false;
+    method->flags = (uint32_t)flags;
+    method->flags3 = (uint32_t)flags3;
+    method->kind = (enum method_kind)(flags & KIND_MASK);
+    method->chunk = address - clr_value(clr, sizeof_MethodDescChunk) -
+                    METHOD_ALIGNMENT * clr_get(clr, address, MethodDesc_m_chunkIndex);
+    uint64_t bits = clr_value(clr, constant_token_remainder_bits) % 32;
+    uint64_t range = clr_get(clr, method->chunk, MethodDescChunk_m_flagsAndTokenRange);
+    method->row = (uint32_t)((range << bits | (flags3 & ((UINT64_C(1) << bits) - 1))) & ROW_MASK);
+    method->size = fixed_size(clr, method->kind);
+    if (method->size)
+        method->size += (flags & HAS_NON_VTABLE_SLOT ? 8U : 0) + (flags & HAS_NATIVE_CODE_SLOT ? 8U : 0) +
+                        (flags & HAS_METHOD_IMPL ? clr_value(clr, sizeof_MethodImpl) : 0);
+    return true;
+}
+
+bool method_is_valid(struct clr *clr, uint64_t address)
+{
+    struct method method, member = {0};
+    struct chunk chunk;
+    if (!method_read(clr, address, &method) || !chunk_read(clr, method.chunk, &chunk))
+        return false;
+    while (member.address != address)
+        if (!chunk_next_method(clr, &chunk, &member))
+            return false;
+    return chunk_owner(clr, chunk.address);
+}
+
+static bool read_member(struct clr *clr, const struct chunk *chunk, uint64_t address, struct method *method)
+{
+    return method_read(clr, address, method) && method->chunk == chunk->address && method->size;
+}
+
+bool chunk_next_method(struct clr *clr, const struct chunk *chunk, struct method *method)
+{
+    uint64_t address = method->address ? method->address + method->size : chunk->first_method;
+    return address < chunk->end && read_member(clr, chunk, address, method);
+}
+
+unsigned chunk_count_sound_methods(struct clr *clr, const struct chunk *chunk, uint64_t *end)
+{
+    unsigned count = 0;
+    struct method method;
+    for (*end = chunk->first_method; count < chunk->count && read_member(clr, chunk, *end, &method); count++)
+        *end += method.size;
+    return count;
+}
+
+struct chunk_walk chunk_walk_start(struct clr *clr, uint64_t ee_class)
+{
+    bool known = ee_class && clr_has(clr, EEClass_m_pChunks);
+    return (struct chunk_walk){.clr = clr, .link = known ? ee_class + clr_value(clr, EEClass_m_pChunks) : 0};
+}
+
+bool chunk_walk_next(struct chunk_walk *walk, struct chunk *chunk)
+{
+    uint64_t address = clr_pointer(walk->clr, walk->link);
+    walk->looped = address && (address == walk->lap_marker || walk->steps >= MAX_CHUNKS_IN_CLASS);
+    if (walk->looped || !chunk_read(walk->clr, address, chunk))
+        return false;
+    /* Brent's cycle test: the marker moves up at each power of two. */
+    if (!(walk->steps & (walk->steps + 1)))
+        walk->lap_marker = address;
+    walk->steps++;
+    walk->link = address + clr_value(walk->clr, MethodDescChunk_m_next);
+    return true;
+}
+
+bool method_has_precode(struct clr *clr, const struct method *method)
+{
+    return method->flags3 & clr_value(clr, constant_has_precode_flag);
+}
+
+bool method_is_unboxing_stub(struct clr *clr, const struct method *method)
+{
+    return method->flags3 & clr_value(clr, constant_unboxing_stub_flag);
+}
+
+bool method_is_generic_definition(struct clr *clr, const struct method *method)
+{
+    return method->kind == METHOD_INSTANTIATED && (clr_get(clr, method->address, InstantiatedMethodDesc_m_wFlags2) &
+                                                   INSTANTIATION_KIND_MASK) == GENERIC_DEFINITION;
+}
+
+struct type_arguments method_arguments(struct clr *clr, const struct method *method)
+{
+    if (method->kind != METHOD_INSTANTIATED)
+        return (struct type_arguments){0};
+    uint64_t address = clr_get(clr, method->address, InstantiatedMethodDesc_m_pPerInstInfo);
+    uint64_t count = clr_get(clr, method->address, InstantiatedMethodDesc_m_wNumGenericArgs);
+    return (struct type_arguments){address, address && count <= MAX_TYPE_ARGUMENTS ? (unsigned)count : 0};
+}
+
+uint64_t method_temporary_entry_point(struct clr *clr, const struct method *method, unsigned index)
+{
+    if (clr_has(clr, MethodDesc_m_codeData))
+        return clr_get(clr, clr_get(clr, method->address, MethodDesc_m_codeData),
+                       MethodDescCodeData_TemporaryEntryPoint);
+    uint64_t first = clr_get(clr, method->chunk, MethodDescChunk_m_pTemporaryEntryPoints);
+    return first ? first + index * clr_value(clr, sizeof_FixupPrecode) : 0;
+}
+
+uint64_t method_entry_point(struct clr *clr, const struct method *method)
+{
+    return method->flags & HAS_NON_VTABLE_SLOT ? clr_pointer(clr, method->address + fixed_size(clr, method->kind)) : 0;
+}
+
+uint64_t method_native_code(struct clr *clr, const struct method *method)
+{
+    if (method->flags & HAS_NATIVE_CODE_SLOT)
+        return clr_pointer(clr, method->address + method->size - 8) & ~UINT64_C(1);
+    bool slot_holds_code =
+        method->flags3 & clr_value(clr, constant_stable_entry_point_flag) && !method_has_precode(clr, method);
+    return slot_holds_code ? method_entry_point(clr, method) : 0;
+}
+
+uint64_t clr_fcall_method(struct clr *clr, uint64_t entry)
+{
+    uint64_t buckets = clr->fcalls_listed ? 0 : clr_value(clr, global_gFCallMethods);
+    clr->fcalls_listed = true;
+    for (uint64_t i = 0; buckets && i < clr_value(clr, constant_fcall_buckets) && i < MAX_LIST_LENGTH; i++) {
+        uint64_t node = clr_pointer(clr, buckets + 8 * i);
+        for (unsigned length = 0; node && length < MAX_LIST_LENGTH; length++) {
+            map_put_address(&clr->fcall_at, clr_get(clr, node, ECHash_m_pImplementation),
+                            clr_get(clr, node, ECHash_m_pMD));
+            node = clr_get(clr, node, ECHash_m_pNext);
+        }
+    }
+    return map_get_address(&clr->fcall_at, entry);
+}

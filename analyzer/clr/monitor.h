@@ -1,0 +1,18 @@
+/* Monitors that have a sync block. Every contended one has; an uncontended lock lives in its object's header. */
+#pragma once
+
+#include "clr/clr.h"
+
+struct monitor {
+    uint32_t index;
+    uint64_t sync_block, object;
+    bool locked;
+    uint32_t recursion, waiter_count;
+    uint64_t owner;    /* a Thread, or 0 when the runtime records only... */
+    uint32_t owner_id; /* ...its managed id */
+};
+
+typedef VECTOR(struct monitor) monitor_list;
+
+/* False when the dump lacks some or all of the table. The caller frees the list. */
+bool clr_monitors(struct clr *clr, monitor_list *monitors);

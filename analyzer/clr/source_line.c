@@ -1,0 +1,50 @@
+#include "clr/source_line.h"
+
+#include "clr/names.h"
+#include "metadata/debug_info.h"
+#include "metadata/pdb.h"
+
+bool clr_il_offset(struct clr *clr, const struct code *code, uint64_t address, uint32_t *il_offset)
+{
+    uint64_t offset = address - code->method_start;
+    if (!code->method_start || offset > UINT32_MAX)
+        return false;
+    if (code->kind == CODE_READY_TO_RUN)
+        return code->image_owner && code->image_owner->image &&
+               ready_to_run_il_offset(code->image_owner->image, code->function_index, (uint32_t)offset, il_offset);
+    uint64_t format = clr_value(clr, constant_debug_info_format);
+    if (!clr_has(clr, constant_debug_info_format) || format > DEBUG_INFO_PACKED_WIDE)
+        return false;
+    struct debug_info_prefix prefix = {
+        .has_flags = format != DEBUG_INFO_PACKED_WIDE && clr_has(clr, sizeof_PatchpointInfo),
+        .patchpoint_size = (uint32_t)clr_value(clr, sizeof_PatchpointInfo),
+        .patchpoint_local_count = (uint32_t)clr_value(clr, PatchpointInfo_m_numberOfLocals),
+    };
+    return jit_il_offset(clr->process, clr_get(clr, code->header, RealCodeHeader_phdrDebugInfo),
+                         (enum debug_info_format)format, &prefix, (uint32_t)offset, il_offset);
+}
+
+static const struct pdb *module_pdb(struct module *module)
+{
+    if (module && module->image && !module->pdb_tried) {
+        module->pdb_tried = true;
+        module->pdb = pdb_find(module->image);
+    }
+    return module ? module->pdb : NULL;
+}
+
+bool clr_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place)
+{
+    struct method method;
+    if (!code->method || !method_read(clr, code->method, &method) || method.kind == METHOD_DYNAMIC)
+        return false;
+    const struct pdb *pdb = module_pdb(clr_method_module(clr, code->method));
+    uint32_t il_offset;
+    struct text file = {0};
+    bool found = pdb && clr_il_offset(clr, code, address, &il_offset) &&
+                 pdb_source_line(pdb, method.row, il_offset, &file, &place->line);
+    if (found)
+        place->file = arena_string(&clr->arena, text_string(&file));
+    text_free(&file);
+    return found;
+}
