@@ -1,0 +1,45 @@
+#include "unwind/crash.h"
+
+static bool has_managed_frame_before(const struct stack *stack, size_t end)
+{
+    for (size_t i = 0; i < end; i++)
+        if (stack->frames.items[i].kind == FRAME_MANAGED)
+            return true;
+    return false;
+}
+
+const struct interruption *crash_site(struct target *target, const struct thread *thread, const struct stack *stack)
+{
+    const struct dump_signal *signal = &target->dump->signal;
+    const struct interruption *site = NULL;
+    if (!thread->os || thread->os != signal->thread)
+        return NULL;
+    /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT. */
+    vector_each (interruption, &stack->interruptions) {
+        const char *name = interruption->signal.name;
+        if (has_managed_frame_before(stack, interruption->frame))
+            break;
+        if (!name || signal_is_fault(name) || (signal->name && strcmp(name, signal->name) == 0))
+            site = interruption;
+    }
+    return site;
+}
+
+const struct crash *target_crash(struct target *target)
+{
+    const struct dump_signal *signal = &target->dump->signal;
+    if (target->crash || !signal->name)
+        return target->crash;
+    struct crash *crash = target->crash = arena_new(&target->arena, struct crash);
+    *crash = (struct crash){NULL, signal->name, signal->has_fault_address, signal->fault_address};
+    if (!signal->thread)
+        return crash;
+    crash->thread = &target->threads.items[signal->thread - target->dump->threads.items];
+    /* Some releases of createdump record a wrong address; the kernel's own frame is right. */
+    const struct interruption *site = crash_site(target, crash->thread, thread_stack(target, crash->thread));
+    if (site && site->signal.name && strcmp(site->signal.name, signal->name) == 0) {
+        crash->has_fault_address = site->signal.has_fault_address;
+        crash->fault_address = site->signal.fault_address;
+    }
+    return crash;
+}

@@ -1,0 +1,291 @@
+/*
+ * Each step uses the unwind data of the code at hand. The runtime's chain of Frames gives, independently, the exact
+ * registers wherever managed code called out; the walk falls back on it when a step fails or passes one of them.
+ */
+#include "base/budgets.h"
+#include "clr/frame_chain.h"
+#include "unwind/managed.h"
+#include "unwind/stack.h"
+
+struct position {
+    struct registers registers;
+    enum frame_trust trust;
+    bool interrupted;
+    bool has_signal;
+    struct signal_frame signal;
+};
+
+enum step {
+    STEP_TAKEN,
+    STEP_OUTERMOST,
+    STEP_FAILED,
+};
+
+struct walker {
+    struct target *target;
+    struct clr *clr;
+    const struct clr_thread *managed;
+    unsigned options, sp_register;
+    runtime_frames chain;
+    size_t next_record; /* the first of the chain that has not been passed */
+    size_t next_anchor; /* the first of those that records a caller */
+    unsigned stack_switches;
+    struct stack stack;
+};
+
+static uint64_t sp_of(const struct walker *walker, const struct registers *registers)
+{
+    return registers->value[walker->sp_register];
+}
+
+static const struct code *code_at(const struct walker *walker, const struct position *position)
+{
+    return walker->clr ? clr_code_at(walker->clr, position->registers.pc - !position->interrupted) : NULL;
+}
+
+static void push(struct walker *walker, struct frame frame, const struct registers *registers)
+{
+    frame.repeat = 1;
+    vector_push(&walker->stack.frames, frame);
+    if (walker->options & STACK_REGISTERS)
+        vector_push(&walker->stack.registers, *registers);
+}
+
+static void push_position(struct walker *walker, const struct position *position, const struct code *code)
+{
+    if (position->has_signal)
+        vector_push(&walker->stack.interruptions, (struct interruption){walker->stack.frames.count, position->signal});
+    struct frame frame = {
+        .ip = position->registers.pc,
+        .sp = sp_of(walker, &position->registers),
+        .method = code ? code->method : 0,
+        .code = code,
+        .kind = !code                     ? FRAME_NATIVE
+                : code->kind == CODE_STUB ? FRAME_RUNTIME
+                                          : FRAME_MANAGED,
+        .trust = (uint8_t)position->trust,
+        .interrupted = position->interrupted,
+    };
+    push(walker, frame, &position->registers);
+}
+
+static const struct runtime_frame *pending_anchor(struct walker *walker)
+{
+    if (walker->next_anchor < walker->next_record)
+        walker->next_anchor = walker->next_record;
+    while (walker->next_anchor < walker->chain.count && !walker->chain.items[walker->next_anchor].caller.pc)
+        walker->next_anchor++;
+    return walker->next_anchor < walker->chain.count ? &walker->chain.items[walker->next_anchor] : NULL;
+}
+
+/* Lists the Frames that lie below a position, up to `anchor` at least. */
+static void push_records(struct walker *walker, const struct position *position, const struct runtime_frame *anchor)
+{
+    uint64_t sp = sp_of(walker, &position->registers);
+    for (; walker->next_record < walker->chain.count; walker->next_record++) {
+        const struct runtime_frame *record = &walker->chain.items[walker->next_record];
+        uint64_t place = record->caller.pc ? sp_of(walker, &record->caller) : record->address + 1;
+        bool passed = thread_stack_holds(walker->managed, sp) && place <= sp;
+        if (!passed && (!anchor || record > anchor))
+            break;
+        struct frame frame = {
+            .ip = record->caller.pc,
+            .sp = record->address,
+            .method = record->method,
+            .record = record->name,
+            .kind = FRAME_RUNTIME,
+            .trust = TRUST_FRAME_CHAIN,
+        };
+        push(walker, frame, &record->caller);
+    }
+}
+
+static bool is_code(const struct walker *walker, uint64_t pc)
+{
+    const struct dump_segment *segment = dump_segment_at(walker->target->dump, pc - 1);
+    if (segment && !segment->executable && segment->writable)
+        return false;
+    return process_image_at(walker->target->process, pc - 1) || (walker->clr && clr_code_at(walker->clr, pc - 1)) ||
+           (segment && segment->executable);
+}
+
+typedef bool guess(struct process *process, struct registers *registers);
+
+static bool try_guess(const struct walker *walker, guess *step, enum frame_trust trust, struct position *position)
+{
+    struct registers registers = position->registers;
+    if (!step(walker->target->process, &registers) || !is_code(walker, registers.pc))
+        return false;
+    *position = (struct position){.registers = registers, .trust = trust};
+    return true;
+}
+
+static enum step step_managed(const struct walker *walker, const struct code *code, struct position *position)
+{
+    struct registers registers = position->registers;
+    if (walker->target->dump->arch->id == ARCH_X64 &&
+        managed_step_x64(walker->clr, code, &registers, position->interrupted)) {
+        registers.pc &= walker->target->dump->code_address_mask;
+        *position = (struct position){.registers = registers, .trust = TRUST_UNWIND_INFO};
+        return STEP_TAKEN;
+    }
+    /* Stubs jump on without building a frame. */
+    if (code->kind == CODE_STUB && position->interrupted && try_guess(walker, leaf_step, TRUST_SCAN, position))
+        return STEP_TAKEN;
+    return try_guess(walker, frame_pointer_step, TRUST_FRAME_POINTER, position) ? STEP_TAKEN : STEP_FAILED;
+}
+
+static enum step step_without_tables(struct walker *walker, struct position *position)
+{
+    struct process *process = walker->target->process;
+    struct registers registers = position->registers;
+    enum native_step step = code_step(process, &registers, position->interrupted);
+    if (step == NATIVE_STEP_OUTERMOST)
+        return STEP_OUTERMOST;
+    if (step == NATIVE_STEP_TABLES && is_code(walker, registers.pc)) {
+        *position = (struct position){.registers = registers, .trust = TRUST_INSTRUCTIONS};
+        return STEP_TAKEN;
+    }
+    /* After a call through a bad pointer, or in a system call's wrapper, the return address is still at hand. */
+    bool taken = (position->interrupted && try_guess(walker, leaf_step, TRUST_SCAN, position)) ||
+                 try_guess(walker, frame_pointer_step, TRUST_FRAME_POINTER, position) ||
+                 (!pending_anchor(walker) && try_guess(walker, scan_step, TRUST_SCAN, position));
+    return taken ? STEP_TAKEN : STEP_FAILED;
+}
+
+static enum step step_native(struct walker *walker, struct position *position)
+{
+    struct position next = {.registers = position->registers, .trust = TRUST_UNWIND_INFO};
+    switch (native_step(walker->target->unwinder, &next.registers, position->interrupted, &next.signal)) {
+    case NATIVE_STEP_SIGNAL:
+        next.trust = TRUST_SIGNAL_FRAME;
+        next.interrupted = next.has_signal = true;
+        *position = next;
+        return STEP_TAKEN;
+    case NATIVE_STEP_TABLES:
+        *position = next;
+        return next.registers.pc ? STEP_TAKEN : STEP_OUTERMOST;
+    case NATIVE_STEP_OUTERMOST:
+        return STEP_OUTERMOST;
+    case NATIVE_STEP_NO_TABLES:
+        return step_without_tables(walker, position);
+    case NATIVE_STEP_FAILED:
+        break;
+    }
+    return try_guess(walker, frame_pointer_step, TRUST_FRAME_POINTER, position) ? STEP_TAKEN : STEP_FAILED;
+}
+
+/* A suspension swaps one return address for the runtime's own, and keeps the real one in the Thread. */
+static void undo_hijack(const struct walker *walker, struct position *position)
+{
+    if (!walker->managed || process_image_at(walker->target->process, position->registers.pc) != walker->clr->image)
+        return;
+    uint64_t pc = clr_thread_hijacked_return(walker->clr, walker->managed, sp_of(walker, &position->registers) - 8);
+    if (pc && is_code(walker, pc))
+        position->registers.pc = pc;
+}
+
+/* Stacks grow down, so each step must go up, but for a few switches between stacks. */
+static bool goes_up(struct walker *walker, const struct position *from, const struct position *to)
+{
+    uint64_t before = sp_of(walker, &from->registers), after = sp_of(walker, &to->registers);
+    if (after > before)
+        return true;
+    bool switches = to->has_signal || (from->interrupted && after == before) ||
+                    (thread_stack_holds(walker->managed, after) && !thread_stack_holds(walker->managed, before));
+    return switches && walker->stack_switches++ < MAX_STACK_SWITCHES;
+}
+
+static bool anchor_is_better(const struct walker *walker, const struct runtime_frame *anchor,
+                             const struct position *next, bool from_managed)
+{
+    uint64_t sp = sp_of(walker, &next->registers), anchor_sp = sp_of(walker, &anchor->caller);
+    /* The runtime handles a fault on top of a made-up frame, whose sp is wrong when the stack has overflowed. */
+    if (anchor->interrupted && anchor->caller.pc == next->registers.pc && !next->has_signal)
+        return sp == anchor_sp || !from_managed;
+    if (!thread_stack_holds(walker->managed, sp))
+        return false;
+    if (next->trust > TRUST_FRAME_CHAIN)
+        return sp >= anchor_sp;
+    return sp > anchor_sp && !from_managed;
+}
+
+static void take_anchor(const struct walker *walker, const struct runtime_frame *anchor, struct position *next,
+                        enum step step)
+{
+    bool confirmed = step == STEP_TAKEN && next->trust <= TRUST_UNWIND_INFO &&
+                     next->registers.pc == anchor->caller.pc &&
+                     sp_of(walker, &next->registers) == sp_of(walker, &anchor->caller);
+    if (!confirmed)
+        *next = (struct position){.registers = anchor->caller, .trust = TRUST_FRAME_CHAIN};
+    next->interrupted = anchor->interrupted;
+    next->has_signal = anchor->shape == FRAME_FAULT;
+}
+
+static bool advance(struct walker *walker, const struct code *code, struct position *position)
+{
+    struct position next = *position;
+    enum step step = code ? step_managed(walker, code, &next) : step_native(walker, &next);
+    if (step == STEP_TAKEN && code)
+        undo_hijack(walker, &next);
+    if (step == STEP_TAKEN && !goes_up(walker, position, &next))
+        step = STEP_FAILED;
+    const struct runtime_frame *anchor = pending_anchor(walker);
+    if (anchor && (step != STEP_TAKEN || anchor_is_better(walker, anchor, &next, code && code->kind != CODE_STUB))) {
+        take_anchor(walker, anchor, &next, step);
+    } else if (step == STEP_TAKEN) {
+        anchor = NULL;
+    } else {
+        bool readable = dump_status(walker->target->dump, sp_of(walker, &position->registers)) == MEMORY_PRESENT;
+        if (step == STEP_FAILED)
+            walker->stack.ending = readable ? "no unwind data leads further" : "the dump lacks the rest of the stack";
+        return false;
+    }
+    push_records(walker, &next, anchor);
+    *position = next;
+    return true;
+}
+
+static void walk(struct walker *walker, const struct registers *start)
+{
+    struct position position = {.registers = *start, .trust = TRUST_CONTEXT, .interrupted = true};
+    const struct code *code;
+    push_records(walker, &position, NULL);
+    do {
+        if (walker->stack.frames.count >= MAX_STACK_FRAMES || (walker->target->frames_walked++ >= MAX_FRAMES_IN_ALL &&
+                                                               walker->stack.frames.count >= MAX_RECURSION_CYCLE)) {
+            walker->stack.ending = "the stack is deeper than the limit";
+            return;
+        }
+        code = code_at(walker, &position);
+        push_position(walker, &position, code);
+    } while (advance(walker, code, &position));
+}
+
+struct stack stack_walk(struct target *target, const struct thread *thread, unsigned options)
+{
+    struct walker walker = {
+        .target = target,
+        .clr = target->clr,
+        .managed = thread->managed,
+        .options = options,
+        .sp_register = target->dump->arch->sp,
+    };
+    if (!thread->os)
+        return walker.stack;
+    if (thread->managed)
+        walker.chain = clr_frame_chain(target->clr, thread->managed);
+    walk(&walker, &thread->os->registers);
+    vector_free(&walker.chain);
+    walker.stack.depth = walker.stack.frames.count;
+    if (options & STACK_FOLDED)
+        stack_fold(&walker.stack);
+    return walker.stack;
+}
+
+void stack_free(struct stack *stack)
+{
+    vector_free(&stack->frames);
+    vector_free(&stack->registers);
+    vector_free(&stack->interruptions);
+}
