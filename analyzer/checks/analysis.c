@@ -1,0 +1,120 @@
+#include "checks/analysis.h"
+
+#include "checks/check.h"
+
+struct check_entry {
+    const char *id, *noun;
+    void (*run)(struct check *check);
+    bool needs_runtime;
+};
+
+/* Later checks use what earlier ones found; the last one lists the files that any of them missed. */
+static const struct check_entry CHECKS[] = {
+    {"asserts", NULL, check_asserts, false},
+    {"crash", NULL, check_crash, false},
+    {"threads", "threads", check_thread_store, true},
+    {"types", "types", check_types, true},
+    {"chunks", "chunks", check_chunks, true},
+    {"precodes", "precodes", check_precodes, true},
+    {"heap", "objects", check_heap, true},
+    {"suspension", NULL, check_suspension, true},
+    {"monitors", NULL, check_monitors, true},
+    {"dump", NULL, check_dump, false},
+};
+
+static int compare_findings(const void *left, const void *right)
+{
+    const struct finding *one = *(const struct finding *const *)left, *other = *(const struct finding *const *)right;
+    if (one->severity != other->severity)
+        return compare_u64(one->severity, other->severity);
+    if (one->kind != other->kind)
+        return compare_u64(one->kind, other->kind);
+    if (one->relevance != other->relevance)
+        return compare_u64(other->relevance, one->relevance);
+    return compare_u64(one->serial, other->serial);
+}
+
+static bool read_log(struct analysis *analysis, struct error *error)
+{
+    const struct dump *dump = analysis->target->dump;
+    struct error cause;
+    if (analysis->options.log_path)
+        return console_log_read(&analysis->log, analysis->options.log_path, &cause) ||
+               fail(error, "cannot read the log %s: %s", analysis->options.log_path, cause.message);
+    if (!analysis->options.no_files && dump->pid)
+        console_log_find(&analysis->log, dump->path, dump->pid);
+    return true;
+}
+
+struct analysis *analysis_run(struct target *target, const struct analysis_options *options, struct error *error)
+{
+    struct analysis *analysis = allocate(1, sizeof *analysis);
+    analysis->target = target;
+    analysis->options = *options;
+    if (!read_log(analysis, error)) {
+        analysis_free(analysis);
+        return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
+        struct check_result result = {.id = CHECKS[i].id, .noun = CHECKS[i].noun};
+        struct check check = {analysis, target, target->clr, &result};
+        if (CHECKS[i].needs_runtime && !target->clr)
+            check_skipped(&check, target->runtime_image ? "the runtime cannot be read" : "no .NET runtime was found");
+        else
+            CHECKS[i].run(&check);
+        vector_push(&analysis->checks, result);
+    }
+    vector_sort(&analysis->findings, compare_findings);
+    return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+    if (!analysis)
+        return;
+    vector_each (finding, &analysis->findings) {
+        json_decref((*finding)->evidence);
+        vector_free(&(*finding)->details);
+        vector_free(&(*finding)->threads);
+    }
+    vector_free(&analysis->findings);
+    vector_free(&analysis->checks);
+    vector_free(&analysis->types_with_class);
+    vector_free(&analysis->sound_chunks);
+    map_free(&analysis->reported);
+    console_log_free(&analysis->log);
+    arena_free(&analysis->arena);
+    free(analysis);
+}
+
+bool analysis_has_errors(const struct analysis *analysis)
+{
+    return analysis->findings.count && analysis->findings.items[0]->severity == SEVERITY_ERROR;
+}
+
+const struct finding *analysis_find(const struct analysis *analysis, enum finding_kind kind)
+{
+    vector_each (finding, &analysis->findings)
+        if ((*finding)->kind == kind)
+            return *finding;
+    return NULL;
+}
+
+const char *check_status_name(enum check_status status)
+{
+    return status == CHECK_RAN ? "ran" : status == CHECK_PARTIAL ? "partial" : "skipped";
+}
+
+void check_partial(struct check *check, const char *reason)
+{
+    if (check->result->status == CHECK_RAN) {
+        check->result->status = CHECK_PARTIAL;
+        check->result->reason = reason;
+    }
+}
+
+void check_skipped(struct check *check, const char *reason)
+{
+    check->result->status = CHECK_SKIPPED;
+    check->result->reason = reason;
+}

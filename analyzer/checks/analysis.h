@@ -1,0 +1,111 @@
+/* Runs every check on a target, and keeps what they found. man/rtdump-findings.7 explains each finding. */
+#pragma once
+
+#include <jansson.h>
+
+#include "checks/console_log.h"
+#include "unwind/target.h"
+
+enum severity {
+    SEVERITY_ERROR,
+    SEVERITY_WARNING,
+    SEVERITY_NOTE,
+};
+
+/* Within a severity, findings are reported in this order: causes before what they lead to. */
+enum finding_kind {
+    FINDING_CHUNK_BAD_METHOD_TABLE,
+    FINDING_METHOD_TABLE_INCONSISTENT,
+    FINDING_CHUNK_INCONSISTENT,
+    FINDING_PRECODE_WRONG_TARGET,
+    FINDING_PRECODE_WRONG_METHOD,
+    FINDING_OBJECT_BAD_METHOD_TABLE,
+    FINDING_THREAD_LIST_BROKEN,
+    FINDING_THREAD_ORPHAN,
+    FINDING_THREAD_COUNT_WRONG,
+    FINDING_ASSERT,
+    FINDING_STACK_OVERFLOW,
+    FINDING_FAIL_FAST,
+    FINDING_UNHANDLED_EXCEPTION,
+    FINDING_FAULT,
+    FINDING_THREAD_STORE_DEADLOCK,
+    FINDING_MONITOR_DEADLOCK,
+    FINDING_SIGNAL, /* one that is no fault, such as the SIGABRT that ends a hung process */
+    FINDING_SUSPENSION_BLOCKED,
+    FINDING_PRECODE_RESET,
+    FINDING_GC_IN_PROGRESS,
+    FINDING_TRUNCATED,
+    FINDING_UNKNOWN_LAYOUT,
+    FINDING_WRONG_FILE,
+    FINDING_MISSING_FILE,
+    FINDING_UNVERIFIED_FILE,
+    FINDING_KIND_COUNT,
+};
+
+struct finding {
+    enum finding_kind kind;
+    const char *id;
+    enum severity severity;
+    const char *message;
+    VECTOR(const char *) details; /* further lines for a reader; the evidence has the same for a program */
+    VECTOR(struct thread *) threads;
+    json_t *evidence;
+    const char *subject; /* what tells this cause from others with its id, for the signature; or NULL */
+    /* The damaged word, for front ends that show memory. `address` is 0 when there is none. */
+    struct {
+        uint64_t address, found, expected;
+    } damage;
+    unsigned relevance; /* orders findings of one kind, highest first */
+    size_t serial;
+};
+
+enum check_status {
+    CHECK_RAN,
+    CHECK_PARTIAL,
+    CHECK_SKIPPED,
+};
+
+struct check_result {
+    const char *id;
+    const char *noun; /* what `examined` counts, for the report's summary; or NULL */
+    enum check_status status;
+    uint64_t examined;
+    const char *reason; /* why it was partial or skipped */
+};
+
+struct analysis_options {
+    const char *log_path; /* NULL looks beside the dump */
+    bool no_files;
+    bool deep;
+};
+
+struct analysis {
+    struct target *target;
+    struct analysis_options options;
+    struct console_log log;
+    VECTOR(struct finding *) findings; /* most important first */
+    VECTOR(struct check_result) checks;
+    struct arena arena;
+
+    /* Passed from check to check. */
+    address_list types_with_class, sound_chunks;
+    struct map reported;
+    unsigned finding_counts[FINDING_KIND_COUNT];
+};
+
+/* NULL only when the log that the options name cannot be read. */
+struct analysis *analysis_run(struct target *target, const struct analysis_options *options, struct error *error);
+void analysis_free(struct analysis *analysis);
+
+bool analysis_has_errors(const struct analysis *analysis);
+/* The first finding of the kind, or NULL. */
+const struct finding *analysis_find(const struct analysis *analysis, enum finding_kind kind);
+bool finding_names_thread(const struct finding *finding, const struct thread *thread);
+const char *severity_name(enum severity severity);
+const char *check_status_name(enum check_status status);
+
+/* JSON values as rtdump writes them everywhere. NULL text gives null. */
+json_t *json_address(uint64_t address);
+json_t *json_text(const char *text);
+/* Null for 0. */
+json_t *json_id(uint64_t id);

@@ -1,0 +1,53 @@
+/* What checks share. Each check is one file, and analysis.c lists them in the order in which they run. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "checks/analysis.h"
+#include "unwind/stack.h"
+
+struct check {
+    struct analysis *analysis;
+    struct target *target;
+    struct clr *clr;
+    struct check_result *result;
+};
+
+void check_asserts(struct check *check);
+void check_crash(struct check *check);
+void check_thread_store(struct check *check);
+void check_types(struct check *check);
+void check_chunks(struct check *check);
+void check_precodes(struct check *check);
+void check_heap(struct check *check);
+void check_suspension(struct check *check);
+void check_monitors(struct check *check);
+void check_dump(struct check *check);
+
+void check_partial(struct check *check, const char *reason);
+void check_skipped(struct check *check, const char *reason);
+/* False when this address has been reported already, or its kind often enough. */
+bool should_report(struct check *check, enum finding_kind kind, uint64_t address);
+
+struct finding *add_finding(struct check *check, enum finding_kind kind, const char *format, ...) PRINTF_LIKE(3);
+void add_detail(struct check *check, struct finding *finding, const char *format, ...) PRINTF_LIKE(3);
+/* `thread` may be NULL. */
+void add_thread(struct finding *finding, struct thread *thread);
+/* Takes over `value`. */
+void add_evidence(struct finding *finding, const char *key, json_t *value);
+/* Adds found, expected and pattern, and the line that shows them. `expected` is 0 when unknown. */
+void add_bad_pointer(struct check *check, struct finding *finding, uint64_t address, uint64_t found, uint64_t expected);
+
+/* "thread 51423", "threads 51423 and 51424" */
+const char *describe_threads(struct check *check, struct thread *const *threads, size_t count);
+const char *describe_thread(struct check *check, struct thread *thread);
+/* A name, or the address where there is none. */
+const char *describe_type(struct check *check, uint64_t method_table);
+const char *describe_method(struct check *check, uint64_t method);
+
+/* Outside the framework's core library, and no stub: the same in every release of the runtime. */
+bool is_user_method(struct check *check, uint64_t method);
+/* The innermost such method from frame `first` on, else the innermost managed one, else NULL. */
+const char *innermost_user_method(struct check *check, const struct stack *stack, size_t first);
+/* The innermost frame with a method, be it managed or a runtime Frame; or NULL. */
+const struct frame *innermost_method_frame(const struct stack *stack);

@@ -1,0 +1,130 @@
+/* What the dump and its files lack, and how to supply it. */
+#include "checks/check.h"
+
+enum {
+    MOST_FILES_NAMED = 4,
+};
+
+static void report_truncation(struct check *check)
+{
+    const struct dump *dump = check->target->dump;
+    size_t stacks_lost = 0;
+    vector_each (thread, &dump->threads)
+        stacks_lost += dump_status(dump, thread->registers.value[dump->arch->sp]) == MEMORY_CUT_OFF;
+    struct text message = {0};
+    text_append(&message, "the file ends after ");
+    text_append_count(&message, dump->file_size);
+    if (dump->expected_size > dump->file_size) {
+        text_append(&message, " of ");
+        text_append_count(&message, dump->expected_size);
+    }
+    struct finding *finding = add_finding(check, FINDING_TRUNCATED, "%s bytes", text_string(&message));
+    text_free(&message);
+    add_evidence(finding, "size", json_id(dump->file_size));
+    add_evidence(finding, "expected_size", json_id(dump->expected_size));
+    add_evidence(finding, "stacks_lost", json_integer((json_int_t)stacks_lost));
+    if (!dump->threads.count)
+        add_detail(check, finding, "the list of threads is lost");
+    else if (stacks_lost)
+        add_detail(check, finding, "the stacks of %zu of its %zu threads are lost", stacks_lost, dump->threads.count);
+    add_detail(check, finding, "copy it again, or raise the limit on core size or the free space and take another");
+}
+
+static void report_unknown_layout(struct check *check)
+{
+    struct target *target = check->target;
+    struct finding *finding = add_finding(check, FINDING_UNKNOWN_LAYOUT, "the runtime in %s cannot be read: %s",
+                                          target->runtime_image->name, target->runtime_problem.message);
+    add_evidence(finding, "path", json_text(target->runtime_image->path));
+    add_evidence(finding, "version", json_text(runtime_image_version(target->runtime_image, &check->analysis->arena)));
+    add_detail(check, finding, "only native stacks are shown; %s",
+               target->dump->truncated
+                   ? "a whole dump would show more"
+                   : "supply the library and its symbols with --search DIR, or a layout with --layout FILE");
+}
+
+static void report_wrong_file(struct check *check, const struct process_file *file)
+{
+    struct finding *finding =
+        add_finding(check, FINDING_WRONG_FILE, "%s is another build than the process had loaded", file->found_path);
+    add_evidence(finding, "path", json_text(file->recorded_path));
+    add_evidence(finding, "found_path", json_text(file->found_path));
+    add_evidence(finding, "expected", json_text(file->wanted_identity));
+    add_evidence(finding, "found", json_text(file->found_identity));
+    add_detail(check, finding,
+               "it was not used, so names or frames may be missing; supply the right one with --search DIR");
+}
+
+static bool is_missing(const struct process_file *file)
+{
+    return file->state == FILE_MISSING && file->missed;
+}
+
+static bool is_unverified(const struct process_file *file)
+{
+    return file->state == FILE_UNVERIFIED;
+}
+
+/* One finding for all of them: a dump that has left its machine misses dozens. */
+static struct finding *report_files(struct check *check, enum finding_kind kind,
+                                    bool (*selects)(const struct process_file *), const char *problem)
+{
+    struct text names = {0};
+    json_t *files = json_array();
+    const char *first = NULL;
+    vector_each (entry, &check->target->process->files) {
+        const struct process_file *file = *entry;
+        if (!selects(file))
+            continue;
+        first = first ? first : file->recorded_path;
+        if (json_array_size(files) < MOST_FILES_NAMED)
+            text_format(&names, "%s%s", names.length ? ", " : "", path_name(file->recorded_path));
+        json_array_append_new(files, json_pack("{s:o, s:o}", "path", json_text(file->recorded_path), "identity",
+                                               json_text(file->wanted_identity)));
+    }
+    if (json_array_size(files) > MOST_FILES_NAMED)
+        text_format(&names, " and %zu more", json_array_size(files) - MOST_FILES_NAMED);
+    struct finding *finding = first ? add_finding(check, kind, "%s: %s", problem, text_string(&names)) : NULL;
+    if (finding) {
+        add_evidence(finding, "path", json_text(first));
+        add_evidence(finding, "files", json_incref(files));
+    }
+    json_decref(files);
+    text_free(&names);
+    return finding;
+}
+
+/* Names are looked up on demand, and each lookup can miss a file. */
+static void name_all_frames(struct target *target)
+{
+    struct map seen = {0};
+    if (target->clr)
+        clr_version(target->clr);
+    vector_each (thread, &target->threads)
+        vector_each (frame, &thread_stack(target, thread)->frames)
+            if (!frame->record && map_add(&seen, frame->ip))
+                frame_place(target, frame, false);
+    map_free(&seen);
+}
+
+void check_dump(struct check *check)
+{
+    struct target *target = check->target;
+    name_all_frames(target);
+    if (target->dump->truncated)
+        report_truncation(check);
+    if (target->runtime_image && !target->clr)
+        report_unknown_layout(check);
+    check->result->examined = target->process->files.count;
+    vector_each (file, &target->process->files)
+        if ((*file)->state == FILE_WRONG && should_report(check, FINDING_WRONG_FILE, (uintptr_t)*file))
+            report_wrong_file(check, *file);
+    bool no_files = check->analysis->options.no_files;
+    struct finding *missing =
+        report_files(check, FINDING_MISSING_FILE, is_missing, no_files ? "not read" : "not found");
+    if (missing)
+        add_detail(check, missing, "names or frames in them may be missing; %s",
+                   no_files ? "leave out --no-files" : "supply them with --search DIR");
+    report_files(check, FINDING_UNVERIFIED_FILE, is_unverified,
+                 "used, although the dump holds nothing to verify them by");
+}

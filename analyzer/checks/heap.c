@@ -1,0 +1,190 @@
+/* Each object must start with a MethodTable pointer, whose sizes lead to the next object. */
+#include "base/budgets.h"
+#include "base/parallel.h"
+#include "checks/check.h"
+#include "clr/heap_walk.h"
+#include "clr/names.h"
+#include "unwind/crash.h"
+
+enum {
+    MOST_BREAKS_IN_A_SEGMENT = 16,
+    /* Less than any stretch that the allocator hands out, so one that is being set up leaves a longer break. */
+    LONGEST_SMALL_BREAK = 1024,
+    LEAST_WORK_FOR_THREADS = 4 << 20,
+};
+
+struct walk_break {
+    enum heap_stop stop;
+    uint64_t address, found, previous;
+    uint64_t resumed; /* where sound objects go on */
+};
+
+struct segment_walk {
+    const struct heap_segment *segment;
+    uint64_t limit, objects;
+    VECTOR(struct walk_break) breaks;
+};
+
+struct heap_check {
+    struct clr *clr;
+    VECTOR(struct segment_walk) walks;
+    struct heap_walker **walkers;
+};
+
+static void walk_segment(void *context, size_t worker, size_t index)
+{
+    struct heap_check *state = context;
+    struct segment_walk *walk = &state->walks.items[index];
+    if (!state->walkers[worker])
+        state->walkers[worker] = heap_walker_create(state->clr);
+    struct heap_walker *walker = state->walkers[worker];
+    struct heap_object object;
+    uint64_t objects = 0, limit = walk->limit;
+    heap_walk_start(walker, walk->segment);
+    while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
+        while (walker->address < limit && heap_walk_next(walker, &object))
+            objects++;
+        if (walker->address >= limit)
+            break;
+        struct walk_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
+        heap_walk_resume(walker);
+        found.resumed = walker->address;
+        vector_push(&walk->breaks, found);
+    }
+    walk->objects = objects;
+}
+
+/* A thread in cooperative mode can be anywhere in the allocator; so can one that the allocator has made to wait. */
+static bool someone_may_be_allocating(struct check *check)
+{
+    const struct crash *crash = target_crash(check->target);
+    vector_each (thread, &check->target->threads) {
+        if (!thread->managed || !thread->os ||
+            (crash && crash->thread == thread && thread_stack(check->target, thread)->first))
+            continue;
+        const struct stack *stack = thread_stack(check->target, thread);
+        bool in_runtime = stack->frames.count && stack->frames.items[0].kind != FRAME_MANAGED;
+        if (in_runtime &&
+            (thread->managed->cooperative || (thread->os->system_call < 0 && check->target->dump->format == DUMP_ELF &&
+                                              check->target->dump->arch->id == ARCH_X64)))
+            return true;
+    }
+    return false;
+}
+
+/* The allocation pointer moves first, and the MethodTable pointer and length are written afterwards. */
+static bool is_being_allocated(struct check *check, const struct walk_break *broken)
+{
+    vector_each (thread, &check->target->threads) {
+        const struct clr_thread *managed = thread->managed;
+        if (managed && managed->cooperative && broken->address < managed->allocation_pointer &&
+            broken->resumed >= managed->allocation_pointer && !broken->found)
+            return true;
+    }
+    return false;
+}
+
+static const char *excuse(struct check *check, const struct heap_segment *segment, const struct walk_break *broken)
+{
+    bool old = segment->generation >= GENERATION_2;
+    bool takes_new_objects = segment->generation == GENERATION_0 || segment->generation > GENERATION_2 ||
+                             segment->ephemeral || segment->frozen;
+    bool small = broken->found && broken->resumed - broken->address < LONGEST_SMALL_BREAK;
+    if (broken->stop == HEAP_ABSENT)
+        return "the dump lacks part of the GC heap";
+    if (old && clr_gc_heap(check->clr)->background_sweeping)
+        return "a background GC is sweeping part of the heap";
+    if (is_being_allocated(check, broken) || (takes_new_objects && !small && someone_may_be_allocating(check)))
+        return "a thread is allocating in part of the heap";
+    return NULL;
+}
+
+/* A type one bit away, of the very size that leads to the next sound object. */
+static uint64_t guess_method_table(struct clr *clr, const struct walk_break *broken)
+{
+    uint32_t length = (uint32_t)clr_get(clr, broken->address, ArrayBase_m_NumComponents);
+    for (unsigned bit = 3; bit < 64; bit++) {
+        struct method_table table;
+        uint64_t guess = broken->found ^ UINT64_C(1) << bit;
+        if (method_table_validity(clr, guess) == VALID && method_table_read(clr, guess, &table) &&
+            broken->address +
+                    object_size_of(&(struct object_sizes){guess, table.base_size, table.component_size}, length) ==
+                broken->resumed)
+            return guess;
+    }
+    return 0;
+}
+
+static void report(struct check *check, const struct walk_break *broken)
+{
+    if (!should_report(check, FINDING_OBJECT_BAD_METHOD_TABLE, broken->address))
+        return;
+    struct finding *finding = add_finding(
+        check, FINDING_OBJECT_BAD_METHOD_TABLE, "the object at 0x%" PRIx64 " has a corrupted %s", broken->address,
+        broken->stop == HEAP_BAD_SIZE ? "length or MethodTable pointer" : "MethodTable pointer");
+    const char *previous_type = broken->previous ? object_type_name(check->clr, broken->previous) : NULL;
+    add_evidence(finding, "address", json_address(broken->address));
+    add_bad_pointer(check, finding, broken->address, broken->found, guess_method_table(check->clr, broken));
+    add_evidence(finding, "previous_object", broken->previous ? json_address(broken->previous) : json_null());
+    add_evidence(finding, "previous_type", json_text(previous_type));
+    add_evidence(finding, "skipped_bytes", json_id(broken->resumed - broken->address));
+    if (broken->previous)
+        add_detail(check, finding, "the object before it, whose overrun would do this, is %s 0x%" PRIx64,
+                   previous_type ? previous_type : "at", broken->previous);
+}
+
+/* Young objects first: they are the ones that a crashing program was writing to. */
+static uint64_t plan_walks(struct check *check, struct heap_check *state)
+{
+    static const enum generation ORDER[] = {GENERATION_0, GENERATION_1, GENERATION_PINNED, GENERATION_2,
+                                            GENERATION_LARGE};
+    uint64_t planned = 0, budget = check->analysis->options.deep ? UINT64_MAX : DEFAULT_HEAP_CHECK_SIZE;
+    for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
+        vector_each (segment, &clr_gc_heap(check->clr)->segments) {
+            uint64_t size = segment->end - segment->start;
+            if (segment->generation != ORDER[i] || !size)
+                continue;
+            if (size > budget - planned) {
+                size = budget - planned;
+                check_partial(check, "stopped after 256 MiB; --deep checks the whole heap");
+            }
+            if (size)
+                vector_push(&state->walks, (struct segment_walk){.segment = segment, .limit = segment->start + size});
+            planned += size;
+        }
+    }
+    return planned;
+}
+
+void check_heap(struct check *check)
+{
+    const struct gc_heap *heap = clr_gc_heap(check->clr);
+    if (!heap->saved || heap->moving_objects) {
+        check_skipped(check, heap->moving_objects ? "a GC is moving objects" : heap->problem);
+        return;
+    }
+    if (heap->problem)
+        check_partial(check, heap->problem);
+    size_t workers = parallel_worker_count();
+    struct heap_check state = {.clr = check->clr, .walkers = allocate(workers, sizeof *state.walkers)};
+    if (plan_walks(check, &state) >= LEAST_WORK_FOR_THREADS)
+        parallel_for(state.walks.count, walk_segment, &state);
+    else
+        for (size_t i = 0; i < state.walks.count; i++)
+            walk_segment(&state, 0, i);
+    vector_each (walk, &state.walks) {
+        check->result->examined += walk->objects;
+        vector_each (broken, &walk->breaks) {
+            const char *reason = excuse(check, walk->segment, broken);
+            if (reason)
+                check_partial(check, reason);
+            else
+                report(check, broken);
+        }
+        vector_free(&walk->breaks);
+    }
+    for (size_t i = 0; i < workers; i++)
+        free(state.walkers[i]);
+    free(state.walkers);
+    vector_free(&state.walks);
+}

@@ -1,0 +1,206 @@
+/* A precode is reached through its method, and its target through the code map: all three must name one method. */
+#include "checks/check.h"
+#include "clr/chunk_owner.h"
+#include "clr/names.h"
+#include "clr/precode.h"
+#include "clr/types.h"
+
+struct reset {
+    uint64_t method, precode, code;
+    unsigned relevance;
+};
+
+struct precode_check {
+    struct check *check;
+    VECTOR(struct reset) resets;
+};
+
+enum {
+    RELEVANT_AS_USER_CODE = 1,
+    RELEVANT_AS_RUNNING = 2,
+    MOST_RESETS_REPORTED = 50,
+};
+
+static struct finding *report(struct check *check, enum finding_kind kind, const struct method *method,
+                              const struct precode *precode, const char *problem)
+{
+    const char *name = describe_method(check, method->address);
+    struct finding *finding =
+        add_finding(check, kind, "the %s of %s %s", precode_kind_name(precode->kind), name, problem);
+    add_evidence(finding, "address", json_address(precode->address));
+    add_evidence(finding, "method", json_text(name));
+    add_evidence(finding, "method_desc", json_address(method->address));
+    finding->subject = clr_method_name(check->clr, method->address);
+    return finding;
+}
+
+static void report_wrong_word(struct check *check, enum finding_kind kind, const struct method *method,
+                              const struct precode *precode, uint64_t other)
+{
+    bool is_target = kind == FINDING_PRECODE_WRONG_TARGET;
+    uint64_t word = is_target ? precode->target_slot : precode->method_slot;
+    if (!should_report(check, kind, word))
+        return;
+    const char *problem = is_target ? "does not lead to its code" : "does not name its method";
+    if (other)
+        problem = arena_format(&check->analysis->arena, is_target ? "leads to %s" : "names %s",
+                               describe_method(check, other));
+    struct finding *finding = report(check, kind, method, precode, problem);
+    add_bad_pointer(check, finding, word, is_target ? precode->target : precode->method,
+                    is_target ? method_native_code(check->clr, method) : method->address);
+    add_evidence(finding, "found_method", json_text(other ? describe_method(check, other) : NULL));
+    add_detail(check, finding, "entry point 0x%" PRIx64, precode->address);
+}
+
+/* Unboxing and instantiating stubs are MethodDescs of their own for the same row; IL stubs serve many methods. */
+static bool may_forward_to(struct clr *clr, const struct method *method, uint64_t address)
+{
+    struct method other;
+    if (address == method->address || !method_read(clr, address, &other) || other.kind == METHOD_DYNAMIC)
+        return true;
+    if (method->kind != METHOD_IL && method->kind != METHOD_INSTANTIATED)
+        return true;
+    const struct module *module = clr_method_module(clr, address), *own = clr_method_module(clr, method->address);
+    return other.row == method->row && (module == own || !module || !own);
+}
+
+static bool cannot_be_code(struct clr *clr, uint64_t address)
+{
+    const struct dump_segment *segment = dump_segment_at(clr->process->dump, address);
+    if (segment)
+        return !segment->executable;
+    /* A heap dump can lack a page of stubs, but not one so far from all others. */
+    const struct dump *dump = clr->process->dump;
+    return !dump_mapping_at(dump, address) && !process_image_at(clr->process, address) &&
+           clr_pointer_is_wild(clr, address & ~UINT64_C(7));
+}
+
+/* The method that a call to `target` runs, or 0; `wrong` when no method's precode may lead there. */
+static uint64_t follow(struct clr *clr, const struct method *method, uint64_t target, bool *wrong)
+{
+    struct precode other;
+    uint64_t callee = clr_method_starting_at(clr, target);
+    if (callee)
+        return callee;
+    if ((precode_read(clr, target, &other) ||
+         precode_read(clr, target - clr_value(clr, constant_fixup_code_offset), &other)) &&
+        method_is_valid(clr, other.method))
+        return other.method;
+    const struct code *code = clr_code_at(clr, target);
+    const struct image *image = process_image_at(clr->process, target);
+    if (code)
+        *wrong = code->kind != CODE_STUB && code->method && (code->start != target || clr_memory_is_whole(clr));
+    else
+        *wrong = cannot_be_code(clr, target) || (image && image != clr->image && method->kind == METHOD_IL);
+    return 0;
+}
+
+static void check_precode(struct precode_check *state, const struct method *method, uint64_t address)
+{
+    struct check *check = state->check;
+    struct clr *clr = check->clr;
+    struct precode precode;
+    if (!precode_read(clr, address, &precode))
+        return;
+    check->result->examined++;
+    if (precode.method != method->address) {
+        report_wrong_word(check, FINDING_PRECODE_WRONG_METHOD, method, &precode,
+                          method_is_valid(clr, precode.method) ? precode.method : 0);
+    } else if (precode_leads_to_prestub(clr, &precode)) {
+        /* A virtual method's callers are patched instead, so its precode always leads there. */
+        uint64_t code = method_native_code(clr, method), entry = method_entry_point(clr, method);
+        if (code && method_has_precode(clr, method) && (!entry || entry == address))
+            vector_push(&state->resets, (struct reset){method->address, address, code, 0});
+    } else {
+        bool wrong = false;
+        uint64_t callee = follow(clr, method, precode.target, &wrong);
+        if (wrong || (callee && !may_forward_to(clr, method, callee)))
+            report_wrong_word(check, FINDING_PRECODE_WRONG_TARGET, method, &precode, callee);
+    }
+}
+
+static bool assert_implicates_precodes(const struct analysis *analysis)
+{
+    vector_each (finding, &analysis->findings) {
+        const char *subject = (*finding)->kind == FINDING_ASSERT ? (*finding)->subject : NULL;
+        if (subject && (strcasestr(subject, "prestub") || strcasestr(subject, "precode")))
+            return true;
+    }
+    return false;
+}
+
+static int compare_resets(const void *left, const void *right)
+{
+    const struct reset *one = left, *other = right;
+    return one->relevance != other->relevance ? compare_u64(other->relevance, one->relevance)
+                                              : compare_u64(other->precode, one->precode);
+}
+
+/* Tiering resets precodes by the hundred, so those of running methods and of the application come first. */
+static void rank_resets(struct precode_check *state)
+{
+    struct check *check = state->check;
+    struct map running = {0};
+    vector_each (thread, &check->target->threads)
+        vector_each (frame, &thread_stack(check->target, thread)->frames)
+            map_add(&running, frame->method);
+    vector_each (reset, &state->resets) {
+        const struct module *module = clr_method_module(check->clr, reset->method);
+        bool in_framework =
+            module && module->simple_name &&
+            (starts_with(module->simple_name, "System.") || starts_with(module->simple_name, "Microsoft."));
+        reset->relevance =
+            (in_framework ? 0U : RELEVANT_AS_USER_CODE) + (map_has(&running, reset->method) ? RELEVANT_AS_RUNNING : 0U);
+    }
+    map_free(&running);
+    vector_sort(&state->resets, compare_resets);
+}
+
+static void report_resets(struct precode_check *state)
+{
+    struct check *check = state->check;
+    bool implicated = assert_implicates_precodes(check->analysis);
+    rank_resets(state);
+    for (size_t i = 0; i < state->resets.count && i < MOST_RESETS_REPORTED; i++) {
+        const struct reset *reset = &state->resets.items[i];
+        struct method method;
+        struct precode precode;
+        method_read(check->clr, reset->method, &method);
+        precode_read(check->clr, reset->precode, &precode);
+        struct finding *finding = report(check, FINDING_PRECODE_RESET, &method, &precode,
+                                         "leads to the prestub, although the method has code");
+        add_evidence(finding, "code", json_address(reset->code));
+        add_evidence(finding, "reset_count", json_integer((json_int_t)state->resets.count));
+        add_detail(check, finding, "entry point 0x%" PRIx64 "   code 0x%" PRIx64 "%s", reset->precode, reset->code,
+                   implicated ? "" : "   (tiering does this too)");
+        finding->severity = implicated ? SEVERITY_WARNING : SEVERITY_NOTE;
+        finding->damage.address = precode.target_slot;
+        finding->damage.found = precode.target;
+        finding->damage.expected = reset->code;
+    }
+}
+
+void check_precodes(struct check *check)
+{
+    struct precode_check state = {.check = check};
+    vector_each (address, &check->analysis->sound_chunks) {
+        struct chunk chunk;
+        struct method method = {0};
+        chunk_read(check->clr, *address, &chunk);
+        for (unsigned index = 0; chunk_next_method(check->clr, &chunk, &method); index++) {
+            uint64_t temporary = method_temporary_entry_point(check->clr, &method, index);
+            uint64_t stable = method_has_precode(check->clr, &method) ? method_entry_point(check->clr, &method) : 0;
+            if (temporary)
+                check_precode(&state, &method, temporary);
+            if (stable && stable != temporary)
+                check_precode(&state, &method, stable);
+        }
+    }
+    if (state.resets.count)
+        report_resets(&state);
+    vector_free(&state.resets);
+    if (!check->result->examined)
+        check_skipped(check, "the dump holds no precodes");
+    else if (!clr_types(check->clr)->whole)
+        check_partial(check, "the dump holds only some types");
+}

@@ -1,0 +1,218 @@
+/* A type is reached through its module, so the module and its metadata tell us what the MethodTable must hold. */
+#include "clr/types.h"
+
+#include "checks/check.h"
+#include "clr/chunk_owner.h"
+#include "clr/heap_walk.h"
+
+enum {
+    GLOBAL_TYPE_ROW = 1, /* <Module>, which has neither parent nor instances */
+    LARGEST_BASE_SIZE = 1 << 28,
+};
+
+struct fault {
+    const char *structure, *field;
+    uint64_t address; /* of the structure */
+    uint64_t word;    /* of the field */
+    uint64_t expected;
+};
+
+/* Names it by the module's list, since the table's own module and row may be what is damaged. */
+static const char *listed_name(struct check *check, const struct loaded_type *type)
+{
+    struct metadata *metadata = type->row ? module_metadata(check->clr, type->module) : NULL;
+    struct text name = {0};
+    if (metadata && metadata_append_type_name(metadata, type->row, &name))
+        return text_finish(&name, &check->analysis->arena);
+    text_free(&name);
+    return describe_type(check, type->method_table);
+}
+
+static struct finding *report(struct check *check, const struct loaded_type *type, const struct fault *fault)
+{
+    if (!should_report(check, FINDING_METHOD_TABLE_INCONSISTENT, fault->word))
+        return NULL;
+    const char *name = listed_name(check, type);
+    struct finding *finding = add_finding(check, FINDING_METHOD_TABLE_INCONSISTENT, "the %s of %s has a corrupted %s",
+                                          fault->structure, name, fault->field);
+    add_evidence(finding, "address", json_address(fault->address));
+    add_evidence(finding, "field", json_string(fault->field));
+    add_evidence(finding, "field_address", json_address(fault->word));
+    add_evidence(finding, "type", json_text(name));
+    add_evidence(finding, "method_table", json_address(type->method_table));
+    finding->subject = arena_format(&check->analysis->arena, "%s | %s", fault->field, name);
+    return finding;
+}
+
+static void report_pointer(struct check *check, const struct loaded_type *type, struct fault fault)
+{
+    struct finding *finding = report(check, type, &fault);
+    if (finding)
+        add_bad_pointer(check, finding, fault.word, clr_pointer(check->clr, fault.word), fault.expected);
+}
+
+static struct fault in_table(struct check *check, const struct method_table *table, enum layout_key member,
+                             const char *field, uint64_t expected)
+{
+    return (struct fault){"MethodTable", field, table->address, table->address + clr_value(check->clr, member),
+                          expected};
+}
+
+static void report_number(struct check *check, const struct loaded_type *type, struct fault fault, uint64_t found)
+{
+    struct finding *finding = report(check, type, &fault);
+    if (!finding)
+        return;
+    add_evidence(finding, "found", json_address(found));
+    add_detail(check, finding, "at 0x%" PRIx64 "   found 0x%" PRIx64, fault.word, found);
+    finding->damage.address = fault.word;
+    finding->damage.found = found;
+}
+
+static bool class_claims_table(struct clr *clr, uint64_t ee_class, uint64_t table)
+{
+    uint64_t chunk = clr_get(clr, ee_class, EEClass_m_pChunks);
+    if (chunk)
+        return clr_get(clr, chunk, MethodDescChunk_m_methodTable) == table;
+    uint64_t fields = clr_get(clr, ee_class, EEClass_m_pFieldDescList);
+    return fields && clr_get(clr, fields, FieldDesc_m_pMTOfEnclosingClass) == table;
+}
+
+/* A class without methods or fields has only its attributes to show that it is one. */
+static bool class_looks_right(struct clr *clr, const struct method_table *table)
+{
+    struct type_definition definition;
+    struct metadata *metadata = module_metadata(clr, method_table_module(clr, table));
+    struct method_table other;
+    uint64_t back = clr_get(clr, table->ee_class, EEClass_m_pMethodTable);
+    if (method_table_read(clr, back, &other) && other.ee_class == table->ee_class)
+        return false;
+    return class_claims_table(clr, table->ee_class, table->address) ||
+           (metadata && metadata_type(metadata, table->row, &definition) && definition.attributes &&
+            definition.attributes == clr_get(clr, table->ee_class, EEClass_m_dwAttrClass));
+}
+
+/* True when the class can be used. */
+static bool check_class(struct check *check, const struct loaded_type *type, const struct method_table *table)
+{
+    struct clr *clr = check->clr;
+    struct fault bad_link = in_table(check, table, MethodTable_m_pEEClass, "EEClass pointer", 0);
+    uint64_t back;
+    if (table->canonical != table->address) {
+        if (type->row || method_table_validity(clr, table->canonical) == INVALID)
+            report_pointer(check, type, bad_link);
+        return false;
+    }
+    if (!clr_read(clr, table->ee_class, EEClass_m_pMethodTable, &back)) {
+        if (clr_pointer_is_wild(clr, table->ee_class))
+            report_pointer(check, type, bad_link);
+        return false;
+    }
+    if (back == table->address)
+        return true;
+    bool class_is_right = class_looks_right(clr, table);
+    struct fault bad_back = {"EEClass", "MethodTable pointer", table->ee_class,
+                             table->ee_class + clr_value(clr, EEClass_m_pMethodTable), table->address};
+    report_pointer(check, type, class_is_right ? bad_back : bad_link);
+    return class_is_right;
+}
+
+static bool has_name(struct clr *clr, uint64_t address, struct metadata *naming, uint32_t type_ref)
+{
+    enum {
+        TYPE_REF_NAME_COLUMN = 1,
+    };
+    struct method_table table;
+    struct type_definition definition;
+    const char *name = metadata_string_cell(naming, TABLE_TYPE_REF, token_row(type_ref), TYPE_REF_NAME_COLUMN);
+    struct metadata *metadata =
+        method_table_read(clr, address, &table) ? module_metadata(clr, method_table_module(clr, &table)) : NULL;
+    return !name || !metadata || !metadata_type(metadata, table.row, &definition) || strcmp(definition.name, name) == 0;
+}
+
+static void check_parent(struct check *check, const struct loaded_type *type, const struct method_table *table)
+{
+    struct clr *clr = check->clr;
+    struct module *module = method_table_is_array(table) ? NULL : method_table_module(clr, table);
+    struct metadata *metadata = module && module->image ? module_metadata(clr, module) : NULL;
+    struct type_definition definition = {0};
+    bool described = metadata && metadata_type(metadata, table->row, &definition);
+    uint32_t base = token_row(definition.base_token) ? definition.base_token : 0;
+    uint64_t expected = base && token_table(base) == TABLE_TYPE_DEF
+                            ? module_map_entry(clr, module, Module_m_TypeDefToMethodTableMap, token_row(base))
+                            : 0;
+    bool sound;
+    if (!table->parent)
+        sound = !base && !method_table_is_array(table);
+    else if (method_table_is_interface(table))
+        sound = table->parent == clr_global(clr, global_g_pObjectClass);
+    else if (expected || (described && !base))
+        sound = table->parent == expected;
+    else
+        sound = table->parent != table->address && method_table_validity(clr, table->parent) != INVALID &&
+                (token_table(base) != TABLE_TYPE_REF || has_name(clr, table->parent, metadata, base));
+    /* Where the list is what is wrong, the entry has been reported by itself. */
+    if (!sound && (!expected || method_table_validity(clr, expected) != INVALID))
+        report_pointer(check, type,
+                       in_table(check, table, MethodTable_m_pParentMethodTable, "parent pointer", expected));
+}
+
+static void check_base_size(struct check *check, const struct loaded_type *type, const struct method_table *table)
+{
+    bool has_instances = !method_table_is_interface(table) && table->row != GLOBAL_TYPE_ROW;
+    bool too_small = has_instances && table->base_size + table->component_size < MIN_OBJECT_SIZE;
+    if (clr_has(check->clr, MethodTable_m_BaseSize) &&
+        (too_small || table->base_size >= LARGEST_BASE_SIZE || (table->base_size % 8 && !table->component_size)))
+        report_number(check, type, in_table(check, table, MethodTable_m_BaseSize, "base size", 0), table->base_size);
+}
+
+/* False when the entry leads to something else than its type. */
+static bool check_identity(struct check *check, const struct loaded_type *type, const struct method_table *table)
+{
+    struct clr *clr = check->clr;
+    uint64_t module_slot = method_table_module_slot(clr, table), module;
+    if (!process_read_u64(clr->process, module_slot, &module))
+        return true;
+    bool module_fits =
+        type->row ? module == type->module->address : clr_module_at(clr, module) || !clr_memory_is_whole(clr);
+    bool row_fits = !type->row || table->row == type->row || (type->row > UINT16_MAX && table->row == UINT16_MAX);
+    if (!module_fits)
+        report_pointer(check, type,
+                       (struct fault){"MethodTable", "Module pointer", table->address, module_slot,
+                                      type->row ? type->module->address : 0});
+    else if (!row_fits)
+        report_number(check, type, in_table(check, table, MethodTable_m_dwFlags2, "TypeDef row", 0), table->row);
+    return module_fits && row_fits;
+}
+
+static void check_type(struct check *check, const struct loaded_type *type)
+{
+    struct clr *clr = check->clr;
+    struct method_table table;
+    if (!method_table_read(clr, type->method_table, &table)) {
+        if (clr_pointer_is_wild(clr, type->method_table))
+            report_pointer(check, type,
+                           (struct fault){"module's entry", "MethodTable pointer", type->slot, type->slot, 0});
+        return;
+    }
+    check->result->examined++;
+    size_t findings = check->analysis->findings.count;
+    if (check_class(check, type, &table))
+        vector_push(&check->analysis->types_with_class, table.address);
+    bool module_is_reachable = table.canonical == table.address || check->analysis->findings.count == findings;
+    if (module_is_reachable && check_identity(check, type, &table)) {
+        check_parent(check, type, &table);
+        check_base_size(check, type, &table);
+    }
+}
+
+void check_types(struct check *check)
+{
+    const struct type_list *types = clr_types(check->clr);
+    vector_each (type, types)
+        check_type(check, type);
+    if (!check->result->examined)
+        check_skipped(check, "the dump does not hold the modules' lists of types");
+    else if (!types->whole || check->result->examined < types->count)
+        check_partial(check, "the dump holds only some types");
+}

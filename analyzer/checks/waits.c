@@ -1,0 +1,149 @@
+/*
+ * A monitor counts its waiters but does not list them. Each has the sync block's address in the native frames of its
+ * wait; stale copies lie on other stacks, so a thread counts only if it is entering a monitor, or the count needs it.
+ */
+#include "checks/waits.h"
+
+#include "base/budgets.h"
+#include "checks/check.h"
+#include "clr/monitor.h"
+#include "clr/names.h"
+
+enum {
+    X64_FUTEX = 202,
+    ARM64_FUTEX = 98,
+    RESTART_SYSCALL_X64 = 219, /* how a timed wait goes on after a stop */
+    ARM64_X3 = 3,
+};
+
+enum blocking thread_blocking(const struct target *target, const struct thread *thread)
+{
+    bool is_x64 = target->dump->arch->id == ARCH_X64;
+    if (!thread->os || target->dump->format != DUMP_ELF || (!is_x64 && thread->os->system_call < 0))
+        return BLOCKING_UNKNOWN;
+    if (is_x64 && thread->os->system_call == RESTART_SYSCALL_X64)
+        return BLOCKING_TIMED;
+    if (thread->os->system_call != (is_x64 ? X64_FUTEX : ARM64_FUTEX))
+        return BLOCKING_NOT;
+    return thread->os->registers.value[is_x64 ? X64_R10 : ARM64_X3] ? BLOCKING_TIMED : BLOCKING_FOREVER;
+}
+
+enum evidence {
+    NOT_ENTERING,
+    MAYBE_ENTERING, /* in a helper without a name, as for a synchronized method, or back from Monitor.Wait */
+    ENTERING,
+};
+
+static enum evidence judge_call(struct target *target, const struct stack *stack)
+{
+    vector_each (frame, &stack->frames) {
+        if (frame->kind == FRAME_NATIVE)
+            continue;
+        const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
+        if (!name && frame->record && strcmp(frame->record, "InlinedCallFrame") == 0)
+            continue;
+        if (!name || strstr(name, "!0x"))
+            return MAYBE_ENTERING;
+        if (starts_with(name, "ILStubClass."))
+            continue;
+        if (!starts_with(name, "System.Threading.Monitor."))
+            return NOT_ENTERING;
+        return strstr(name, "Enter") ? ENTERING : MAYBE_ENTERING;
+    }
+    return NOT_ENTERING;
+}
+
+struct candidate {
+    struct thread *thread;
+    const struct monitor *monitor;
+    enum evidence evidence;
+};
+
+struct wait_search {
+    struct target *target;
+    monitor_list monitors;
+    struct map contended; /* by sync block */
+    VECTOR(struct candidate) candidates;
+};
+
+static struct thread *owner_of(struct target *target, const struct monitor *monitor)
+{
+    if (!monitor->locked)
+        return NULL;
+    return monitor->owner_id ? target_thread_with_managed_id(target, monitor->owner_id)
+                             : target_thread_at(target, monitor->owner);
+}
+
+/* The contended monitor that the frames of the thread's current call mention most. */
+static const struct monitor *most_mentioned(struct wait_search *search, struct thread *thread,
+                                            const struct stack *stack)
+{
+    uint64_t start = stack->frames.items[0].sp, end = start;
+    vector_each (frame, &stack->frames) {
+        end = frame->sp;
+        if (frame->kind == FRAME_MANAGED)
+            break;
+    }
+    const struct monitor *best = NULL;
+    struct map mentions = {0};
+    for (uint64_t address = start; address < end && address - start < MAX_STACK_SEARCH; address += 8) {
+        const struct monitor *monitor = map_get(&search->contended, clr_pointer(search->target->clr, address));
+        if (!monitor || owner_of(search->target, monitor) == thread)
+            continue;
+        uint64_t count = map_get_address(&mentions, monitor->sync_block) + 1;
+        map_put_address(&mentions, monitor->sync_block, count);
+        if (!best || count > map_get_address(&mentions, best->sync_block))
+            best = monitor;
+    }
+    map_free(&mentions);
+    return best;
+}
+
+static void find_candidates(struct wait_search *search)
+{
+    vector_each (thread, &search->target->threads) {
+        if (!thread->os || !thread->managed || thread->managed->cooperative ||
+            thread_blocking(search->target, thread) == BLOCKING_NOT)
+            continue;
+        const struct stack *stack = thread_stack(search->target, thread);
+        enum evidence evidence = judge_call(search->target, stack);
+        const struct monitor *monitor = evidence == NOT_ENTERING ? NULL : most_mentioned(search, thread, stack);
+        if (monitor)
+            vector_push(&search->candidates, (struct candidate){thread, monitor, evidence});
+    }
+}
+
+static void accept_candidates(struct wait_search *search, wait_list *waits)
+{
+    struct map counts[ENTERING + 1] = {0}; /* of the candidates with at least that evidence */
+    vector_each (candidate, &search->candidates)
+        for (enum evidence level = MAYBE_ENTERING; level <= candidate->evidence; level++)
+            map_put_address(&counts[level], candidate->monitor->sync_block,
+                            map_get_address(&counts[level], candidate->monitor->sync_block) + 1);
+    vector_each (candidate, &search->candidates) {
+        const struct monitor *monitor = candidate->monitor;
+        if (map_get_address(&counts[candidate->evidence], monitor->sync_block) <= monitor->waiter_count)
+            vector_push(waits, (struct wait){WAIT_MONITOR, candidate->thread, owner_of(search->target, monitor),
+                                             monitor->object,
+                                             thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED});
+    }
+    for (size_t i = 0; i < COUNT_OF(counts); i++)
+        map_free(&counts[i]);
+}
+
+bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_examined)
+{
+    struct wait_search search = {.target = target};
+    bool whole = target->clr && clr_monitors(target->clr, &search.monitors);
+    *locks_examined = search.monitors.count;
+    vector_each (monitor, &search.monitors)
+        if (monitor->waiter_count)
+            map_put(&search.contended, monitor->sync_block, monitor);
+    if (search.contended.count)
+        find_candidates(&search);
+    accept_candidates(&search, waits);
+    vector_free(&search.candidates);
+    vector_free(&search.monitors);
+    map_free(&search.contended);
+    return whole;
+}

@@ -1,0 +1,7 @@
+/* Each command gets the arguments from its own name on, and gives the exit status. */
+#pragma once
+
+int report_command(int argc, char **argv);
+
+/* Prints the usage of all commands. */
+int print_help(void);

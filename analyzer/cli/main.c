@@ -1,0 +1,45 @@
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+
+struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *usage, *purpose;
+};
+
+/* The first runs when no other is named. */
+static const struct command COMMANDS[] = {
+    {"", report_command, "[OPTIONS] DUMP", "name the cause"},
+};
+
+int print_help(void)
+{
+    puts("rtdump names the cause in a crash dump of a .NET process.\n\nUsage:");
+    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
+        int width = printf("  rtdump %s%s%s", COMMANDS[i].name, i ? " " : "", COMMANDS[i].usage);
+        printf("%*s%s\n", width < 43 ? 44 - width : 1, "", COMMANDS[i].purpose);
+    }
+    puts("\nDUMP is an ELF or Mach-O core, plain or compressed; - is standard input.\n"
+         "\nOptions:\n"
+         "  --json          one JSON document on standard output\n"
+         "  --log FILE      the process's console log, for assert text\n"
+         "  --search DIR    look below DIR for libraries, assemblies and symbols\n"
+         "  --no-files      read nothing but the dump\n"
+         "  --layout FILE   try this layout file before the built-in ones\n"
+         "  --deep          check the whole GC heap, not only 256 MiB\n"
+         "  --threads       print every frame of every thread\n"
+         "  --help, --version\n"
+         "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
+         "See rtdump(1), rtdump-findings(7) and rtdump-json(5).");
+    return finish_output(EXIT_NO_ERROR_FOUND);
+}
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 1; argc > 1 && i < COUNT_OF(COMMANDS); i++)
+        if (strcmp(argv[1], COMMANDS[i].name) == 0)
+            return COMMANDS[i].run(argc - 1, argv + 1);
+    return COMMANDS[0].run(argc, argv);
+}

@@ -1,0 +1,132 @@
+#include "cli/options.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int complain(const char *format, ...)
+{
+    struct text message = {0}, escaped = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&message, format, arguments);
+    va_end(arguments);
+    text_append_escaped(&escaped, text_string(&message));
+    fprintf(stderr, "rtdump: %s\n", text_string(&escaped));
+    text_free(&message);
+    text_free(&escaped);
+    return EXIT_CANNOT_ANALYSE;
+}
+
+static const struct extra_option *find_option(const struct extra_option *options, size_t count, const char *word)
+{
+    size_t length = strcspn(word, "=");
+    for (size_t i = 0; i < count; i++)
+        if (strlen(options[i].name) == length && strncmp(options[i].name, word, length) == 0)
+            return &options[i];
+    return NULL;
+}
+
+/* Takes the option at argv[*index], and its value. */
+static bool take_option(const struct extra_option *option, int argc, char **argv, int *index)
+{
+    const char *word = argv[*index], *equals = strchr(word, '=');
+    if (!option)
+        return !complain("unknown option %s; see rtdump --help", word);
+    if (option->flag) {
+        *option->flag = true;
+        return !equals || !complain("%s takes no value", option->name);
+    }
+    if (!equals && *index + 1 == argc)
+        return !complain("%s needs a value", word);
+    vector_push(option->values, equals ? equals + 1 : argv[++*index]);
+    return true;
+}
+
+static const char *last_value(option_values *values)
+{
+    const char *value = values->count ? *vector_last(values) : NULL;
+    vector_free(values);
+    return value;
+}
+
+static bool directories_exist(const option_values *directories)
+{
+    vector_each (directory, directories) {
+        struct stat status;
+        if (stat(*directory, &status) != 0)
+            return !complain("--search %s: %s", *directory, strerror(errno));
+        if (!S_ISDIR(status.st_mode))
+            return !complain("--search %s: it is not a directory", *directory);
+    }
+    return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                   size_t extra_count)
+{
+    *options = (struct options){0};
+    option_values logs = {0}, layouts = {0};
+    const struct extra_option shared[] = {
+        {"--json", &options->json, NULL},
+        {"--log", NULL, &logs},
+        {"--search", NULL, &options->search_directories},
+        {"--no-files", &options->target.files.no_files, NULL},
+        {"--layout", NULL, &layouts},
+        {"--deep", &options->analysis.deep, NULL},
+        {"--threads", &options->all_threads, NULL},
+        {"--help", &options->help, NULL},
+        {"-h", &options->help, NULL},
+        {"--version", &options->version, NULL},
+    };
+    bool parsed = true, only_operands = false;
+    for (int i = 1; i < argc && parsed; i++) {
+        if (only_operands || argv[i][0] != '-' || !argv[i][1]) {
+            vector_push(&options->operands, argv[i]);
+        } else if (strcmp(argv[i], "--") == 0) {
+            only_operands = true;
+        } else {
+            const struct extra_option *option = find_option(extras, extra_count, argv[i]);
+            parsed = take_option(option ? option : find_option(shared, COUNT_OF(shared), argv[i]), argc, argv, &i);
+        }
+    }
+    options->analysis.log_path = last_value(&logs);
+    options->target.files.system_lines = options->analysis.deep;
+    options->analysis.no_files = options->target.files.no_files;
+    options->target.layout_path = last_value(&layouts);
+    options->target.files.search_directories = options->search_directories.items;
+    options->target.files.search_directory_count = options->search_directories.count;
+    return parsed && directories_exist(&options->search_directories);
+}
+
+void options_free(struct options *options)
+{
+    vector_free(&options->search_directories);
+    vector_free(&options->operands);
+}
+
+struct target *open_operand(const struct options *options)
+{
+    if (options->operands.count != 1) {
+        complain("%s; see rtdump --help",
+                 options->operands.count ? "name one dump, or use rtdump triage for many" : "name a dump");
+        return NULL;
+    }
+    struct error error;
+    struct target *target = target_open(options->operands.items[0], &options->target, &error);
+    if (!target)
+        complain("%s: %s", options->operands.items[0], error.message);
+    return target;
+}
+
+bool wants_colour(void)
+{
+    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(no_colour && *no_colour) && !(terminal && strcmp(terminal, "dumb") == 0);
+}
+
+int finish_output(int status)
+{
+    return fflush(stdout) == 0 && !ferror(stdout) ? status : complain("cannot write the output: %s", strerror(errno));
+}

@@ -1,0 +1,40 @@
+/* The options that every command on a dump shares. */
+#pragma once
+
+#include "checks/analysis.h"
+
+enum exit_status {
+    EXIT_NO_ERROR_FOUND = 0,
+    EXIT_ERROR_FOUND = 1,
+    EXIT_CANNOT_ANALYSE = 2,
+};
+
+typedef VECTOR(const char *) option_values;
+
+struct options {
+    struct target_options target;
+    struct analysis_options analysis;
+    bool json, all_threads, help, version;
+    option_values search_directories, operands;
+};
+
+/* An option of one command alone. Exactly one of `flag` and `values` is set. */
+struct extra_option {
+    const char *name; /* with its dashes */
+    bool *flag;
+    option_values *values; /* one for each time that it is given */
+};
+
+/* Parses `argv[1]` on. False after it has printed why the usage is wrong. Call options_free() either way. */
+bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                   size_t extra_count);
+void options_free(struct options *options);
+
+/* Opens the one dump that the operands name. NULL after it has printed why not. */
+struct target *open_operand(const struct options *options);
+/* Prints "rtdump: ..." on standard error, escaped. Gives EXIT_CANNOT_ANALYSE. */
+int complain(const char *format, ...) PRINTF_LIKE(1);
+/* Whether standard output is a terminal that wants colour. */
+bool wants_colour(void);
+/* Gives `status`, or EXIT_CANNOT_ANALYSE when standard output could not be written. */
+int finish_output(int status);

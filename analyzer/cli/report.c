@@ -1,0 +1,55 @@
+#include "report/report.h"
+
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/options.h"
+
+static void print_report(struct analysis *analysis, const struct options *options)
+{
+    if (options->json) {
+        /* As ASCII, so that no control character from a dump reaches a terminal. */
+        json_t *json = report_json(analysis);
+        json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+        putchar('\n');
+        json_decref(json);
+        return;
+    }
+    struct text text = {0};
+    report_text(analysis, &(struct report_options){options->all_threads, wants_colour()}, &text);
+    fputs(text_string(&text), stdout);
+    text_free(&text);
+}
+
+static int report(const struct options *options)
+{
+    if (options->help)
+        return print_help();
+    if (options->version) {
+        puts("rtdump " RTDUMP_VERSION);
+        return finish_output(EXIT_NO_ERROR_FOUND);
+    }
+    struct target *target = open_operand(options);
+    if (!target)
+        return EXIT_CANNOT_ANALYSE;
+    struct error error;
+    struct analysis *analysis = analysis_run(target, &options->analysis, &error);
+    int status;
+    if (analysis) {
+        print_report(analysis, options);
+        status = finish_output(analysis_has_errors(analysis) ? EXIT_ERROR_FOUND : EXIT_NO_ERROR_FOUND);
+    } else {
+        status = complain("%s", error.message);
+    }
+    analysis_free(analysis);
+    target_close(target);
+    return status;
+}
+
+int report_command(int argc, char **argv)
+{
+    struct options options;
+    int status = options_parse(&options, argc, argv, NULL, 0) ? report(&options) : EXIT_CANNOT_ANALYSE;
+    options_free(&options);
+    return status;
+}

@@ -1,0 +1,188 @@
+#include "clr/object.h"
+#include "report/report.h"
+#include "unwind/crash.h"
+
+enum {
+    SCHEMA_VERSION = 1,
+};
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new_nocheck(object, key, value);
+}
+
+static json_t *address_or_null(uint64_t address)
+{
+    return address ? json_address(address) : json_null();
+}
+
+json_t *frame_json(struct target *target, const struct frame *frame)
+{
+    struct place place = frame_place(target, frame, true);
+    json_t *json = json_object();
+    put(json, "kind", json_string_nocheck(frame_kind_name(frame->kind)));
+    put(json, "ip", json_address(frame->ip));
+    put(json, "name", json_text(place.name));
+    put(json, "module", json_text(place.module));
+    put(json, "file", json_text(place.file));
+    put(json, "line", json_id(place.line));
+    put(json, "trust", json_string_nocheck(frame_trust_name(frame->trust)));
+    put(json, "repeat", json_integer(frame->repeat));
+    put(json, "module_offset", address_or_null(place.module_offset));
+    put(json, "method_desc", address_or_null(frame->method));
+    return json;
+}
+
+/* Frames in the same place are one JSON value, which makes a thousand equal stacks cheap. */
+struct frame_cache {
+    struct target *target;
+    struct map by_key;
+    VECTOR(json_t *) values;
+};
+
+static json_t *cached_frame(struct frame_cache *cache, const struct frame *frame)
+{
+    if (frame->repeat != 1 || frame->record || frame->ip >> 56)
+        return frame_json(cache->target, frame);
+    uint64_t key = frame->ip << 8 | (uint64_t)frame->trust << 2 | (uint64_t)frame->interrupted << 1 | 1;
+    json_t *json = map_get(&cache->by_key, key);
+    if (!json) {
+        json = frame_json(cache->target, frame);
+        map_put(&cache->by_key, key, json);
+        vector_push(&cache->values, json);
+    }
+    return json_incref(json);
+}
+
+const struct exception *thread_exception(struct target *target, const struct thread *thread)
+{
+    if (!thread->managed)
+        return NULL;
+    uint64_t object = clr_thread_current_exception(target->clr, thread->managed);
+    return clr_exception(target->clr, object ? object : clr_thread_last_thrown(target->clr, thread->managed));
+}
+
+static json_t *exception_json(struct target *target, const struct exception *exception)
+{
+    if (!exception)
+        return json_null();
+    json_t *json = json_object(), *frames = json_array();
+    vector_each (entry, exception) {
+        struct frame frame = exception_trace_frame(target, entry);
+        json_array_append_new(frames, frame_json(target, &frame));
+    }
+    put(json, "type", json_text(exception->type));
+    put(json, "message", json_text(exception->message));
+    put(json, "address", json_address(exception->address));
+    put(json, "hresult", json_address(exception->hresult));
+    put(json, "frames", frames);
+    put(json, "inner", exception_json(target, exception->inner));
+    return json;
+}
+
+static json_t *thread_json(struct frame_cache *cache, struct thread *thread)
+{
+    struct target *target = cache->target;
+    const struct clr_thread *managed = thread->managed;
+    const struct stack *stack = thread_stack(target, thread);
+    json_t *json = json_object(), *frames = json_array();
+    for (size_t i = stack->first; i < stack->frames.count; i++)
+        if (frame_is_informative(&stack->frames.items[i]))
+            json_array_append_new(frames, cached_frame(cache, &stack->frames.items[i]));
+    put(json, "os_id", json_id(thread->os_id));
+    put(json, "managed_id", json_id(managed ? managed->managed_id : 0));
+    put(json, "name", json_text(thread_name(target, thread)));
+    put(json, "address", address_or_null(managed ? managed->address : 0));
+    put(json, "in_thread_store", json_boolean(managed && managed->in_list));
+    put(json, "pc", thread->os ? json_address(thread->os->registers.pc) : json_null());
+    put(json, "cooperative", managed ? json_boolean(managed->cooperative) : json_null());
+    put(json, "matched_by", json_text(thread->matched_by));
+    put(json, "frames", frames);
+    put(json, "frames_left_out", json_integer((json_int_t)stack->left_out));
+    put(json, "stack_problem", json_text(stack->ending));
+    put(json, "exception", exception_json(target, thread_exception(target, thread)));
+    return json;
+}
+
+static void put_threads(json_t *report, struct target *target)
+{
+    struct frame_cache cache = {.target = target};
+    json_t *threads = json_array(), *inactive = json_array();
+    vector_each (thread, &target->threads)
+        json_array_append_new(thread->os ? threads : inactive, thread_json(&cache, thread));
+    put(report, "threads", threads);
+    put(report, "inactive_threads", inactive);
+    vector_each (value, &cache.values)
+        json_decref(*value);
+    vector_free(&cache.values);
+    map_free(&cache.by_key);
+}
+
+json_t *finding_json(const struct finding *finding)
+{
+    json_t *threads = json_array(), *details = json_array();
+    vector_each (thread, &finding->threads)
+        if ((*thread)->os_id)
+            json_array_append_new(threads, json_id((*thread)->os_id));
+    vector_each (line, &finding->details)
+        json_array_append_new(details, json_text(*line));
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:O}", "id", finding->id, "severity", severity_name(finding->severity),
+                     "message", json_text(finding->message), "details", details, "threads", threads, "evidence",
+                     finding->evidence);
+}
+
+static json_t *dump_json(const struct analysis *analysis)
+{
+    const struct dump *dump = analysis->target->dump;
+    json_t *json = json_object();
+    put(json, "path", json_text(dump->path));
+    put(json, "format", json_string(dump_format_name(dump->format)));
+    put(json, "arch", json_string(dump->arch->name));
+    put(json, "producer", json_text(dump->producer == PRODUCER_UNKNOWN ? NULL : dump_producer_name(dump->producer)));
+    put(json, "pid", json_id(dump->pid));
+    put(json, "truncated", json_boolean(dump->truncated));
+    put(json, "system", json_text(analysis->target->process->system));
+    put(json, "log", json_text(analysis->log.path));
+    return json;
+}
+
+static json_t *runtime_json(struct analysis *analysis)
+{
+    struct target *target = analysis->target;
+    if (!target->runtime_image)
+        return json_null();
+    struct clr *clr = target->clr;
+    return json_pack("{s:o, s:o, s:o}", "version",
+                     json_text(clr ? clr_version(clr) : runtime_image_version(target->runtime_image, &analysis->arena)),
+                     "layout", json_text(clr ? layout_source_name(clr->layout.source) : NULL), "path",
+                     json_text(target->runtime_image->path));
+}
+
+static json_t *crash_json(const struct crash *crash)
+{
+    if (!crash)
+        return json_null();
+    return json_pack("{s:o, s:s, s:o}", "os_id", json_id(crash->thread ? crash->thread->os_id : 0), "signal",
+                     crash->signal, "fault_address",
+                     crash->has_fault_address ? json_address(crash->fault_address) : json_null());
+}
+
+json_t *report_json(struct analysis *analysis)
+{
+    json_t *report = json_object(), *findings = json_array(), *checks = json_array();
+    vector_each (finding, &analysis->findings)
+        json_array_append_new(findings, finding_json(*finding));
+    vector_each (check, &analysis->checks)
+        json_array_append_new(checks, json_pack("{s:s, s:s, s:I, s:o}", "id", check->id, "status",
+                                                check_status_name(check->status), "examined",
+                                                (json_int_t)check->examined, "reason", json_text(check->reason)));
+    put(report, "schema_version", json_integer(SCHEMA_VERSION));
+    put(report, "dump", dump_json(analysis));
+    put(report, "runtime", runtime_json(analysis));
+    put(report, "signature", json_text(report_signature(analysis)));
+    put(report, "crash", crash_json(target_crash(analysis->target)));
+    put(report, "findings", findings);
+    put(report, "checks", checks);
+    put_threads(report, analysis->target);
+    return report;
+}

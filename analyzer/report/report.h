@@ -1,0 +1,35 @@
+/* The report on one dump, as text or as JSON. man/rtdump-json.5 describes the JSON. */
+#pragma once
+
+#include "checks/analysis.h"
+#include "unwind/stack.h"
+
+struct report_options {
+    bool all_threads;
+    bool colour;
+};
+
+/* Appends the report, with all text from the dump escaped. */
+void report_text(struct analysis *analysis, const struct report_options *options, struct text *output);
+/* The caller releases it with json_decref(). */
+json_t *report_json(struct analysis *analysis);
+json_t *finding_json(const struct finding *finding);
+json_t *frame_json(struct target *target, const struct frame *frame);
+
+/* One line with no address, id, path or line number, equal for equal causes. It lives as long as the analysis. */
+const char *report_signature(struct analysis *analysis);
+/* ".NET 10.0.12 linux-x64, createdump with heap, pid 51410, 13 threads (7 managed)"; not escaped. */
+void report_summary(struct target *target, struct text *output);
+/* What the thread is throwing or handling, else what it threw last; or NULL. */
+const struct exception *thread_exception(struct target *target, const struct thread *thread);
+
+/* Threads with equal stacks. */
+struct thread_group {
+    VECTOR(struct thread *) threads;
+};
+
+typedef VECTOR(struct thread_group) thread_groups;
+
+/* Groups the OS threads that are not in `left_out`, which is keyed by their pointers and may be NULL. Largest first. */
+thread_groups group_threads(struct target *target, const struct map *left_out);
+void thread_groups_free(thread_groups *groups);

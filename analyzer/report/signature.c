@@ -1,0 +1,18 @@
+#include "report/report.h"
+
+const char *report_signature(struct analysis *analysis)
+{
+    const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
+    if (!lead || (lead->severity != SEVERITY_ERROR && lead->kind != FINDING_SUSPENSION_BLOCKED))
+        return "no-finding";
+    /* A stray write hits another victim each time, but the assert that catches it stays the same. */
+    const struct finding *failed = analysis_find(analysis, FINDING_ASSERT);
+    const char *subject = failed ? failed->subject : lead->subject;
+    struct text text = {0};
+    text_append(&text, lead->id);
+    if (subject && !strstr(subject, " at 0x")) {
+        text_append(&text, " | ");
+        text_append_escaped(&text, subject);
+    }
+    return text_finish(&text, &analysis->arena);
+}

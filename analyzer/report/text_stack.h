@@ -1,0 +1,32 @@
+/* Threads and stacks as lines of the text report. */
+#pragma once
+
+#include "report/report.h"
+
+enum style {
+    STYLE_PLAIN,
+    STYLE_STRONG,
+    STYLE_FAINT,
+    STYLE_ERROR,
+    STYLE_WARNING,
+    STYLE_NOTE,
+};
+
+struct printer {
+    struct target *target;
+    struct text *output;
+    bool colour;
+};
+
+/* Escapes what it formats, so line ends go through end_line(). */
+void print(struct printer *printer, enum style style, const char *format, ...) PRINTF_LIKE(3);
+void end_line(struct printer *printer);
+
+enum stack_detail {
+    STACK_WHOLE,
+    STACK_SHORTENED, /* runs of nameless frames on one line, and without the middle of a long stack */
+    STACK_BRIEF,     /* the innermost managed frames, for a thread that no finding names */
+};
+
+/* The heading, the stack that all of them share, and a single thread's exception. */
+void print_threads(struct printer *printer, struct thread *const *threads, size_t count, enum stack_detail detail);
