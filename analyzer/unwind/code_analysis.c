@@ -12,6 +12,7 @@
 enum {
     WORD = 8,
     LONGEST_X64_CALL = 7,
+    CONVINCING_CHAIN = 3,
     LARGEST_FUNCTION = 8192, /* assumed when no symbol says where a function starts */
 };
 
@@ -277,7 +278,7 @@ static bool may_lead_to(struct process *process, uint64_t return_address, uint64
     struct instruction call;
     if (!may_be_code(process, return_address))
         return false;
-    if (!process_view(process, return_address - 1).data || is_signal_return(process, return_address))
+    if (is_signal_return(process, return_address))
         return true;
     if (!call_before(process, return_address, &call))
         return false;
@@ -287,8 +288,36 @@ static bool may_lead_to(struct process *process, uint64_t return_address, uint64
     return start ? target == start : pc - target < LARGEST_FUNCTION;
 }
 
+static bool starts_frame_chain(struct process *process, struct registers registers)
+{
+    for (unsigned links = 0; links < CONVINCING_CHAIN; links++)
+        if (!frame_pointer_step(process, &registers) || !may_be_code(process, registers.pc))
+            return false;
+    return true;
+}
+
+/* With no code to check a return address against, find the frame pointer that a callee saved. Frames are lost. */
+static bool scan_for_frame_chain(struct process *process, struct registers *registers)
+{
+    const struct arch *arch = process->arch;
+    struct registers guess = *registers;
+    uint64_t frame = registers->value[arch->fp];
+    for (size_t i = 0; i < MAX_RETURN_SCAN_WORDS; i++) {
+        register_set(&guess, arch->fp, frame);
+        if (starts_frame_chain(process, guess)) {
+            *registers = guess;
+            return frame_pointer_step(process, registers);
+        }
+        if (!process_read_u64(process, registers->value[arch->sp] + i * WORD, &frame))
+            break;
+    }
+    return false;
+}
+
 bool scan_step(struct process *process, struct registers *registers)
 {
+    if (!process_view(process, registers->pc - 1).data)
+        return scan_for_frame_chain(process, registers);
     unsigned sp = process->arch->sp;
     uint64_t address = registers->value[sp], word;
     for (size_t i = 0; i < MAX_RETURN_SCAN_WORDS && process_read_u64(process, address, &word); i++) {

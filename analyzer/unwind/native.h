@@ -39,5 +39,8 @@ bool leaf_step(struct process *process, struct registers *registers);
  * image without tables, such as musl, try this first. Gives TABLES, OUTERMOST or FAILED.
  */
 enum native_step code_step(struct process *process, struct registers *registers, bool interrupted);
-/* The last resort: the nearest word on the stack that follows a call which can lead here. It may be stale. */
+/*
+ * The last resort: the nearest word on the stack that follows a call which can lead here or, where the code is absent,
+ * the nearest chain of frame pointers. Either may be stale.
+ */
 bool scan_step(struct process *process, struct registers *registers);
