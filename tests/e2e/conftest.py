@@ -29,6 +29,8 @@ def every_build():
 
 @pytest.fixture(scope="session")
 def dumps(tmp_path_factory):
+    if kept := os.environ.get("RTDUMP_KEEP_DUMPS"):
+        return Store(Path(kept).resolve())
     # The folders of xdist's workers share a parent.
     base = tmp_path_factory.getbasetemp()
     return Store((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "dumps")

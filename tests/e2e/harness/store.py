@@ -4,6 +4,7 @@ import fcntl
 import functools
 import json
 import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +35,10 @@ class Dump:
 
     def without_log(self, folder):
         """The core's path in `folder`, where no console log lies beside it."""
-        os.link(self.core, folder / "core")
+        try:
+            os.link(self.core, folder / "core")
+        except OSError:
+            shutil.copy(self.core, folder / "core")
         return folder / "core"
 
 
