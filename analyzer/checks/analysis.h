@@ -101,6 +101,9 @@ bool analysis_has_errors(const struct analysis *analysis);
 /* The first finding of the kind, or NULL. */
 const struct finding *analysis_find(const struct analysis *analysis, enum finding_kind kind);
 bool finding_names_thread(const struct finding *finding, const struct thread *thread);
+/* The subject and the message of the finding that an assert gives. */
+const char *assert_subject(const struct log_assert *failed, struct arena *arena);
+const char *assert_message(const struct log_assert *failed, struct arena *arena);
 const char *severity_name(enum severity severity);
 const char *check_status_name(enum check_status status);
 

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Addresses and counts in a message differ from run to run. */
-static const char *signature_subject(struct check *check, const struct log_assert *failed)
+const char *assert_subject(const struct log_assert *failed, struct arena *arena)
 {
     struct text text = {0};
     for (const char *next = failed->expression; *next; next++) {
@@ -23,12 +23,19 @@ static const char *signature_subject(struct check *check, const struct log_asser
     }
     if (failed->file)
         text_format(&text, " | %s", path_name(failed->file));
-    return text_finish(&text, &check->analysis->arena);
+    return text_finish(&text, arena);
+}
+
+const char *assert_message(const struct log_assert *failed, struct arena *arena)
+{
+    return failed->file
+               ? arena_format(arena, "%s at %s:%" PRIu32, failed->expression, path_name(failed->file), failed->line)
+               : arena_string(arena, failed->expression);
 }
 
 static struct finding *find_or_add(struct check *check, const struct log_assert *failed, const char *source)
 {
-    const char *subject = signature_subject(check, failed);
+    const char *subject = assert_subject(failed, &check->analysis->arena);
     vector_each (entry, &check->analysis->findings) {
         struct finding *finding = *entry;
         if (finding->kind == FINDING_ASSERT && strcmp(finding->subject, subject) == 0 &&
@@ -37,9 +44,7 @@ static struct finding *find_or_add(struct check *check, const struct log_assert 
     }
     if (!should_report(check, FINDING_ASSERT, check->analysis->findings.count + 1))
         return NULL;
-    struct finding *finding = failed->file ? add_finding(check, FINDING_ASSERT, "%s at %s:%" PRIu32, failed->expression,
-                                                         path_name(failed->file), failed->line)
-                                           : add_finding(check, FINDING_ASSERT, "%s", failed->expression);
+    struct finding *finding = add_finding(check, FINDING_ASSERT, "%s", assert_message(failed, &check->analysis->arena));
     finding->subject = subject;
     add_evidence(finding, "expression", json_text(failed->expression));
     add_evidence(finding, "file", json_text(failed->file));

@@ -12,6 +12,7 @@ struct command {
 /* The first runs when no other is named. */
 static const struct command COMMANDS[] = {
     {"", report_command, "[OPTIONS] DUMP", "name the cause"},
+    {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause"},
 };
 
 int print_help(void)
@@ -22,6 +23,7 @@ int print_help(void)
         printf("%*s%s\n", width < 43 ? 44 - width : 1, "", COMMANDS[i].purpose);
     }
     puts("\nDUMP is an ELF or Mach-O core, plain or compressed; - is standard input.\n"
+         "It may be a URL, of a file or of a Helix work item.\n"
          "\nOptions:\n"
          "  --json          one JSON document on standard output\n"
          "  --log FILE      the process's console log, for assert text\n"
@@ -30,6 +32,9 @@ int print_help(void)
          "  --layout FILE   try this layout file before the built-in ones\n"
          "  --deep          check the whole GC heap, not only 256 MiB\n"
          "  --threads       print every frame of every thread\n"
+         "  --symbol-server URL, --debuginfod URL\n"
+         "                  fetch missing libraries, assemblies and symbols from there\n"
+         "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"
          "  --help, --version\n"
          "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
          "See rtdump(1), rtdump-findings(7) and rtdump-json(5).");

@@ -19,9 +19,15 @@ int complain(const char *format, ...)
     return EXIT_CANNOT_ANALYSE;
 }
 
+/* As in --search=DIR or -j4. */
+static size_t name_length(const char *word)
+{
+    return word[1] == '-' ? strcspn(word, "=") : strlen("-j");
+}
+
 static const struct extra_option *find_option(const struct extra_option *options, size_t count, const char *word)
 {
-    size_t length = strcspn(word, "=");
+    size_t length = name_length(word);
     for (size_t i = 0; i < count; i++)
         if (strlen(options[i].name) == length && strncmp(options[i].name, word, length) == 0)
             return &options[i];
@@ -31,16 +37,16 @@ static const struct extra_option *find_option(const struct extra_option *options
 /* Takes the option at argv[*index], and its value. */
 static bool take_option(const struct extra_option *option, int argc, char **argv, int *index)
 {
-    const char *word = argv[*index], *equals = strchr(word, '=');
+    const char *word = argv[*index], *rest = word + name_length(word);
     if (!option)
         return !complain("unknown option %s; see rtdump --help", word);
     if (option->flag) {
         *option->flag = true;
-        return !equals || !complain("%s takes no value", option->name);
+        return !*rest || !complain("%s takes no value", option->name);
     }
-    if (!equals && *index + 1 == argc)
+    if (!*rest && *index + 1 == argc)
         return !complain("%s needs a value", word);
-    vector_push(option->values, equals ? equals + 1 : argv[++*index]);
+    vector_push(option->values, *rest ? rest + (*rest == '=') : argv[++*index]);
     return true;
 }
 
@@ -63,11 +69,20 @@ static bool directories_exist(const option_values *directories)
     return true;
 }
 
-bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
-                   size_t extra_count)
+static bool add_servers(struct options *options, option_values *urls, enum server_protocol protocol)
 {
-    *options = (struct options){0};
-    option_values logs = {0}, layouts = {0};
+    bool added = true;
+    vector_each (url, urls)
+        added = added && remote_add_server(options, *url, protocol);
+    vector_free(urls);
+    return added;
+}
+
+bool options_parse_many(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                        size_t extra_count)
+{
+    *options = (struct options){.remote = allocate(1, sizeof *options->remote)};
+    option_values logs = {0}, layouts = {0}, caches = {0}, symbol_servers = {0}, debuginfod_servers = {0};
     const struct extra_option shared[] = {
         {"--json", &options->json, NULL},
         {"--log", NULL, &logs},
@@ -76,6 +91,9 @@ bool options_parse(struct options *options, int argc, char **argv, const struct 
         {"--layout", NULL, &layouts},
         {"--deep", &options->analysis.deep, NULL},
         {"--threads", &options->all_threads, NULL},
+        {"--symbol-server", NULL, &symbol_servers},
+        {"--debuginfod", NULL, &debuginfod_servers},
+        {"--cache", NULL, &caches},
         {"--help", &options->help, NULL},
         {"-h", &options->help, NULL},
         {"--version", &options->version, NULL},
@@ -97,11 +115,21 @@ bool options_parse(struct options *options, int argc, char **argv, const struct 
     options->target.layout_path = last_value(&layouts);
     options->target.files.search_directories = options->search_directories.items;
     options->target.files.search_directory_count = options->search_directories.count;
+    options->remote->servers.cache = last_value(&caches);
+    parsed &= add_servers(options, &symbol_servers, SERVER_SSQP);
+    parsed &= add_servers(options, &debuginfod_servers, SERVER_DEBUGINFOD);
     return parsed && directories_exist(&options->search_directories);
+}
+
+bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                   size_t extra_count)
+{
+    return options_parse_many(options, argc, argv, extras, extra_count) && remote_fetch_operand(options);
 }
 
 void options_free(struct options *options)
 {
+    remote_free(options->remote);
     vector_free(&options->search_directories);
     vector_free(&options->operands);
 }

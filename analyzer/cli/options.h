@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checks/analysis.h"
+#include "cli/remote.h"
 
 enum exit_status {
     EXIT_NO_ERROR_FOUND = 0,
@@ -16,6 +17,7 @@ struct options {
     struct analysis_options analysis;
     bool json, all_threads, help, version;
     option_values search_directories, operands;
+    struct remote *remote;
 };
 
 /* An option of one command alone. Exactly one of `flag` and `values` is set. */
@@ -28,6 +30,9 @@ struct extra_option {
 /* Parses `argv[1]` on. False after it has printed why the usage is wrong. Call options_free() either way. */
 bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
                    size_t extra_count);
+/* The same for a command on many dumps: a URL stays an operand, where options_parse() downloads its dump. */
+bool options_parse_many(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                        size_t extra_count);
 void options_free(struct options *options);
 
 /* Opens the one dump that the operands name. NULL after it has printed why not. */

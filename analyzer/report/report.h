@@ -18,6 +18,8 @@ json_t *frame_json(struct target *target, const struct frame *frame);
 
 /* One line with no address, id, path or line number, equal for equal causes. It lives as long as the analysis. */
 const char *report_signature(struct analysis *analysis);
+/* That of a dump whose only error is this assert. */
+const char *assert_signature(const struct log_assert *failed, struct arena *arena);
 /* ".NET 10.0.12 linux-x64, createdump with heap, pid 51410, 13 threads (7 managed)"; not escaped. */
 void report_summary(struct target *target, struct text *output);
 /* What the thread is throwing or handling, else what it threw last; or NULL. */

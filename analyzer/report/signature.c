@@ -1,5 +1,16 @@
 #include "report/report.h"
 
+static const char *spell_signature(const char *id, const char *subject, struct arena *arena)
+{
+    struct text text = {0};
+    text_append(&text, id);
+    if (subject && !strstr(subject, " at 0x")) {
+        text_append(&text, " | ");
+        text_append_escaped(&text, subject);
+    }
+    return text_finish(&text, arena);
+}
+
 const char *report_signature(struct analysis *analysis)
 {
     const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
@@ -8,11 +19,10 @@ const char *report_signature(struct analysis *analysis)
     /* A stray write hits another victim each time, but the assert that catches it stays the same. */
     const struct finding *failed = analysis_find(analysis, FINDING_ASSERT);
     const char *subject = failed ? failed->subject : lead->subject;
-    struct text text = {0};
-    text_append(&text, lead->id);
-    if (subject && !strstr(subject, " at 0x")) {
-        text_append(&text, " | ");
-        text_append_escaped(&text, subject);
-    }
-    return text_finish(&text, &analysis->arena);
+    return spell_signature(lead->id, subject, &analysis->arena);
+}
+
+const char *assert_signature(const struct log_assert *failed, struct arena *arena)
+{
+    return spell_signature("crash.assert", assert_subject(failed, arena), arena);
 }

@@ -63,8 +63,6 @@ bool crash_report_read(const char *path, struct arena *arena, struct crash_repor
     console_log_decode(
         contents.size > MAX_CRASH_REPORT_SIZE ? bytes_slice(contents, 0, MAX_CRASH_REPORT_SIZE) : contents, &text);
     file_unmap(&contents);
-    report->runtime = find_string(text_string(&text), "version", arena);
-    report->architecture = find_string(text_string(&text), "architecture", arena);
     const char *thread = cut_out_crashed_thread(&text);
     report->exception_type = find_string(thread, "managed_exception_type", arena);
     report->method = find_string(thread, "method_name", arena);

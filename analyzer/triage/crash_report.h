@@ -8,7 +8,6 @@
 
 /* Each is NULL when the report does not say. */
 struct crash_report {
-    const char *runtime, *architecture;
     const char *exception_type, *method; /* of the thread that crashed; its innermost managed method */
 };
 

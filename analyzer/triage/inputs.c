@@ -23,7 +23,7 @@ struct context {
     const char *root;       /* the folder that the user named or that an archive became, or NULL */
     const char *job_folder; /* the rest is set inside a work item of runfo's layout */
     const char *work_item;
-    struct place home;
+    struct input_place home;
     unsigned depth, archive_depth;
 };
 
@@ -51,12 +51,12 @@ static bool list_folder(struct inputs *inputs, const char *folder, string_list *
     return true;
 }
 
-static struct input *add_input(struct inputs *inputs, enum input_kind kind, struct place place,
+static struct input *add_input(struct inputs *inputs, enum input_kind kind, struct input_place place,
                                const struct context *context)
 {
     struct input input = {.kind = kind, .place = place, .work_item = context->work_item, .home = context->home};
     if (!input.home.local)
-        input.home = (struct place){parent_of(inputs, place.local), parent_of(inputs, place.shown)};
+        input.home = (struct input_place){parent_of(inputs, place.local), parent_of(inputs, place.shown)};
     input.named = !context->depth;
     vector_push(&inputs->list, input);
     return vector_last(&inputs->list);
@@ -64,7 +64,7 @@ static struct input *add_input(struct inputs *inputs, enum input_kind kind, stru
 
 static void add_failure(struct inputs *inputs, const char *shown, const struct context *context, const char *reason)
 {
-    add_input(inputs, INPUT_FAILURE, (struct place){shown, shown}, context)->failure =
+    add_input(inputs, INPUT_FAILURE, (struct input_place){shown, shown}, context)->failure =
         arena_string(&inputs->arena, reason);
 }
 
@@ -130,7 +130,7 @@ static void find_work_item_payloads(struct inputs *inputs, const struct context 
         add_payload(inputs, payload, folders);
 }
 
-static void add_dump(struct inputs *inputs, struct place place, const struct context *context)
+static void add_dump(struct inputs *inputs, struct input_place place, const struct context *context)
 {
     string_list folders = {0};
     if (context->job_folder) {
@@ -152,9 +152,9 @@ static void add_dump(struct inputs *inputs, struct place place, const struct con
     vector_free(&folders);
 }
 
-static void visit(struct inputs *inputs, struct place place, struct context context);
+static void visit(struct inputs *inputs, struct input_place place, struct context context);
 
-static void visit_archive(struct inputs *inputs, struct place place, struct context context)
+static void visit_archive(struct inputs *inputs, struct input_place place, struct context context)
 {
     struct error error = {"archives are nested too deeply"};
     const char *folder = NULL;
@@ -162,7 +162,7 @@ static void visit_archive(struct inputs *inputs, struct place place, struct cont
         add_failure(inputs, place.shown, &context, error.message);
     context.root = folder;
     if (folder)
-        visit(inputs, (struct place){folder, place.shown}, context);
+        visit(inputs, (struct input_place){folder, place.shown}, context);
 }
 
 /* A work item's archives are its payload and its tests' data, unless their names say otherwise. */
@@ -174,7 +174,7 @@ static bool may_hold_dumps(const char *name, const struct context *context)
     return !is_payload && (starts_with(name, "core") || strcasestr(name, "dump") || strstr(name, ".dmp"));
 }
 
-static void visit_file(struct inputs *inputs, struct place place, const struct context *context)
+static void visit_file(struct inputs *inputs, struct input_place place, const struct context *context)
 {
     const char *name = path_name(place.local);
     bool named = !context->depth;
@@ -190,7 +190,7 @@ static void visit_file(struct inputs *inputs, struct place place, const struct c
     }
 }
 
-static void visit_folder(struct inputs *inputs, struct place place, struct context context)
+static void visit_folder(struct inputs *inputs, struct input_place place, struct context context)
 {
     string_list names = {0};
     if (context.depth++ == MAX_TRIAGE_DEPTH)
@@ -200,7 +200,7 @@ static void visit_folder(struct inputs *inputs, struct place place, struct conte
     bool holds_work_items = !context.work_item && strcmp(path_name(place.local), WORK_ITEMS) == 0;
     bool is_job = !context.work_item && is_folder(join(inputs, place.local, WORK_ITEMS));
     vector_each (name, &names) {
-        struct place child = {join(inputs, place.local, *name), join(inputs, place.shown, *name)};
+        struct input_place child = {join(inputs, place.local, *name), join(inputs, place.shown, *name)};
         struct context inner = context;
         if (holds_work_items && is_folder(child.local)) {
             inner.job_folder = parent_of(inputs, place.local);
@@ -213,7 +213,7 @@ static void visit_folder(struct inputs *inputs, struct place place, struct conte
     vector_free(&names);
 }
 
-static void visit(struct inputs *inputs, struct place place, struct context context)
+static void visit(struct inputs *inputs, struct input_place place, struct context context)
 {
     struct stat status;
     if (stat(place.local, &status) != 0) {
@@ -231,7 +231,7 @@ static void visit(struct inputs *inputs, struct place place, struct context cont
 }
 
 /* A work item, or a file in one, belongs to its job also when it is named by itself. */
-static struct context context_of(struct inputs *inputs, struct place place)
+static struct context context_of(struct inputs *inputs, struct input_place place)
 {
     struct context context = {.root = is_folder(place.local) ? place.local : NULL};
     char *real_path = realpath(place.local, NULL);
@@ -243,7 +243,7 @@ static struct context context_of(struct inputs *inputs, struct place place)
         if (strcmp(path_name(parent), WORK_ITEMS) == 0 && is_folder(path)) {
             context.job_folder = parent_of(inputs, parent);
             context.work_item = path_name(path);
-            context.home = (struct place){path, shown};
+            context.home = (struct input_place){path, shown};
             break;
         }
     }
@@ -256,13 +256,13 @@ static void add_helix(struct inputs *inputs, const struct helix_address *address
     vector_each (failure, &copy.failures)
         add_failure(inputs, failure->url, &(struct context){.work_item = failure->work_item}, failure->reason);
     vector_each (item, &copy.work_items) {
-        struct place place = {item->folder, item->files_url};
+        struct input_place place = {item->folder, item->files_url};
         struct context context = {.job_folder = parent_of(inputs, parent_of(inputs, item->folder)),
                                   .work_item = path_name(item->folder),
                                   .home = place};
         if (address->file) {
             const char *name = safe_relative_path(address->file, &inputs->arena);
-            place = (struct place){join(inputs, place.local, name), join(inputs, place.shown, name)};
+            place = (struct input_place){join(inputs, place.local, name), join(inputs, place.shown, name)};
         }
         if (path_exists(place.local))
             visit(inputs, place, context);
@@ -289,7 +289,7 @@ static void add_url(struct inputs *inputs, const char *url)
         const char *path = arena_format(arena, "%s/downloads/%016" PRIx64 "/%s", cache, hash_string(0, url),
                                         safe_name(url_file_name(url, arena), arena));
         if (http_download(inputs->http, url, path, MAY_CHANGE, &error))
-            visit(inputs, (struct place){path, shown}, (struct context){0});
+            visit(inputs, (struct input_place){path, shown}, (struct context){0});
         else
             add_failure(inputs, shown, &(struct context){0},
                         arena_format(arena, "cannot download it: %s", error.message));
@@ -305,7 +305,7 @@ void inputs_add(struct inputs *inputs, const char *path_or_url)
     char *path = arena_string(&inputs->arena, path_or_url);
     for (size_t length = strlen(path); length > 1 && path[length - 1] == '/';)
         path[--length] = 0;
-    struct place place = {path, path};
+    struct input_place place = {path, path};
     visit(inputs, place, context_of(inputs, place));
 }
 
@@ -319,7 +319,7 @@ const struct input *inputs_add_single_dump(struct inputs *inputs, const char *ur
         dump = !dump && input->kind == INPUT_DUMP ? input : dump;
         failure = !failure && input->kind == INPUT_FAILURE ? input : failure;
     }
-    if (count > 1)
+    if (dump && count > 1)
         fail(error, "it holds %zu dumps; use rtdump triage, or name one, such as %s", count, dump->place.shown);
     else if (!count)
         fail(error, "%s", failure ? failure->failure : "it holds no dump");
@@ -328,12 +328,22 @@ const struct input *inputs_add_single_dump(struct inputs *inputs, const char *ur
 
 const char *input_shown_path(const struct input *input, const char *local_path, struct arena *arena)
 {
-    const struct place *place = &input->place, *home = &input->home;
+    const struct input_place *place = &input->place, *home = &input->home;
     size_t folder_length = (size_t)(path_name(place->local) - place->local);
     const char *name = path_name(local_path);
     if ((size_t)(name - local_path) == folder_length && strncmp(local_path, place->local, folder_length) == 0)
         return arena_format(arena, "%.*s%s", (int)(path_name(place->shown) - place->shown), place->shown, name);
     return arena_format(arena, "%s%s%s", home->shown, *home->shown ? "/" : "", name);
+}
+
+string_list input_search_folders(const struct input *input, const struct file_options *files)
+{
+    string_list folders = {0};
+    for (size_t i = 0; i < files->search_directory_count; i++)
+        vector_push(&folders, files->search_directories[i]);
+    vector_each (folder, &input->search_folders)
+        vector_push(&folders, *folder);
+    return folders;
 }
 
 void inputs_free(struct inputs *inputs)

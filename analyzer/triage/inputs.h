@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/vector.h"
+#include "image/process.h"
 #include "triage/http.h"
 #include "triage/string_list.h"
 
@@ -18,16 +19,16 @@ enum input_kind {
 };
 
 /* Where a file is, and what it is called in reports: inside an archive or on a server, that is not its path. */
-struct place {
+struct input_place {
     const char *local, *shown;
 };
 
 struct input {
     enum input_kind kind;
-    struct place place;
-    struct place home;     /* the folder of its work item, else its own */
-    const char *work_item; /* or NULL */
-    bool named;            /* by the user, rather than found */
+    struct input_place place;
+    struct input_place home; /* the folder of its work item, else its own */
+    const char *work_item;   /* or NULL */
+    bool named;              /* by the user, rather than found */
     const char *failure;
     struct {
         const char **items;
@@ -53,3 +54,5 @@ void inputs_free(struct inputs *inputs);
 
 /* The name in reports of a file that lies beside an input, or in its home. */
 const char *input_shown_path(const struct input *input, const char *local_path, struct arena *arena);
+/* The user's search folders and then the input's own. The caller frees the list. */
+string_list input_search_folders(const struct input *input, const struct file_options *files);

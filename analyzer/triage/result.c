@@ -15,17 +15,6 @@ static const struct {
 #undef STRING_MEMBER
 };
 
-json_t *json_text(const char *string)
-{
-    if (!string)
-        return json_null();
-    struct text valid = {0};
-    text_append_valid_utf8(&valid, string);
-    json_t *json = json_string(text_string(&valid));
-    text_free(&valid);
-    return json;
-}
-
 const char *json_text_member(const json_t *object, const char *key)
 {
     const char *value = json_string_value(json_object_get(object, key));
@@ -38,7 +27,7 @@ json_t *result_to_json(const struct triage_result *result)
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         json_object_set_new(json, strings[i].key,
                             json_text(*(const char *const *)((const char *)result + strings[i].offset)));
-    json_object_set_new(json, "pid", result->pid ? json_integer((json_int_t)result->pid) : json_null());
+    json_object_set_new(json, "pid", json_id(result->pid));
     json_object_set_new(json, "has_dump", json_boolean(result->has_dump));
     json_object_set_new(json, "quality", json_integer((json_int_t)result->quality));
     json_object_set_new(json, "report", json_text(result->report));

@@ -1,9 +1,7 @@
 /* What triage learns of one dump, or of one process that left only an assert in a log, and its stored form. */
 #pragma once
 
-#include <jansson.h>
-
-#include "base/text.h"
+#include "checks/analysis.h"
 
 enum {
     TRIAGE_SCHEMA_VERSION = 1,
@@ -29,7 +27,5 @@ json_t *result_to_json(const struct triage_result *result);
 /* Strings go into `arena`. False when `json` is no result. */
 bool result_from_json(const json_t *json, struct arena *arena, struct triage_result *result);
 
-/* A string or null, whatever bytes it is given. */
-json_t *json_text(const char *string);
 /* NULL for a member that is missing, empty or no string. */
 const char *json_text_member(const json_t *object, const char *key);

@@ -1,0 +1,196 @@
+#include "triage/triage.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/budgets.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "triage/known_issues.h"
+#include "triage/output.h"
+
+enum {
+    LARGEST_NUMBER = 1 << 30,
+};
+
+typedef void formatter(const struct summary *summary, struct text *out);
+
+struct triage_words {
+    option_values format, known, jobs, timeout, memory_limit, unpack_limit, results;
+    bool markdown, html, merge;
+};
+
+static int print_triage_help(void)
+{
+    printf("rtdump triage groups many dumps by cause.\n"
+           "\nUsage:\n"
+           "  rtdump triage [OPTIONS] PATH|URL...       files, folders, zip and tar archives, Helix jobs\n"
+           "  rtdump triage [OPTIONS] --merge FILE...   JSON reports or results files; - is standard input\n"
+           "\nOptions, besides those of rtdump --help:\n"
+           "  --json, --markdown, --html   the form of the report; or --format table|json|markdown|html\n"
+           "  --known FILE                 mark buckets as known or new by these Known Issues\n"
+           "  --results FILE               keep results there, and reuse those that it holds\n"
+           "  -j, --jobs N                 dumps at once (one for each processor)\n"
+           "  --timeout SECONDS            for each dump (%d)\n"
+           "  --memory-limit MIB           for each dump (%d)\n"
+           "  --unpack-limit MIB           for each archive (%d)\n"
+           "\nAn internal Helix job needs HELIX_ACCESS_TOKEN. See rtdump-triage(1).\n",
+           DEFAULT_TRIAGE_SECONDS, DEFAULT_TRIAGE_MEMORY_MIB, DEFAULT_UNPACK_MIB);
+    return finish_output(EXIT_NO_ERROR_FOUND);
+}
+
+/* 0 after a complaint. */
+static unsigned read_number(const option_values *values, const char *name, unsigned fallback)
+{
+    if (!values->count)
+        return fallback;
+    const char *word = *vector_last(values);
+    unsigned long number = word[strspn(word, "0123456789")] ? 0 : strtoul(word, NULL, 10);
+    if (number && number <= LARGEST_NUMBER)
+        return (unsigned)number;
+    complain("%s needs a whole number above 0, not %s", name, word);
+    return 0;
+}
+
+/* NULL after a complaint. */
+static formatter *choose_formatter(const struct options *options, const struct triage_words *words)
+{
+    const struct {
+        const char *name;
+        formatter *format;
+        bool flag;
+    } forms[] = {
+        {"table", format_table, false},
+        {"json", format_json, options->json},
+        {"markdown", format_markdown, words->markdown},
+        {"html", format_html, words->html},
+    };
+    const char *name = words->format.count ? *vector_last(&words->format) : NULL;
+    formatter *chosen = name ? NULL : format_table;
+    unsigned count = 0;
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (forms[i].flag || (name && strcmp(name, forms[i].name) == 0)) {
+            chosen = forms[i].format;
+            count++;
+        }
+    }
+    if (count > 1 || !chosen)
+        complain("choose one form of the report: table, json, markdown or html");
+    return count > 1 ? NULL : chosen;
+}
+
+/* Read rather than mapped, since it may be a pipe. */
+static bool merge_file(struct summary *summary, const char *path, struct error *error)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!file)
+        return fail(error, "%s", strerror(errno));
+    struct text contents = {0};
+    char buffer[BUFSIZ];
+    while (!feof(file) && !ferror(file))
+        text_append_bytes(&contents, buffer, fread(buffer, 1, sizeof buffer, file));
+    bool merged = ferror(file)
+                      ? fail(error, "%s", strerror(errno))
+                      : summary_merge(summary, (struct bytes){(const uint8_t *)contents.data, contents.length}, error);
+    if (file != stdin)
+        fclose(file);
+    text_free(&contents);
+    return merged;
+}
+
+static bool gather(const struct options *options, const struct triage_words *words, struct summary *summary)
+{
+    struct error error;
+    if (words->merge) {
+        vector_each (path, &options->operands)
+            if (!merge_file(summary, *path, &error))
+                return !complain("%s: %s", *path, error.message);
+        return true;
+    }
+    struct triage_options triage = {
+        .inputs = {options->remote->servers.cache,
+                   (uint64_t)read_number(&words->unpack_limit, "--unpack-limit", DEFAULT_UNPACK_MIB) << 20},
+        .examine = {options->target, options->analysis},
+        .servers = &options->remote->servers,
+        .limits = {read_number(&words->jobs, "--jobs", available_processors()),
+                   read_number(&words->timeout, "--timeout", DEFAULT_TRIAGE_SECONDS),
+                   read_number(&words->memory_limit, "--memory-limit", DEFAULT_TRIAGE_MEMORY_MIB)},
+        .results_path = words->results.count ? *vector_last(&words->results) : NULL,
+    };
+    if (!triage.inputs.unpack_limit || !triage.limits.jobs || !triage.limits.seconds || !triage.limits.memory_mib)
+        return false;
+    return triage_run(options->operands.items, options->operands.count, &triage, summary, &error) ||
+           !complain("%s", error.message);
+}
+
+static int exit_status_of(const struct summary *summary)
+{
+    vector_each (result, &summary->results)
+        if (result->severity && strcmp(result->severity, severity_name(SEVERITY_ERROR)) == 0)
+            return EXIT_ERROR_FOUND;
+    if (summary->failures.count && !summary->buckets.count)
+        return complain("nothing could be analysed; %s: %s", summary->failures.items->path,
+                        summary->failures.items->error);
+    return EXIT_NO_ERROR_FOUND;
+}
+
+static bool read_known_issues(const option_values *paths, struct known_issues *known)
+{
+    struct error error;
+    vector_each (path, paths)
+        if (!known_issues_read(known, *path, &error))
+            return !complain("--known %s: %s", *path, error.message);
+    return true;
+}
+
+static int triage(const struct options *options, const struct triage_words *words)
+{
+    if (options->help)
+        return print_triage_help();
+    if (!options->operands.count)
+        return complain("name files, folders, archives or URLs; see rtdump triage --help");
+    formatter *format = choose_formatter(options, words);
+    struct known_issues known = {0};
+    struct summary summary = {0};
+    int status = EXIT_CANNOT_ANALYSE;
+    if (format && read_known_issues(&words->known, &known) && gather(options, words, &summary)) {
+        summary_finish(&summary);
+        if (words->known.count)
+            known_issues_mark(&known, &summary);
+        struct text report = {0};
+        format(&summary, &report);
+        fputs(text_string(&report), stdout);
+        text_free(&report);
+        status = finish_output(EXIT_NO_ERROR_FOUND);
+        status = status == EXIT_NO_ERROR_FOUND ? exit_status_of(&summary) : status;
+    }
+    summary_free(&summary);
+    known_issues_free(&known);
+    return status;
+}
+
+int triage_command(int argc, char **argv)
+{
+    struct triage_words words = {0};
+    const struct extra_option extras[] = {
+        {"--format", NULL, &words.format},
+        {"--markdown", &words.markdown, NULL},
+        {"--html", &words.html, NULL},
+        {"--merge", &words.merge, NULL},
+        {"--known", NULL, &words.known},
+        {"--results", NULL, &words.results},
+        {"--jobs", NULL, &words.jobs},
+        {"-j", NULL, &words.jobs},
+        {"--timeout", NULL, &words.timeout},
+        {"--memory-limit", NULL, &words.memory_limit},
+        {"--unpack-limit", NULL, &words.unpack_limit},
+    };
+    struct options options;
+    bool parsed = options_parse_many(&options, argc, argv, extras, COUNT_OF(extras));
+    int status = parsed ? triage(&options, &words) : EXIT_CANNOT_ANALYSE;
+    options_free(&options);
+    for (size_t i = 0; i < COUNT_OF(extras); i++)
+        if (extras[i].values)
+            vector_free(extras[i].values);
+    return status;
+}

@@ -1,0 +1,198 @@
+#include "triage/examine.h"
+
+#include <dirent.h>
+
+#include "base/budgets.h"
+#include "clr/gc_heap.h"
+#include "report/report.h"
+#include "triage/cache.h"
+#include "triage/crash_report.h"
+#include "triage/sniff.h"
+
+/* What makes a dump a good example, the weightiest last. */
+enum quality {
+    HAS_LOG = 1 << 0,
+    HAS_HEAP = 1 << 1,
+    HAS_FILES = 1 << 2,
+    IS_WHOLE = 1 << 3,
+    HAS_RUNTIME = 1 << 4,
+    HAS_DUMP = 1 << 5,
+};
+
+struct triage_result input_result(const struct input *input)
+{
+    return (struct triage_result){.path = input->place.shown,
+                                  .work_item = input->work_item,
+                                  .folder = input->home.shown,
+                                  .has_dump = input->kind == INPUT_DUMP};
+}
+
+/* When the kernel writes the core, nothing in the log need name the process. */
+static const char *log_of_only_dump(const char *folder, struct arena *arena)
+{
+    DIR *directory = opendir(folder);
+    if (!directory)
+        return NULL;
+    const char *path = NULL;
+    unsigned dumps = 0, logs = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        dumps += is_named_like_dump(entry->d_name);
+        if (starts_with(entry->d_name, "console") && ends_with(entry->d_name, ".log") && !logs++)
+            path = arena_format(arena, "%s/%s", folder, entry->d_name);
+    }
+    closedir(directory);
+    struct console_log log = {0};
+    bool fits = dumps <= 1 && logs == 1 && console_log_read(&log, path, NULL) && !log.pids.count;
+    console_log_free(&log);
+    return fits ? path : NULL;
+}
+
+const char *find_input_log(const struct input *input, uint64_t pid, struct arena *arena)
+{
+    struct console_log log = {0};
+    const char *at_top = arena_format(arena, "%s/%s", input->home.local, path_name(input->place.local));
+    bool found = console_log_find(&log, input->place.local, pid) ||
+                 (input->work_item && strcmp(at_top, input->place.local) != 0 && console_log_find(&log, at_top, pid));
+    const char *path = found ? arena_string(arena, log.path) : NULL;
+    console_log_free(&log);
+    return path || !input->work_item ? path : log_of_only_dump(input->home.local, arena);
+}
+
+static void set_log(struct triage_result *result, const char *shown, const char *local, struct arena *arena)
+{
+    char *absolute = realpath(local, NULL);
+    result->log = shown;
+    result->log_file = absolute ? arena_string(arena, absolute) : local;
+    free(absolute);
+}
+
+static uint64_t rate_example(const struct analysis *analysis)
+{
+    struct clr *clr = analysis->target->clr;
+    bool lacks_files = analysis_find(analysis, FINDING_MISSING_FILE) || analysis_find(analysis, FINDING_WRONG_FILE);
+    return HAS_DUMP | (clr ? HAS_RUNTIME : 0) | (analysis->target->dump->truncated ? 0 : IS_WHOLE) |
+           (lacks_files ? 0 : HAS_FILES) | (clr && clr_gc_heap(clr)->saved ? HAS_HEAP : 0) |
+           (analysis->log.path ? HAS_LOG : 0);
+}
+
+static char *example_report(struct analysis *analysis, struct arena *arena)
+{
+    struct text text = {0};
+    report_text(analysis, &(struct report_options){0}, &text);
+    if (text.length > MAX_TRIAGE_REPORT_SIZE) {
+        const char *line_end = memrchr(text.data, '\n', MAX_TRIAGE_REPORT_SIZE);
+        text_truncate(&text, line_end ? (size_t)(line_end - text.data) : MAX_TRIAGE_REPORT_SIZE);
+        text_append(&text, "\n(cut here; rtdump DUMP prints all of it)\n");
+    }
+    return text_finish(&text, arena);
+}
+
+static void describe_analysis(struct analysis *analysis, struct triage_result *result, struct arena *arena)
+{
+    const struct target *target = analysis->target;
+    const char *version = target->clr ? clr_version(target->clr) : NULL;
+    result->signature = arena_string(arena, report_signature(analysis));
+    result->cause = "no crash, corruption or deadlock found";
+    const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
+    if (lead && starts_with(result->signature, lead->id)) {
+        result->finding = lead->id;
+        result->severity = severity_name(lead->severity);
+        result->cause = arena_string(arena, lead->message);
+    }
+    result->runtime = version ? arena_string(arena, version) : NULL;
+    result->platform = arena_format(arena, "%s-%s", target->process->system, target->dump->arch->name);
+    result->producer = dump_producer_name(target->dump->producer);
+    result->pid = target->dump->pid;
+    result->quality = rate_example(analysis);
+    result->report = example_report(analysis, arena);
+}
+
+static bool analyse(const struct input *input, const struct examine_options *options, struct triage_result *result,
+                    struct arena *arena, struct error *error)
+{
+    string_list folders = input_search_folders(input, &options->target.files);
+    struct target_options target_options = options->target;
+    target_options.files.search_directories = folders.items;
+    target_options.files.search_directory_count = folders.count;
+    struct target *target = target_open(input->place.local, &target_options, error);
+    struct analysis_options analysis_options = options->analysis;
+    if (target && !analysis_options.log_path && !analysis_options.no_files)
+        analysis_options.log_path = find_input_log(input, target->dump->pid, arena);
+    struct analysis *analysis = target ? analysis_run(target, &analysis_options, error) : NULL;
+    bool analysed = analysis != NULL;
+    if (analysed)
+        describe_analysis(analysis, result, arena);
+    const char *log = analysis_options.log_path;
+    if (analysed && log)
+        set_log(result, options->analysis.log_path ? log : input_shown_path(input, log, arena), log, arena);
+    analysis_free(analysis);
+    if (target)
+        target_close(target);
+    vector_free(&folders);
+    return analysed;
+}
+
+static const char *explain_failure(const char *reason, const char *crash_report_path, struct arena *arena)
+{
+    struct crash_report report;
+    if (!crash_report_path || !crash_report_read(crash_report_path, arena, &report) ||
+        (!report.exception_type && !report.method))
+        return arena_string(arena, reason);
+    return arena_format(arena, "%s; its crash report shows %s%s%s", reason,
+                        report.exception_type ? report.exception_type : "a crash", report.method ? " in " : "",
+                        report.method ? report.method : "");
+}
+
+static void examine_dump(const struct input *input, const struct examine_options *options, struct arena *arena,
+                         json_t *results)
+{
+    struct triage_result result = input_result(input);
+    const char *crash_report = arena_format(arena, "%s.crashreport.json", input->place.local);
+    if (options->analysis.no_files || !path_exists(crash_report))
+        crash_report = NULL;
+    else
+        result.crash_report = input_shown_path(input, crash_report, arena);
+    struct error error;
+    if (!analyse(input, options, &result, arena, &error))
+        result.error = explain_failure(error.message, crash_report, arena);
+    json_array_append_new(results, result_to_json(&result));
+}
+
+/* A process's first assert is its cause. */
+static void examine_log(const struct input *input, struct arena *arena, json_t *results)
+{
+    struct triage_result result = input_result(input);
+    struct console_log log = {0};
+    struct map counted = {0};
+    struct error error = {"it is no dump, and no log with an assert"};
+    console_log_read(&log, input->place.local, &error);
+    set_log(&result, input->place.shown, input->place.local, arena);
+    vector_each (failed, &log.asserts) {
+        if (counted.count == MAX_LOG_RESULTS || !map_add(&counted, failed->pid + 1))
+            continue;
+        result.pid = failed->pid;
+        result.finding = "crash.assert";
+        result.severity = severity_name(SEVERITY_ERROR);
+        result.signature = assert_signature(failed, arena);
+        result.cause = assert_message(failed, arena);
+        json_array_append_new(results, result_to_json(&result));
+    }
+    if (!log.asserts.count && input->named) {
+        result.error = error.message;
+        json_array_append_new(results, result_to_json(&result));
+    }
+    map_free(&counted);
+    console_log_free(&log);
+}
+
+json_t *examine_input(const struct input *input, const struct examine_options *options)
+{
+    struct arena arena = {0};
+    json_t *results = json_array();
+    if (input->kind == INPUT_DUMP)
+        examine_dump(input, options, &arena, results);
+    else
+        examine_log(input, &arena, results);
+    arena_free(&arena);
+    return results;
+}

@@ -1,0 +1,18 @@
+/* From one input to its results: the work of one of triage's processes. */
+#pragma once
+
+#include "checks/analysis.h"
+#include "triage/inputs.h"
+#include "triage/result.h"
+
+struct examine_options {
+    struct target_options target;
+    struct analysis_options analysis;
+};
+
+/* An array: one result for a dump; for a log, one for each process that it shows failing an assert. */
+json_t *examine_input(const struct input *input, const struct examine_options *options);
+/* What is known before the input is read. */
+struct triage_result input_result(const struct input *input);
+/* The path of a dump's console log, or NULL. */
+const char *find_input_log(const struct input *input, uint64_t pid, struct arena *arena);
