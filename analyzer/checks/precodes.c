@@ -19,6 +19,7 @@ enum {
     RELEVANT_AS_USER_CODE = 1,
     RELEVANT_AS_RUNNING = 2,
     MOST_RESETS_REPORTED = 50,
+    STUB_HEAP_REACH = 1 << 20,
 };
 
 static struct finding *report(struct check *check, enum finding_kind kind, const struct method *method,
@@ -66,13 +67,16 @@ static bool may_forward_to(struct clr *clr, const struct method *method, uint64_
 
 static bool cannot_be_code(struct clr *clr, uint64_t address)
 {
-    const struct dump_segment *segment = dump_segment_at(clr->process->dump, address);
+    const struct dump *dump = clr->process->dump;
+    const struct dump_segment *segment = dump_segment_at(dump, address);
     if (segment)
         return !segment->executable;
-    /* A heap dump can lack a page of stubs, but not one so far from all others. */
-    const struct dump *dump = clr->process->dump;
-    return !dump_mapping_at(dump, address) && !process_image_at(clr->process, address) &&
-           clr_pointer_is_wild(clr, address & ~UINT64_C(7));
+    /* createdump leaves out pages of stubs, but not their data, which follows them. */
+    size_t next = dump_segment_index(dump, address);
+    bool near_saved_memory =
+        next < dump->segments.count && dump->segments.items[next].start - address < STUB_HEAP_REACH;
+    return (dump->lists_all_mappings || !near_saved_memory) && !dump_mapping_at(dump, address) &&
+           !process_image_at(clr->process, address) && clr_pointer_is_wild(clr, address & ~UINT64_C(7));
 }
 
 /* The method that a call to `target` runs, or 0; `wrong` when no method's precode may lead there. */

@@ -45,17 +45,27 @@ static void report_deadlock(struct check *check, const struct thread_store *stor
 static bool is_out_of_reach(struct check *check, struct thread *thread)
 {
     const struct stack *stack = thread_stack(check->target, thread);
-    bool through_runtime = false;
-    if (!stack->frames.count || stack->frames.items[0].kind != FRAME_NATIVE || stack->interruptions.count)
-        return false;
+    const struct image *callee = NULL; /* what managed code called */
+    bool in_handler = false;           /* of the suspender's signal, which it sends again and again */
     vector_each (frame, &stack->frames) {
-        if (frame->kind == FRAME_MANAGED)
+        if (frame->kind != FRAME_NATIVE) {
+            /* A signal that finds managed code stops it there. */
+            if (frame->interrupted || (frame->record && strstr(frame->record, "Redirected")))
+                return false;
             break;
-        through_runtime |=
-            frame->kind == FRAME_NATIVE && process_image_at(check->target->process, frame->ip) == check->clr->image;
+        }
+        in_handler |= frame->trust == TRUST_SIGNAL_FRAME;
+        callee = process_image_at(check->target->process, frame_instruction(frame));
     }
+    if (!callee)
+        return false;
     enum blocking blocking = thread_blocking(check->target, thread);
-    return !through_runtime || blocking == BLOCKING_TIMED || blocking == BLOCKING_FOREVER;
+    if (callee == check->clr->image)
+        return !in_handler && (blocking == BLOCKING_TIMED || blocking == BLOCKING_FOREVER);
+    /* The framework itself makes a few short calls without leaving cooperative mode. */
+    bool maybe_short = starts_with(callee->name, "libSystem.") || starts_with(callee->name, "libc.") ||
+                       starts_with(callee->name, "libm.");
+    return !maybe_short || (!in_handler && thread->os->system_call >= 0);
 }
 
 static void report_suspension(struct check *check, struct thread *suspender)
@@ -68,7 +78,8 @@ static void report_suspension(struct check *check, struct thread *suspender)
             !thread->managed->cooperative || clr_gc_heap(check->clr)->moving_objects)
             continue;
         vector_push(&cooperative, thread);
-        if (!stuck && is_out_of_reach(check, thread) && !(crash && crash->thread == thread && thread->stack->first))
+        bool crashed = crash && crash->thread == thread && !check->target->dump->signal.sender;
+        if (!stuck && !crashed && is_out_of_reach(check, thread))
             stuck = thread;
     }
     const char *who = describe_thread(check, suspender);

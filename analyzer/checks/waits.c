@@ -13,18 +13,29 @@ enum {
     X64_FUTEX = 202,
     ARM64_FUTEX = 98,
     RESTART_SYSCALL_X64 = 219, /* how a timed wait goes on after a stop */
+    ARM64_X1 = 1,
     ARM64_X3 = 3,
+    FUTEX_OPERATION_MASK = 0x7f,
+    FUTEX_WAIT_PLAIN = 0, /* glibc waits so for mutexes, and musl for everything */
+    FUTEX_WAIT_BITSET = 9,
 };
 
-enum blocking thread_blocking(const struct target *target, const struct thread *thread)
+enum blocking thread_blocking(struct target *target, struct thread *thread)
 {
     bool is_x64 = target->dump->arch->id == ARCH_X64;
-    if (!thread->os || target->dump->format != DUMP_ELF || (!is_x64 && thread->os->system_call < 0))
+    /* The thread that took the fatal signal has left its wait for the handler. */
+    if (!thread->os || thread_stack(target, thread)->first || target->dump->format != DUMP_ELF ||
+        (!is_x64 && thread->os->system_call < 0))
         return BLOCKING_UNKNOWN;
     if (is_x64 && thread->os->system_call == RESTART_SYSCALL_X64)
         return BLOCKING_TIMED;
     if (thread->os->system_call != (is_x64 ? X64_FUTEX : ARM64_FUTEX))
         return BLOCKING_NOT;
+    uint64_t operation = thread->os->registers.value[is_x64 ? X64_RSI : ARM64_X1] & FUTEX_OPERATION_MASK;
+    if (operation != FUTEX_WAIT_PLAIN && operation != FUTEX_WAIT_BITSET)
+        return BLOCKING_NOT;
+    if (operation == FUTEX_WAIT_PLAIN && strcmp(target->process->system, "linux") == 0)
+        return BLOCKING_ON_MUTEX;
     return thread->os->registers.value[is_x64 ? X64_R10 : ARM64_X3] ? BLOCKING_TIMED : BLOCKING_FOREVER;
 }
 
@@ -102,10 +113,11 @@ static const struct monitor *most_mentioned(struct wait_search *search, struct t
 static void find_candidates(struct wait_search *search)
 {
     vector_each (thread, &search->target->threads) {
-        if (!thread->os || !thread->managed || thread->managed->cooperative ||
-            thread_blocking(search->target, thread) == BLOCKING_NOT)
-            continue;
         const struct stack *stack = thread_stack(search->target, thread);
+        enum blocking blocking = thread_blocking(search->target, thread);
+        if (!thread->os || !thread->managed || thread->managed->cooperative || blocking == BLOCKING_NOT ||
+            blocking == BLOCKING_ON_MUTEX)
+            continue;
         enum evidence evidence = judge_call(search->target, stack);
         const struct monitor *monitor = evidence == NOT_ENTERING ? NULL : most_mentioned(search, thread, stack);
         if (monitor)

@@ -23,9 +23,10 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
 enum blocking {
     BLOCKING_UNKNOWN, /* the dump does not record system calls */
     BLOCKING_NOT,
+    BLOCKING_ON_MUTEX, /* which its holder releases soon */
     BLOCKING_TIMED,
     BLOCKING_FOREVER,
 };
 
 /* Whether the thread is stopped in the kernel, on a futex. */
-enum blocking thread_blocking(const struct target *target, const struct thread *thread);
+enum blocking thread_blocking(struct target *target, struct thread *thread);

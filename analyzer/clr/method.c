@@ -9,6 +9,7 @@ enum {
     HAS_NON_VTABLE_SLOT = 0x8,
     HAS_METHOD_IMPL = 0x10,
     HAS_NATIVE_CODE_SLOT = 0x20,
+    HAS_ASYNC_DATA = 0x40,
     INSTANTIATION_KIND_MASK = 7,
     GENERIC_DEFINITION = 1,
     ROW_MASK = 0xffffff,
@@ -41,6 +42,12 @@ static uint64_t fixed_size(struct clr *clr, enum method_kind kind)
     return kind == METHOD_COM ? 0 : clr_value(clr, sizes[kind]);
 }
 
+static uint64_t native_code_slot_offset(struct clr *clr, const struct method *method)
+{
+    return fixed_size(clr, method->kind) + (method->flags & HAS_NON_VTABLE_SLOT ? 8U : 0) +
+           (method->flags & HAS_METHOD_IMPL ? clr_value(clr, sizeof_MethodImpl) : 0);
+}
+
 bool method_read(struct clr *clr, uint64_t address, struct method *method)
 {
     uint64_t flags, flags3;
@@ -56,10 +63,9 @@ bool method_read(struct clr *clr, uint64_t address, struct method *method)
     uint64_t bits = clr_value(clr, constant_token_remainder_bits) % 32;
     uint64_t range = clr_get(clr, method->chunk, MethodDescChunk_m_flagsAndTokenRange);
     method->row = (uint32_t)((range << bits | (flags3 & ((UINT64_C(1) << bits) - 1))) & ROW_MASK);
-    method->size = fixed_size(clr, method->kind);
-    if (method->size)
-        method->size += (flags & HAS_NON_VTABLE_SLOT ? 8U : 0) + (flags & HAS_NATIVE_CODE_SLOT ? 8U : 0) +
-                        (flags & HAS_METHOD_IMPL ? clr_value(clr, sizeof_MethodImpl) : 0);
+    if (fixed_size(clr, method->kind))
+        method->size = native_code_slot_offset(clr, method) + (flags & HAS_NATIVE_CODE_SLOT ? 8U : 0) +
+                       (flags & HAS_ASYNC_DATA ? clr_value(clr, sizeof_AsyncMethodData) : 0);
     return true;
 }
 
@@ -157,7 +163,7 @@ uint64_t method_entry_point(struct clr *clr, const struct method *method)
 uint64_t method_native_code(struct clr *clr, const struct method *method)
 {
     if (method->flags & HAS_NATIVE_CODE_SLOT)
-        return clr_pointer(clr, method->address + method->size - 8) & ~UINT64_C(1);
+        return clr_pointer(clr, method->address + native_code_slot_offset(clr, method)) & ~UINT64_C(1);
     bool slot_holds_code =
         method->flags3 & clr_value(clr, constant_stable_entry_point_flag) && !method_has_precode(clr, method);
     return slot_holds_code ? method_entry_point(clr, method) : 0;

@@ -60,6 +60,7 @@ struct dump_signal {
     const char *name;                 /* SIGSEGV; NULL when there was no signal */
     bool has_fault_address;
     uint64_t fault_address;
+    uint64_t sender; /* the other process that sent it, or 0 */
 };
 
 /* A failed assertion that the core's writer recorded. */
@@ -119,6 +120,8 @@ const char *macos_signal_name(int number);
 bool signal_is_fault(const char *name);
 /* The address that a Linux siginfo blames; false when the signal was sent, or names no address. */
 bool linux_fault_address(struct bytes siginfo, uint64_t *address);
+/* The process that sent the signal with kill(), or 0. */
+uint64_t linux_signal_sender(struct bytes siginfo);
 
 const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address);
 const struct dump_mapping *dump_mapping_at(const struct dump *dump, uint64_t address);

@@ -208,4 +208,7 @@ void finish_elf_notes(struct note_reader *reader)
     dump->signal.thread = &dump->threads.items[reader->first_signalled];
     dump->signal.name = linux_signal_name(reader->signal);
     dump->signal.has_fault_address = linux_fault_address(reader->siginfo, &dump->signal.fault_address);
+    /* createdump makes up its siginfo, without a sender. */
+    if (dump->producer != PRODUCER_CREATEDUMP && linux_signal_sender(reader->siginfo) != dump->pid)
+        dump->signal.sender = linux_signal_sender(reader->siginfo);
 }

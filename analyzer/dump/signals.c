@@ -45,3 +45,9 @@ bool linux_fault_address(struct bytes siginfo, uint64_t *address)
     *address = bytes_u64(siginfo, SIGINFO_ADDRESS);
     return true;
 }
+
+uint64_t linux_signal_sender(struct bytes siginfo)
+{
+    /* The sender's pid shares its place with a fault's address. */
+    return bytes_u32(siginfo, SIGINFO_CODE) == 0 ? bytes_u32(siginfo, SIGINFO_ADDRESS) : 0;
+}

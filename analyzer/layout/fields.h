@@ -225,6 +225,7 @@
     SIZE(InstantiatedMethodDesc, "InstantiatedMethodDesc.!")                                                           \
     SIZE(DynamicMethodDesc, "DynamicMethodDesc.!")                                                                     \
     SIZE(MethodImpl, "MethodImpl.!")                                                                                   \
+    SIZE(AsyncMethodData, "AsyncMethodData.!")                                                                         \
     SIZE(FixupPrecode, NULL)                                                                                           \
     SIZE(RUNTIME_FUNCTION, "RuntimeFunction.!")                                                                        \
     SIZE(Bucket, "Bucket.!")                                                                                           \

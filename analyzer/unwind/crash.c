@@ -1,11 +1,21 @@
 #include "unwind/crash.h"
 
-static bool has_managed_frame_before(const struct stack *stack, size_t end)
+#include "clr/names.h"
+
+/* From .NET 9 on, part of the handling of a fault is itself managed code. */
+static bool only_handles_a_fault(struct target *target, const struct frame *frame)
+{
+    const char *name = frame->kind == FRAME_MANAGED ? clr_method_name(target->clr, frame->method) : NULL;
+    return frame->kind != FRAME_MANAGED ||
+           (name && (starts_with(name, "System.Runtime.EH.") || starts_with(name, "System.Private.CoreLib!")));
+}
+
+static bool only_handlers_before(struct target *target, const struct stack *stack, size_t end)
 {
     for (size_t i = 0; i < end; i++)
-        if (stack->frames.items[i].kind == FRAME_MANAGED)
-            return true;
-    return false;
+        if (!only_handles_a_fault(target, &stack->frames.items[i]))
+            return false;
+    return true;
 }
 
 const struct interruption *crash_site(struct target *target, const struct thread *thread, const struct stack *stack)
@@ -17,7 +27,7 @@ const struct interruption *crash_site(struct target *target, const struct thread
     /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT. */
     vector_each (interruption, &stack->interruptions) {
         const char *name = interruption->signal.name;
-        if (has_managed_frame_before(stack, interruption->frame))
+        if (!only_handlers_before(target, stack, interruption->frame))
             break;
         if (!name || signal_is_fault(name) || (signal->name && strcmp(name, signal->name) == 0))
             site = interruption;

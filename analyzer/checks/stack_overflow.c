@@ -1,0 +1,82 @@
+#include "checks/death.h"
+
+enum {
+    /* Stack probes and guard pages keep an overflow's fault this close to the stack pointer and the stack's limit. */
+    OVERFLOW_REACH = 64 << 10,
+};
+
+static bool is_near(uint64_t address, uint64_t other)
+{
+    return address - other + OVERFLOW_REACH < 2 * (uint64_t)OVERFLOW_REACH;
+}
+
+static bool faulted_at_end_of_stack(const struct death *death)
+{
+    const struct crash *crash = death->crash;
+    const struct dump *dump = death->check->target->dump;
+    uint64_t sp = death->stack->frames.items[death->stack->first].sp;
+    if (!crash->has_fault_address)
+        return death->site && !death->site->signal.name && death->thread->managed &&
+               is_near(sp, death->thread->managed->stack_limit);
+    /* An overrun of a buffer runs off the other end, where no more stack follows. */
+    const struct dump_segment *above = dump_segment_at(dump, crash->fault_address + OVERFLOW_REACH);
+    return strcmp(crash->signal, "SIGSEGV") == 0 && is_near(crash->fault_address, sp) &&
+           crash->fault_address != death->stack->frames.items[death->stack->first].ip &&
+           (crash->fault_address < sp || (above && above->writable && above->start > sp));
+}
+
+static const struct frame *longest_recursion(const struct stack *stack)
+{
+    const struct frame *longest = NULL;
+    uint64_t most_frames = 0;
+    vector_each (frame, &stack->frames) {
+        uint64_t frames = (uint64_t)frame->repeat * frame->cycle_length;
+        if (frames > most_frames && frame->cycle_length <= stack->frames.items + stack->frames.count - frame) {
+            longest = frame;
+            most_frames = frames;
+        }
+    }
+    return longest;
+}
+
+/* Where in its cycle the stack ran out is chance, so a cycle goes by the first of its names, the application's first. */
+static const char *name_cycle(struct check *check, const struct frame *cycle, json_t *names)
+{
+    const char *first = NULL;
+    bool first_is_user = false;
+    for (const struct frame *frame = cycle; frame < cycle + cycle->cycle_length; frame++) {
+        if (frame->record)
+            continue;
+        const char *name = describe_frame(check, frame);
+        bool is_user = frame->kind == FRAME_MANAGED && is_user_method(check, frame->method);
+        json_array_append_new(names, json_text(name));
+        if (!first || is_user > first_is_user || (is_user == first_is_user && strcmp(name, first) < 0)) {
+            first = name;
+            first_is_user = is_user;
+        }
+    }
+    return first;
+}
+
+bool report_stack_overflow(const struct death *death)
+{
+    struct check *check = death->check;
+    if (!death_is_marked(death, MARK_STACK_OVERFLOW) && !faulted_at_end_of_stack(death) &&
+        !death_last_words(death, LAST_WORDS_STACK_OVERFLOW))
+        return false;
+    const struct frame *cycle = longest_recursion(death->stack);
+    json_t *names = json_array();
+    const char *method =
+        cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->stack->first);
+    struct finding *finding =
+        death_blame(death, add_finding(check, FINDING_STACK_OVERFLOW, "%s overflowed its stack%s%s",
+                                       describe_thread(check, death->thread), method ? " in " : "", method ? method : ""));
+    if (cycle)
+        add_detail(check, finding, "a cycle of %zu frame%s recurs %" PRIu32 " times", json_array_size(names),
+                   json_array_size(names) == 1 ? "" : "s", cycle->repeat);
+    add_evidence(finding, "method", json_text(method));
+    add_evidence(finding, "cycle", names);
+    add_evidence(finding, "depth", json_id(death->stack->depth));
+    finding->subject = method;
+    return true;
+}

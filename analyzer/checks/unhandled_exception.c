@@ -1,0 +1,74 @@
+#include "checks/death.h"
+#include "clr/names.h"
+
+/* The runtime's own code aborts for an unhandled exception; a thread that is merely handling one can abort elsewhere. */
+static bool aborted_by_runtime(const struct death *death)
+{
+    const struct stack *stack = death->stack;
+    bool in_signal_handler = death->site && death->site->signal.name;
+    for (size_t i = in_signal_handler ? stack->first : 0; i < stack->frames.count; i++) {
+        const struct frame *frame = &stack->frames.items[i];
+        if (frame->kind != FRAME_NATIVE)
+            return frame->trust == TRUST_FRAME_CHAIN && !(frame->record && frame->method);
+        if (process_image_at(death->check->target->process, frame->ip) == death->check->clr->image)
+            return true;
+    }
+    return true;
+}
+
+static const char *thrower(const struct death *death, const struct exception *exception)
+{
+    vector_each (frame, exception)
+        if (is_user_method(death->check, frame->method))
+            return clr_method_name(death->check->clr, frame->method);
+    return exception->count ? clr_method_name(death->check->clr, exception->items[0].method)
+                            : innermost_user_method(death->check, death->stack, 0);
+}
+
+static const char *describe_exception(struct check *check, const struct exception *exception, const char *where)
+{
+    return arena_format(&check->analysis->arena, "%s%s%s%s%s", exception->type ? exception->type : "an exception",
+                        where ? " on " : "", where ? where : "", exception->message ? ": " : "",
+                        exception->message ? exception->message : "");
+}
+
+/* For a dump that lacks the exception object: "Type: message". */
+static const struct exception *exception_in_log(const struct death *death)
+{
+    struct arena *arena = &death->check->analysis->arena;
+    const char *logged = death_last_words(death, LAST_WORDS_UNHANDLED_EXCEPTION);
+    if (!logged)
+        return NULL;
+    struct exception *exception = arena_new(arena, struct exception);
+    const char *colon = strstr(logged, ": ");
+    exception->type = arena_format(arena, "%.*s", (int)strcspn(logged, ": \n"), logged);
+    exception->message = colon ? colon + 2 : NULL;
+    return exception;
+}
+
+bool report_unhandled_exception(const struct death *death)
+{
+    struct check *check = death->check;
+    const struct exception *exception = NULL;
+    if (death->thread->managed && aborted_by_runtime(death)) {
+        exception = clr_exception(check->clr, clr_thread_current_exception(check->clr, death->thread->managed));
+        exception = exception ? exception : death->last_thrown;
+    }
+    exception = exception ? exception : exception_in_log(death);
+    if (!exception)
+        return false;
+    const char *method = thrower(death, exception), *type = exception->type ? exception->type : "unknown type";
+    struct finding *finding =
+        death_blame(death, add_finding(check, FINDING_UNHANDLED_EXCEPTION, "%s",
+                                       describe_exception(check, exception, describe_thread(check, death->thread))));
+    add_evidence(finding, "address", exception->address ? json_address(exception->address) : json_null());
+    add_evidence(finding, "type", json_text(exception->type));
+    add_evidence(finding, "message", json_text(exception->message));
+    add_evidence(finding, "method", json_text(method));
+    if (method)
+        add_detail(check, finding, "thrown in %s", method);
+    for (const struct exception *inner = exception->inner; inner; inner = inner->inner)
+        add_detail(check, finding, "caused by %s", describe_exception(check, inner, NULL));
+    finding->subject = method ? arena_format(&check->analysis->arena, "%s | %s", type, method) : type;
+    return true;
+}
