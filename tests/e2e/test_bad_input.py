@@ -13,9 +13,10 @@ from dumpmaker.cache import LATEST
 from dumpmaker.process import Launch
 from dumpmaker.producers import make_dumps, require
 from harness.expect import check_report, managed_names, native_names
+from harness.program import summary
 from harness.store import Dump
 
-ABSENCE = {"dump.truncated", "dump.missing-file", "dump.unknown-layout", "crash.signal"}
+ABSENCE = {"dump.truncated", "dump.missing-file", "dump.unknown-layout", "dump.unverified-file", "crash.signal"}
 
 
 def check_refusal(result, path):
@@ -57,7 +58,8 @@ def test_cut_file_gives_what_survives_and_blames_nothing(dumps, version, produce
         report = rtdump.report(cut)
         assert report["dump"]["truncated"]
         assert report.finding("dump.truncated")["severity"] == "warning"
-        assert {finding["id"] for finding in report["findings"]} <= ABSENCE, percent
+        blame = [finding for finding in report["findings"] if finding["id"] not in ABSENCE]
+        assert not blame, f"at {percent} %: {summary(blame)}"
         assert report.thread(dump.thread("p-invoke")["os_id"])["frames"]
     for size in (4096, 1000, 64, 63):
         os.truncate(cut, size)

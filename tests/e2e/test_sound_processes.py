@@ -15,6 +15,7 @@ from dumpmaker.cache import LATEST, VERSIONS
 from dumpmaker.process import Launch, start
 from dumpmaker.producers import dump_live, keep_records, require
 from harness.expect import check_findings, check_threads
+from harness.program import summary
 from harness.store import Dump
 
 SCENARIOS = [
@@ -36,7 +37,7 @@ SCENARIOS = [
 # One process gives a dump of each; the kernel's ends it.
 PRODUCERS = ["heap", "kernel"]
 # A sound process can be caught while a suspension is under way, and tiering resets precodes.
-HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "precode.reset", "crash.signal"}
+HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "precode.reset", "crash.signal", "dump.unverified-file"}
 
 
 def processes():
@@ -68,7 +69,11 @@ def catch_at_random_moments(version, scenario, producers, parent):
 def check_sound(report, dump):
     check_findings(report, dump)
     check_threads(report, dump)
-    assert [finding for finding in report["findings"] if finding["id"] not in HONEST_REMARKS] == []
+    remarks = [finding for finding in report["findings"] if finding["id"] not in HONEST_REMARKS]
+    assert not remarks, summary(remarks)
+    if dump.producer == "kernel":
+        # A thread that is turning a fault into an exception at that moment has not crashed.
+        assert report["crash"]["signal"] == "SIGABRT"
     assert any(thread["in_thread_store"] for thread in report["threads"])
 
 

@@ -41,7 +41,7 @@ def test_every_shape_of_stack(dumps, version, producer, scenario, rtdump):
 
 
 def as_sos_prints(name):
-    """The one difference that we keep: SOS drops the letters of a name that are not ASCII."""
+    """SOS drops the letters of a name that are not ASCII."""
     return name and "".join(letter for letter in name if letter.isascii())
 
 
@@ -54,8 +54,14 @@ def test_threads_and_frames_equal_those_of_dotnet_dump(dumps, version, producer,
     stacks = dotnet_dump.stacks(dump.core)
     assert len(stacks) >= len(dump.answers["threads"])
     for os_id, frames in stacks.items():
-        ours = [(frame["ip"], as_sos_prints(frame["name"])) for frame in managed_frames(report.thread(os_id))]
-        assert ours == [(frame.ip, as_sos_prints(frame.name)) for frame in frames]
+        ours = managed_frames(report.thread(os_id))
+        assert [as_sos_prints(frame["name"]) for frame in ours] == [as_sos_prints(frame.name) for frame in frames]
+        for frame, theirs in zip(ours, frames, strict=True):
+            # ReadyToRun code records its address a few instructions before it calls native code.
+            slack = 64 if theirs.in_p_invoke else 0
+            assert 0 <= int(frame["ip"], 16) - int(theirs.ip, 16) <= slack, (frame, theirs)
+            if theirs.line is not None:
+                assert (frame["file"], frame["line"]) == (theirs.file, theirs.line), frame
 
 
 @pytest.mark.parametrize("version", LATEST)
@@ -63,7 +69,8 @@ def test_threads_and_frames_equal_those_of_dotnet_dump(dumps, version, producer,
 def test_source_lines_are_those_that_the_threads_recorded(dumps, version, producer, rtdump):
     dump = stacks_dump(dumps, version, producer)
     report = rtdump.report(dump.core)
-    for witness in dump.answers["threads"]:
+    # A method with stackalloc is always optimized, which blurs its lines.
+    for witness in (thread for thread in dump.answers["threads"] if thread["role"] != "stackalloc"):
         frames = managed_frames(report.thread(witness["os_id"]))
         frame = next(frame for frame in frames if is_frame_of(witness["frames"][0], frame["name"]))
         assert (PurePosixPath(frame["file"] or "").name, frame["line"]) == (witness["file"], witness["line"]), frame
@@ -78,12 +85,13 @@ def test_producers_give_the_same_stacks(dumps, version, producer, rtdump):
     report = rtdump.report(stacks_dump(dumps, version, producer).core)
     for os_id in [witness["os_id"] for witness in heap.answers["threads"]] + heap.answers["native_threads"]:
         # A stop and a restart may leave the innermost pc on either side of its system call.
-        ours, theirs = (
-            [(frame["kind"], frame["name"], frame["ip"], frame["repeat"]) for frame in each.thread(os_id)["frames"][1:]]
-            for each in (report, expected)
-        )
-        assert ours == theirs
-        assert len(ours) > 2
+        frames, heap_frames = (each.thread(os_id)["frames"][1:] for each in (report, expected))
+        assert len(frames) == len(heap_frames) > 2
+        for frame, heap_frame in zip(frames, heap_frames, strict=True):
+            assert [frame[key] for key in ("kind", "ip", "repeat")] == [
+                heap_frame[key] for key in ("kind", "ip", "repeat")
+            ]
+            assert frame["name"] == heap_frame["name"]
 
 
 @pytest.mark.parametrize("version", LATEST)

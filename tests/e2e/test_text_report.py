@@ -14,7 +14,7 @@ def test_cause_comes_first_with_its_evidence(dumps, rtdump):
     for text in (
         "chunk.bad-method-table",
         "HasPerInstInfo()",
-        *(evidence[key] for key in ("address", "found", "expected")),
+        *(evidence[key].removeprefix("0x") for key in ("address", "found", "expected")),
     ):
         assert text in first_screen
     assert "Ledger.Invoice.Post(System.Action)" in result.stdout

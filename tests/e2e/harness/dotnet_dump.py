@@ -17,6 +17,8 @@ class Frame:
     name: str
     file: str | None
     line: int | None
+    # The frame is inside a P/Invoke, and `ip` is what its InlinedCallFrame recorded.
+    in_p_invoke: bool
 
 
 @functools.cache
@@ -37,13 +39,16 @@ def threads(core):
 
 
 def stacks(core):
-    """Managed frames by OS id. Rows such as [InlinedCallFrame] are the runtime's markers, and are left out."""
+    """Managed frames by OS id."""
     _, *parts = STACK_HEADING.split(threads_and_stacks(core))
-    return {
-        int(os_id, 16): [
-            Frame(hex(int(ip, 16)), name, file or None, int(line) if line else None)
-            for ip, name, file, line in FRAME_ROW.findall(rows)
-            if not name.startswith("[")
-        ]
-        for os_id, rows in zip(parts[::2], parts[1::2], strict=True)
-    }
+    return {int(os_id, 16): list(managed_rows(rows)) for os_id, rows in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def managed_rows(text):
+    """Rows such as [InlinedCallFrame] are the runtime's markers, and are left out."""
+    above = ""
+    for ip, name, file, line in FRAME_ROW.findall(text):
+        if not name.startswith("["):
+            in_p_invoke = above.startswith("[InlinedCallFrame")
+            yield Frame(hex(int(ip, 16)), name, file or None, int(line) if line else None, in_p_invoke)
+        above = name

@@ -3,6 +3,8 @@
 import itertools
 from pathlib import PurePosixPath
 
+from .program import summary
+
 
 def unfold(frames):
     """The frames as they lie on the stack. Neighbours with an equal `repeat` above 1 are one cycle."""
@@ -92,7 +94,8 @@ def check_findings(report, dump):
     """Every finding that the process expects is there once, and there is no other error."""
     for expected in dump.answers["findings"]:
         check_finding(report, expected)
-    assert unexpected_errors(report, dump) == []
+    unexpected = unexpected_errors(report, dump)
+    assert not unexpected, summary(unexpected)
 
 
 def check_report(report, dump):

@@ -60,13 +60,18 @@ class Report(dict):
     def finding(self, *ids):
         """The one finding with such an id."""
         found = self.findings(*ids)
-        assert len(found) == 1, f"expected one {' or '.join(ids)} in {json.dumps(self['findings'], indent=1)}"
+        assert len(found) == 1, f"expected one {' or '.join(ids)} in {summary(self['findings'])}"
         return found[0]
 
     def thread(self, os_id):
         found = [thread for thread in self["threads"] if thread["os_id"] == os_id]
         assert len(found) == 1, f"thread {os_id} is listed {len(found)} times"
         return found[0]
+
+
+def summary(findings):
+    """For the message of a failed test."""
+    return f"{len(findings)} findings: " + "; ".join(f"{each['id']}: {each['message']}" for each in findings[:5])
 
 
 def builds():
