@@ -198,10 +198,12 @@ static void append_parameters(struct clr *clr, const struct method *method, cons
                               struct metadata *metadata, struct text *name)
 {
     struct arena scratch = {0};
-    struct type_arguments of_type = method_table_arguments(clr, owner);
+    struct type_arguments of_type = method_table_arguments(clr, owner), of_method = method_arguments(clr, method);
     struct generic_context context = {
         .type_arguments = spell_arguments(clr, of_type, &scratch),
+        .method_arguments = spell_arguments(clr, of_method, &scratch),
         .type_argument_count = of_type.count,
+        .method_argument_count = of_method.count,
         .append_type_handle = append_type_handle,
         .owner = clr,
     };

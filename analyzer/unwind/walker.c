@@ -234,6 +234,11 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     if (anchor && (step != STEP_TAKEN || anchor_is_better(walker, anchor, &next, code && code->kind != CODE_STUB))) {
         take_anchor(walker, anchor, &next, step);
     } else if (step == STEP_TAKEN) {
+        /* ReadyToRun code links its Frame a few instructions before the call. SOS shows that address, and so must a
+         * dump whose native frames cannot be unwound. */
+        if (anchor && anchor->shape == FRAME_INLINED_CALL && !code && !next.interrupted &&
+            sp_of(walker, &anchor->caller) == sp_of(walker, &next.registers))
+            next.registers.pc = anchor->caller.pc;
         anchor = NULL;
     } else {
         bool readable = dump_status(walker->target->dump, sp_of(walker, &position->registers)) == MEMORY_PRESENT;
