@@ -55,8 +55,10 @@ def test_threads_and_frames_equal_those_of_dotnet_dump(dumps, version, producer,
     assert len(stacks) >= len(dump.answers["threads"])
     for os_id, frames in stacks.items():
         ours = managed_frames(report.thread(os_id))
-        assert [as_sos_prints(frame["name"]) for frame in ours] == [as_sos_prints(frame.name) for frame in frames]
+        assert len(ours) == len(frames), ([frame["name"] for frame in ours], [frame.name for frame in frames])
         for frame, theirs in zip(ours, frames, strict=True):
+            if theirs.name != "<unknown>":
+                assert as_sos_prints(frame["name"]) == as_sos_prints(theirs.name), f"{frame['name']} for {theirs.name}"
             # ReadyToRun code records its address a few instructions before it calls native code.
             slack = 64 if theirs.in_p_invoke else 0
             assert 0 <= int(frame["ip"], 16) - int(theirs.ip, 16) <= slack, (frame, theirs)
@@ -91,7 +93,9 @@ def test_producers_give_the_same_stacks(dumps, version, producer, rtdump):
             assert [frame[key] for key in ("kind", "ip", "repeat")] == [
                 heap_frame[key] for key in ("kind", "ip", "repeat")
             ]
-            assert frame["name"] == heap_frame["name"]
+            # Without a heap, createdump does not save the names of dynamic methods.
+            is_lost = producer in ("mini", "triage") and (heap_frame["name"] or "").startswith("DynamicClass.")
+            assert frame["name"] == heap_frame["name"] or (is_lost and frame["name"] is None)
 
 
 @pytest.mark.parametrize("version", LATEST)
