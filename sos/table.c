@@ -1,0 +1,168 @@
+#include "sos/table.h"
+
+#include <ctype.h>
+#include <strings.h>
+
+#include "sos/arguments.h"
+
+/* In the order of `help`. */
+static const struct sos_group *const GROUPS[] = {
+    &sos_session_commands,
+};
+
+enum {
+    LONGEST_NAME = 32,
+    MOST_TYPING_ERRORS = 2,
+};
+
+static const struct sos_command *command_named(const char *name)
+{
+    name += *name == '!';
+    for (size_t i = 0; i < COUNT_OF(GROUPS); i++)
+        vector_each (command, GROUPS[i])
+            if (names_include(command->name, name) || names_include(command->aliases, name))
+                return command;
+    return NULL;
+}
+
+static size_t smaller(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
+
+static size_t edit_distance(const char *typed, const char *name)
+{
+    size_t row[LONGEST_NAME + 1], length = strnlen(name, LONGEST_NAME);
+    for (size_t j = 0; j <= LONGEST_NAME; j++)
+        row[j] = j;
+    for (; *typed; typed++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (tolower((unsigned char)*typed) != name[j - 1]);
+            diagonal = row[j];
+            row[j] = smaller(replaced, smaller(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[length];
+}
+
+const struct sos_command *find_command(struct sos *sos, const char *name)
+{
+    const struct sos_command *found = command_named(name);
+    if (found)
+        return found;
+    size_t least = smaller(MOST_TYPING_ERRORS, strlen(name) / 3) + 1;
+    for (size_t i = 0; i < COUNT_OF(GROUPS); i++) {
+        vector_each (command, GROUPS[i]) {
+            size_t distance = edit_distance(name + (*name == '!'), command->name);
+            found = distance < least ? command : found;
+            least = smaller(least, distance);
+        }
+    }
+    if (found)
+        sos_fail(sos, "unknown command '%s'; did you mean %s?", name, found->name);
+    else
+        sos_fail(sos, "unknown command '%s'; help lists the commands", name);
+    return NULL;
+}
+
+static void add_matches(struct sos *sos, const char *names, const char *start, sos_words *matches)
+{
+    char *rest = arena_string(&sos->arena, names ? names : "");
+    for (const char *name; (name = strsep(&rest, " []|"));)
+        if (*name && strncasecmp(name, start, strlen(start)) == 0)
+            vector_push(matches, name);
+}
+
+static int compare_words(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+sos_words sos_complete(struct sos *sos, const char *line)
+{
+    sos_words words = {0}, matches = {0};
+    arena_free(&sos->arena);
+    split_words(line, &sos->arena, &words);
+    if (!words.count || ends_with(line, " "))
+        vector_push(&words, "");
+    const char *start = *vector_last(&words);
+    const struct sos_command *named = command_named(words.items[0]);
+    if (words.count == 1 || (named && strcmp(named->name, "help") == 0)) {
+        start += *start == '!';
+        for (size_t i = 0; i < COUNT_OF(GROUPS); i++) {
+            vector_each (command, GROUPS[i]) {
+                add_matches(sos, command->name, start, &matches);
+                add_matches(sos, command->aliases, start, &matches);
+            }
+        }
+    } else if (named && (!*start || *start == '-')) {
+        add_matches(sos, named->usage, *start ? start : "-", &matches);
+    }
+    vector_free(&words);
+    vector_sort(&matches, compare_words);
+    return matches;
+}
+
+static void put_command(struct sos *sos, const struct sos_command *command)
+{
+    sos_put(sos, "name", as_string(command->name));
+    sos_put(sos, "aliases", as_string(command->aliases));
+    sos_put(sos, "usage", as_string(command->usage));
+    sos_put(sos, "summary", as_string(command->summary));
+}
+
+static void list_commands(struct sos *sos)
+{
+    sos_begin_list(sos, "commands");
+    for (size_t i = 0; i < COUNT_OF(GROUPS); i++) {
+        if (!i || strcmp(GROUPS[i]->title, GROUPS[i - 1]->title) != 0)
+            sos_line(sos, "%s", GROUPS[i]->title);
+        vector_each (command, GROUPS[i]) {
+            const char *aliases = command->aliases ? command->aliases : "";
+            const char *names = arena_format(&sos->arena, "%s%s%.*s", command->name, *aliases ? ", " : "",
+                                             (int)strcspn(aliases, " "), aliases);
+            sos_line(sos, "  %-26s %s", names, command->summary);
+            sos_begin_object(sos, NULL);
+            put_command(sos, command);
+            sos_end(sos);
+        }
+    }
+    sos_literal(sos, "\nhelp COMMAND explains one; rtdump-sos(7) has an example of each. Addresses are hex, and may\n"
+                     "name a register, as in @rsp+20. COMMAND | SHELL COMMAND pipes the output.\n");
+}
+
+static bool help(struct sos *sos)
+{
+    if (!sos_parse(sos, NULL, 0, 0, 1))
+        return false;
+    if (!sos->operands.count) {
+        list_commands(sos);
+        return true;
+    }
+    const struct sos_command *command = find_command(sos, sos->operands.items[0]);
+    if (!command)
+        return false;
+    put_command(sos, command);
+    sos_put(sos, "details", as_string(command->details));
+    sos_line(sos, "%s%s%s", command->name, *command->usage ? " " : "", command->usage);
+    sos_line(sos, "%s", command->summary);
+    if (command->details) {
+        sos_end_line(sos);
+        sos_literal(sos, command->details);
+        sos_literal(sos, ends_with(command->details, "\n") ? "" : "\n");
+    }
+    if (command->aliases) {
+        sos_end_line(sos);
+        sos_line(sos, "Aliases: %s", command->aliases);
+    }
+    return true;
+}
+
+/* The session itself runs a command that has no function. */
+static const struct sos_command COMMANDS[] = {
+    {"help", "soshelp ?", help, "[COMMAND]", "List the commands, or explain one.", NULL, true},
+    {"exit", "quit q", NULL, "", "Leave; so does Ctrl-D.", NULL, true},
+};
+
+const struct sos_group sos_session_commands = {"Session", COMMANDS, COUNT_OF(COMMANDS)};
