@@ -1,0 +1,159 @@
+"""Mach-O cores. None comes from a Mac: they are rewrapped Linux dumps, or states built over real macOS libraries."""
+
+import functools
+import random
+import re
+import struct
+
+import pytest
+
+from dumpmaker import cache
+from dumpmaker.cache import LATEST
+from harness import macho
+from harness.built_stacks import STUBS, build_thread, sample_functions
+from harness.expect import check_finding, managed_names, unfold
+from harness.tools import run_tool
+
+ARCHES = ["x64", "arm64"]
+BASE = 0x1_0800_0000
+STACKS = 0x7000_0100_0000
+# What arm64e system code leaves in the upper bits of a return address.
+SIGNATURE = 0x5A3D << 48
+
+
+def library(arch):
+    pack = cache.package(f"Microsoft.NETCore.App.Runtime.osx-{arch}", "10.0.12")
+    return pack / "runtimes" / f"osx-{arch}" / "native" / "libcoreclr.dylib"
+
+
+@functools.cache
+def built_threads(arch, signature=0):
+    """Threads that stand at every kind of place: prologues, bodies, leaves and epilogues."""
+    functions = sample_functions(library(arch), 40)
+    callers = [function for function in functions if function.calls]
+    stubs = [function for function in functions if function.name in STUBS]
+    assert len(stubs) == len(STUBS)
+    choose = random.Random(1)
+    threads = []
+    for number, innermost in enumerate(choose.sample(functions, 100) + stubs):
+        chain = [*choose.sample(callers, 3), choose.choice(stubs), *choose.sample(callers, 2)]
+        progress = choose.randrange(len(innermost.instructions) - innermost.calls)
+        threads.append(build_thread(arch, BASE, STACKS + number * 0x100000, chain, innermost, progress, signature))
+    return list(zip(*threads, strict=True))
+
+
+def stacks_of(report):
+    """By the stack's innermost addresses, since these threads have no ids."""
+    return sorted([int(frame["ip"], 16) for frame in unfold(thread["frames"])] for thread in report["threads"])
+
+
+def true_stacks(frames):
+    return sorted([address for address, _ in stack] for stack in frames)
+
+
+def names_by_symbol(dylib):
+    """The linker folds equal functions, so a symbol's code may have several right names."""
+    raw = [line.split() for line in run_tool("llvm-nm-19", "--defined-only", dylib).splitlines()]
+    readable = run_tool("c++filt", "--no-verbose", input="\n".join(name.removeprefix("_") for _, _, name in raw))
+    by_address = {}
+    for (address, _, _), name in zip(raw, readable.splitlines(), strict=True):
+        by_address.setdefault(address, set()).add(name)
+    return {symbol: by_address[address] for address, _, symbol in raw}
+
+
+def lldb_stacks(core, dylib):
+    commands = [r'settings set frame-format "at ${frame.pc}\n"', f"target create {dylib} --core {core}", "bt all"]
+    output = run_tool("lldb-19", "--no-lldbinit", "--batch", *(word for line in commands for word in ("-o", line)))
+    threads = output.split("bt all")[-1].split("thread #")[1:]
+    return sorted([int(address, 16) for address in re.findall(r"at (0x\w+)", thread)] for thread in threads)
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_frames_through_the_real_runtime_equal_those_of_lldb(arch, every_build, tmp_path):
+    registers, stacks, frames = built_threads(arch)
+    image, segments = macho.load(library(arch), BASE)
+    core = macho.write_core(tmp_path / "core", arch, registers, [*segments, *stacks], [image])
+    assert lldb_stacks(core, library(arch)) == true_stacks(frames)
+    for rtdump in every_build:
+        assert stacks_of(rtdump.report(core)) == true_stacks(frames)
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_kernel_core_names_its_frames_from_its_own_memory(arch, rtdump, tmp_path):
+    registers, stacks, frames = built_threads(arch, SIGNATURE if arch == "arm64" else 0)
+    _, segments = macho.load(library(arch), BASE)
+    core = macho.write_core(tmp_path / "core.51410", arch, registers, [*segments, *stacks])
+    report = rtdump.report(core, "--no-files")
+    assert (report["dump"]["producer"], report["dump"]["pid"], report["dump"]["arch"]) == ("kernel", 51410, arch)
+    assert stacks_of(report) == true_stacks(frames)
+
+    found = [frame for thread in report["threads"] for frame in thread["frames"]]
+    functions = dict(frame for stack in frames for frame in stack)
+    names = names_by_symbol(library(arch))
+    for frame in found:
+        assert frame["name"] in names[functions[int(frame["ip"], 16)]]
+    assert {frame["module"] for frame in found} == {"libcoreclr.dylib"}
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_core_of_stacks_alone_takes_code_from_a_fat_file_of_the_right_uuid(arch, rtdump, tmp_path):
+    registers, stacks, frames = built_threads(arch)
+    image, _ = macho.load(library(arch), BASE)
+    image.path = str(tmp_path / "libcoreclr.dylib")
+    macho.fat_file(tmp_path / "libcoreclr.dylib", {other: library(other).read_bytes() for other in ARCHES})
+    core = macho.write_core(tmp_path / "core", arch, registers, stacks, [image])
+    assert stacks_of(rtdump.report(core)) == true_stacks(frames)
+
+    image.uuid = bytes(range(16))
+    report = rtdump.report(macho.write_core(tmp_path / "core", arch, registers, stacks, [image]))
+    assert report.findings("dump.wrong-file")
+    assert {frame["name"] for thread in report["threads"] for frame in thread["frames"]} == {None}
+
+
+def test_images_come_from_the_list_of_dyld(rtdump, tmp_path):
+    dyld = macho.small_image("x64", 0x1000_0000, "/usr/lib/dyld", ["start"], macho.DYLINKER, [(b"__all_image_info", 0x2000, 200)])
+    plugin = macho.small_image("x64", BASE, "@rpath/unused-name", ["first", "second"])
+    infos, array, path = (dyld.address + offset for offset in (0x2000, 0x2200, 0x2300))
+    struct.pack_into("<IIQ16xQ64xQ", dyld.data, 0x2000, 17, 1, array, dyld.address, infos)
+    struct.pack_into("<QQ", dyld.data, 0x2200, BASE, path)
+    struct.pack_into("64s", dyld.data, 0x2300, "/Users/zoë/my app/libplugin.dylib".encode())
+    core = macho.write_core(tmp_path / "core", "x64", [{"pc": BASE + 0x1108}], [dyld, plugin])
+    frame = rtdump.report(core)["threads"][0]["frames"][0]
+    assert (frame["module"], frame["name"]) == ("libplugin.dylib", "second")
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_sigtramp_leads_to_the_fault(arch, rtdump, tmp_path):
+    platform = macho.small_image(arch, BASE, "/usr/lib/system/libsystem_platform.dylib", ["_sigtramp"])
+    program = macho.small_image(arch, BASE + 0x10000, "libprogram.dylib", ["handler", "faulty"])
+    stack = macho.Segment(STACKS, bytearray(0x4000))
+    sp, fp = ("rsp", "rbp") if arch == "x64" else ("sp", "x29")
+    # xnu puts the machine context below the siginfo and the ucontext on x64, and above them on arm64.
+    siginfo, context = (0x600, 0x200) if arch == "x64" else (0x200, 0x2A0)
+    struct.pack_into("<QQ", stack.data, 0x100, STACKS + 0x180, BASE + 0x1020)
+    struct.pack_into("<III12xQ", stack.data, siginfo, 11, 0, 1, 0x1234)
+    struct.pack_into("<QQ", stack.data, siginfo + 104 + 40, 816, STACKS + context)
+    state = macho.thread_state(arch, {"pc": program.address + 0x1110, sp: STACKS + 0x2000})
+    stack.data[context + 16 : context + 16 + len(state)] = state
+    thread = {"pc": program.address + 0x1010, sp: STACKS + 0xC0, fp: STACKS + 0x100}
+    report = rtdump.report(macho.write_core(tmp_path / "core", arch, [thread], [platform, program, stack]))
+    assert report["threads"][0]["frames"][-1]["name"] == "faulty"
+    assert (report["crash"]["signal"], report["crash"]["fault_address"]) == ("SIGSEGV", "0x1234")
+
+
+@pytest.mark.parametrize("version", LATEST)
+@pytest.mark.parametrize("scenario", ["chunk-other-type", "orphan-running", "precode-wrong-target"])
+def test_rewrapped_core_gives_the_findings_and_stacks_of_its_original(dumps, version, scenario, every_build, tmp_path):
+    dump = dumps.get(version, scenario, "full")
+    core = macho.rewrap(dump.core, tmp_path / "core")
+    for rtdump in every_build:
+        original, rewrapped = rtdump.report(dump.core), rtdump.report(core)
+        assert rewrapped["dump"]["format"] == "macho"
+        assert [finding["id"] for finding in rewrapped.errors] == [finding["id"] for finding in original.errors]
+        assert rewrapped["signature"] == original["signature"]
+        for expected in dump.answers["findings"]:
+            check_finding(rewrapped, expected)
+        assert sorted(map(managed_names, rewrapped["threads"])) == sorted(map(managed_names, original["threads"]))
+        for witness in dump.answers["threads"]:
+            assert managed_names(rewrapped.thread(witness["os_id"])) == managed_names(original.thread(witness["os_id"]))
+    core.unlink()
