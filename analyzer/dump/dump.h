@@ -96,6 +96,8 @@ struct dump {
     uint64_t code_address_mask; /* clears pointer authentication bits */
     uint64_t runtime_base;      /* from createdump's diagnostics header, or 0 */
     struct dump_signal signal;
+    bool
+        signal_unrecorded; /* the producer keeps no record, so `signal` is at most a guess from the processor's state */
     VECTOR(struct dump_thread) threads;   /* in the file's order; none when a cut took them */
     VECTOR(struct dump_segment) segments; /* sorted, disjoint */
     VECTOR(struct dump_mapping) mappings; /* sorted */

@@ -203,6 +203,7 @@ void finish_elf_notes(struct note_reader *reader)
         dump->code_address_mask = (UINT64_C(1) << ARM64_ADDRESS_BITS) - 1;
     if (read_rtdump_note(dump, reader->rtdump_note))
         return;
+    dump->signal_unrecorded = dump->producer == PRODUCER_CREATEDUMP && reader->signalled_count > 1;
     if (!linux_signal_name(reader->signal) || !signal_was_fatal(reader))
         return;
     dump->signal.thread = &dump->threads.items[reader->first_signalled];

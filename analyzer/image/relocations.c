@@ -96,7 +96,8 @@ static uint64_t chained_pointer(struct process *process, struct image *image, st
         uint64_t word = bytes_u64(page, link), distance = (word >> 51 & 0xfff) * CHAIN_STRIDE;
         bool binds = word >> 63;
         if (link == offset % page_size && !binds)
-            return (word & 0xfffffffff) + (format == CHAINED_OFFSET ? image->start : image->state->bias);
+            return ((word & 0xfffffffff) | (word >> 36 & 0xff) << 56) +
+                   (format == CHAINED_OFFSET ? image->start : image->state->bias);
         link = distance ? link + distance : CHAIN_ABSENT;
     }
     return 0;

@@ -18,26 +18,29 @@ static bool only_handlers_before(struct target *target, const struct stack *stac
     return true;
 }
 
-const struct interruption *crash_site(struct target *target, const struct thread *thread, const struct stack *stack)
+const struct interruption *handled_interruption(struct target *target, const struct stack *stack, const char *fatal)
 {
-    const struct dump_signal *signal = &target->dump->signal;
     const struct interruption *site = NULL;
-    if (!thread->os || thread->os != signal->thread)
-        return NULL;
     /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT. */
     vector_each (interruption, &stack->interruptions) {
         const char *name = interruption->signal.name;
         if (!only_handlers_before(target, stack, interruption->frame))
             break;
-        if (!name || signal_is_fault(name) || (signal->name && strcmp(name, signal->name) == 0))
+        if (!name || signal_is_fault(name) || (fatal && strcmp(name, fatal) == 0))
             site = interruption;
     }
     return site;
 }
 
+const struct interruption *crash_site(struct target *target, const struct thread *thread, const struct stack *stack)
+{
+    const struct dump_signal *signal = target_signal(target);
+    return thread->os && thread->os == signal->thread ? handled_interruption(target, stack, signal->name) : NULL;
+}
+
 const struct crash *target_crash(struct target *target)
 {
-    const struct dump_signal *signal = &target->dump->signal;
+    const struct dump_signal *signal = target_signal(target);
     if (target->crash || !signal->name)
         return target->crash;
     struct crash *crash = target->crash = arena_new(&target->arena, struct crash);

@@ -18,3 +18,7 @@ const struct crash *target_crash(struct target *target);
  * called for, or NULL.
  */
 const struct interruption *crash_site(struct target *target, const struct thread *thread, const struct stack *stack);
+/* The same for any stack: the outermost fault, or signal named `fatal`, with only its handlers above it. */
+const struct interruption *handled_interruption(struct target *target, const struct stack *stack, const char *fatal);
+/* The dump's own record or, where its producer keeps none, what the stacks show. */
+const struct dump_signal *target_signal(struct target *target);

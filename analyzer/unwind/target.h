@@ -31,6 +31,7 @@ struct target {
     struct native_unwinder *unwinder;
     struct map thread_by_address, thread_by_id, native_place;
     struct crash *crash;
+    struct dump_signal *inferred_signal;
     uint64_t frames_walked;
 };
 

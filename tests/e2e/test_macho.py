@@ -111,7 +111,9 @@ def test_core_of_stacks_alone_takes_code_from_a_fat_file_of_the_right_uuid(arch,
 
 
 def test_images_come_from_the_list_of_dyld(rtdump, tmp_path):
-    dyld = macho.small_image("x64", 0x1000_0000, "/usr/lib/dyld", ["start"], macho.DYLINKER, [(b"__all_image_info", 0x2000, 200)])
+    dyld = macho.small_image(
+        "x64", 0x1000_0000, "/usr/lib/dyld", ["start"], macho.DYLINKER, [(b"__all_image_info", 0x2000, 200)]
+    )
     plugin = macho.small_image("x64", BASE, "@rpath/unused-name", ["first", "second"])
     infos, array, path = (dyld.address + offset for offset in (0x2000, 0x2200, 0x2300))
     struct.pack_into("<IIQ16xQ64xQ", dyld.data, 0x2000, 17, 1, array, dyld.address, infos)
@@ -139,6 +141,19 @@ def test_sigtramp_leads_to_the_fault(arch, rtdump, tmp_path):
     report = rtdump.report(macho.write_core(tmp_path / "core", arch, [thread], [platform, program, stack]))
     assert report["threads"][0]["frames"][-1]["name"] == "faulty"
     assert (report["crash"]["signal"], report["crash"]["fault_address"]) == ("SIGSEGV", "0x1234")
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_kernel_core_blames_the_thread_that_aborts_or_faulted(arch, rtdump, tmp_path):
+    libc = macho.small_image(arch, BASE, "/usr/lib/system/libsystem_c.dylib", ["strlen", "abort"])
+    paging, faulting, aborting = (
+        {"pc": BASE + 0x1008, "fault": BASE},
+        {"pc": BASE + 0x1010, "fault": 0x1234},
+        {"pc": BASE + 0x1110},
+    )
+    for threads, expected in [([paging], None), ([paging, faulting], "SIGSEGV"), ([faulting, aborting], "SIGABRT")]:
+        crash = rtdump.report(macho.write_core(tmp_path / "core", arch, threads, [libc]))["crash"]
+        assert (crash and crash["signal"]) == expected
 
 
 @pytest.mark.parametrize("version", LATEST)

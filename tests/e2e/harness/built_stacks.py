@@ -46,7 +46,9 @@ def sample_functions(library, step):
     rows = [line.split() for line in run_tool("llvm-nm-19", "-n", "--defined-only", library).splitlines()]
     end = max(int(address, 16) for address, _, name in rows if name in STUBS)
     names = [name for address, kind, name in rows if kind in "tT" and 0 < int(address, 16) < end][::step] + STUBS
-    listing = run_tool("llvm-objdump-19", "-d", "--no-show-raw-insn", f"--disassemble-symbols={','.join(names)}", library)
+    listing = run_tool(
+        "llvm-objdump-19", "-d", "--no-show-raw-insn", f"--disassemble-symbols={','.join(names)}", library
+    )
     functions = []
     for name, body in re.findall(r"<(\S+)>:\n((?:.+\n)+)", listing):
         lines = re.findall(r"([0-9a-f]+):\s+(.*)", body)

@@ -7,10 +7,38 @@ from pathlib import Path
 
 CPUS = {"x64": (0x01000007, 3), "arm64": (0x0100000C, 0)}
 THREAD_STATE = {
-    "x64": [*"rax rbx rcx rdx rdi rsi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15".split(), "pc", "flags", "cs", "fs", "gs"],
+    "x64": [
+        *["rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15"],
+        "pc",
+        "flags",
+        "cs",
+        "fs",
+        "gs",
+    ],
     "arm64": [*(f"x{number}" for number in range(31)), "sp", "pc", "flags"],
 }
-LINUX_X64_STATE = "r15 r14 r13 r12 rbp rbx r11 r10 r9 r8 rax rcx rdx rsi rdi orig_rax pc cs flags rsp".split()
+LINUX_X64_STATE = [
+    "r15",
+    "r14",
+    "r13",
+    "r12",
+    "rbp",
+    "rbx",
+    "r11",
+    "r10",
+    "r9",
+    "r8",
+    "rax",
+    "rcx",
+    "rdx",
+    "rsi",
+    "rdi",
+    "orig_rax",
+    "pc",
+    "cs",
+    "flags",
+    "rsp",
+]
 READ, WRITE, EXECUTE = 1, 2, 4
 CORE, DYLIB, DYLINKER = 4, 6, 7
 PAGE = 0x4000
@@ -51,10 +79,20 @@ def thread_state(arch, registers):
     return b"".join(struct.pack("<Q", registers.get(name, 0)) for name in THREAD_STATE[arch])
 
 
+def flavor(number, state):
+    return struct.pack("<II", number, len(state) // 4) + state
+
+
 def thread_command(arch, registers, wrapped):
-    state = thread_state(arch, registers)
-    state = struct.pack("<II", 4 if arch == "x64" else 6, len(state) // 4) + state
-    return command(4, struct.pack("<II", 7, len(state) // 4) + state if wrapped and arch == "x64" else state)
+    """The register `fault` is the address of the thread's last page fault."""
+    states = [flavor(4 if arch == "x64" else 6, thread_state(arch, registers))]
+    if "fault" in registers and arch == "x64":
+        states.append(flavor(6, struct.pack("<QQ", 14, registers["fault"])))
+    elif "fault" in registers:
+        states.append(flavor(7, struct.pack("<QQ", registers["fault"], 0x92000046)))
+    if wrapped and arch == "x64":
+        states = map(flavor, (7, 9), states)
+    return command(4, b"".join(states))
 
 
 def image_list(images, offset):
@@ -80,7 +118,9 @@ def write_core(path, arch, threads, segments, images=None):
             commands.append(segment_command(b"", segment.address, len(segment.data), offset, segment.protection))
             file.seek(offset)
             offset += file.write(segment.data)
-        notes = [] if images is None else [command(0x31, struct.pack("<16sQQ", b"all image infos", note_offset, len(note)))]
+        notes = (
+            [] if images is None else [command(0x31, struct.pack("<16sQQ", b"all image infos", note_offset, len(note)))]
+        )
         file.seek(0)
         file.write(header(arch, CORE, commands + states if images is None else notes + states + commands))
         file.seek(note_offset)
@@ -145,7 +185,9 @@ def first_mappings(note):
     """The lowest address of each file in NT_FILE."""
     count = struct.unpack_from("<Q", note)[0]
     paths = note[16 + 24 * count :].split(b"\0")
-    return {paths[index].decode(): struct.unpack_from("<Q", note, 16 + 24 * index)[0] for index in reversed(range(count))}
+    return {
+        paths[index].decode(): struct.unpack_from("<Q", note, 16 + 24 * index)[0] for index in reversed(range(count))
+    }
 
 
 def rewrap(core, path):
