@@ -79,6 +79,7 @@ enum {
     MAX_TYPE_DEPTH = 32, /* of arguments within arguments, in a name */
     MAX_NAME_LENGTH = 8192,
     MAX_INHERITANCE_DEPTH = 1024,
+    MAX_FIELDS = 1 << 17, /* of a type, with those that it inherits */
     MAX_CHUNKS_IN_CLASS = 1 << 14,
     MAX_CHUNKS = 1 << 23,
     MAX_OWNER_SEARCH = 256 << 10, /* bytes after a chunk in which its MethodTable is looked for */

@@ -24,7 +24,7 @@ struct clr {
     struct thread_store *thread_store;
     struct gc_heap *gc_heap;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
-    struct map type_name, method_name;
+    struct map type_name, method_name, fields, constructed_type;
     bool chunks_listed, fcalls_listed;
 };
 

@@ -112,6 +112,20 @@
     MEMBER(EEClass, m_pFieldDescList, 8, "EEClass.FieldDescList")                                                      \
     MEMBER(EEClass, m_pChunks, 8, "EEClass.MethodDescChunk")                                                           \
     MEMBER(EEClass, m_dwAttrClass, 4, "EEClass.CorTypeAttr")                                                           \
+    MEMBER(EEClass, m_NormType, 1, "EEClass.InternalCorElementType")                                                   \
+    MEMBER(EEClass, m_cbFixedEEClassFields, 1, NULL)                                                                   \
+    MEMBER(EEClass, m_NumInstanceFields, 2, "EEClass.NumInstanceFields")                                               \
+    MEMBER(EEClass, m_NumStaticFields, 2, "EEClass.NumStaticFields")                                                   \
+    MEMBER(Module, m_TypeRefToMethodTableMap, 8, "Module.TypeRefToMethodTableMap")                                     \
+    MEMBER(Module, m_ModuleID, 8, NULL)                                                                                \
+    MEMBER(MethodTable, m_pAuxiliaryData, 8, "MethodTable.AuxiliaryData")                                              \
+    MEMBER(DynamicStaticsInfo, m_pGCStatics, 8, "DynamicStaticsInfo.GCStatics")                                        \
+    MEMBER(DynamicStaticsInfo, m_pNonGCStatics, 8, "DynamicStaticsInfo.NonGCStatics")                                  \
+    MEMBER(DynamicStaticsInfo, m_pMethodTable, 8, NULL)                                                                \
+    MEMBER(DomainLocalModule, m_pDynamicClassTable, 8, NULL)                                                           \
+    MEMBER(DomainLocalModule, m_aDynamicEntries, 8, NULL)                                                              \
+    MEMBER(DomainLocalModule, m_pGCStatics, 8, NULL)                                                                   \
+    MEMBER(GenericsStaticsInfo, m_DynamicTypeID, 8, NULL)                                                              \
     MEMBER(FieldDesc, m_pMTOfEnclosingClass, 8, NULL)                                                                  \
     MEMBER(FieldDesc, m_dword1, 4, NULL)                                                                               \
     MEMBER(FieldDesc, m_dword2, 4, NULL)                                                                               \
@@ -215,6 +229,8 @@
     SIZE(PatchpointInfo, "PatchpointInfo.!")                                                                           \
     SIZE(MethodTable, "MethodTable.!")                                                                                 \
     SIZE(GenericsDictInfo, NULL)                                                                                       \
+    SIZE(DynamicStaticsInfo, "DynamicStaticsInfo.!")                                                                   \
+    SIZE(DynamicClassInfo, NULL)                                                                                       \
     SIZE(FieldDesc, NULL)                                                                                              \
     SIZE(MethodDescChunk, "MethodDescChunk.!")                                                                         \
     SIZE(MethodDesc, "MethodDesc.!")                                                                                   \

@@ -1,0 +1,54 @@
+#include "clr/statics.h"
+
+enum {
+    NOT_INITIALIZED_BIT = 1,
+    STATICS_KIND = 0x6, /* in MethodTable.m_dwFlags */
+    STATICS_GENERIC = 0x4,
+    OPTIONAL_SLOT_FLAGS = 0x1f, /* in MethodTable.m_dwFlags2 */
+    SLOTS_IN_TABLE = 2,
+    VIRTUALS_PER_VTABLE_CHUNK = 8,
+};
+
+static struct static_bases bases_of_type(struct clr *clr, const struct method_table *table)
+{
+    uint64_t auxiliary = clr_get(clr, table->address, MethodTable_m_pAuxiliaryData);
+    uint64_t info = auxiliary - clr_value(clr, sizeof_DynamicStaticsInfo), mask = ~(uint64_t)NOT_INITIALIZED_BIT;
+    if (clr_get(clr, info, DynamicStaticsInfo_m_pMethodTable) != table->address)
+        return (struct static_bases){0};
+    return (struct static_bases){clr_get(clr, info, DynamicStaticsInfo_m_pGCStatics) & mask,
+                                 clr_get(clr, info, DynamicStaticsInfo_m_pNonGCStatics) & mask};
+}
+
+/* It follows the vtable and the optional pointers that did not fit in the table. */
+static uint64_t generics_statics_info(struct clr *clr, const struct method_table *table)
+{
+    uint64_t virtuals = clr_get(clr, table->address, MethodTable_m_wNumVirtuals);
+    uint64_t slots = (uint64_t)__builtin_popcount(table->flags2 & OPTIONAL_SLOT_FLAGS);
+    return table->address + clr_value(clr, sizeof_MethodTable) +
+           8 * ((virtuals + VIRTUALS_PER_VTABLE_CHUNK - 1) / VIRTUALS_PER_VTABLE_CHUNK +
+                (slots > SLOTS_IN_TABLE ? slots - SLOTS_IN_TABLE : 0));
+}
+
+/* Before .NET 9, a module has one block for its plain types, and a table with an entry for each instantiation. */
+static struct static_bases bases_in_module(struct clr *clr, const struct method_table *table)
+{
+    uint64_t local = clr_get(clr, clr_get(clr, table->address, MethodTable_m_pModule), Module_m_ModuleID);
+    if (!(table->flags & STATICS_KIND) || table->component_size)
+        return (struct static_bases){clr_get(clr, local, DomainLocalModule_m_pGCStatics), local};
+    uint64_t index = clr_get(clr, generics_statics_info(clr, table), GenericsStaticsInfo_m_DynamicTypeID);
+    if (!(table->flags & STATICS_GENERIC) || index >= clr_get(clr, local, DomainLocalModule_m_aDynamicEntries))
+        return (struct static_bases){0};
+    uint64_t entry = clr_pointer(clr, clr_get(clr, local, DomainLocalModule_m_pDynamicClassTable) +
+                                          index * clr_value(clr, sizeof_DynamicClassInfo));
+    /* A collectible type's entry holds handles, which are small odd numbers, in place of the pointer. */
+    uint64_t references = clr_pointer(clr, entry);
+    return references % 8 ? (struct static_bases){0} : (struct static_bases){references, entry};
+}
+
+struct static_bases type_static_bases(struct clr *clr, uint64_t method_table)
+{
+    struct method_table table;
+    if (!method_table_read(clr, method_table, &table))
+        return (struct static_bases){0};
+    return clr_has(clr, MethodTable_m_pAuxiliaryData) ? bases_of_type(clr, &table) : bases_in_module(clr, &table);
+}

@@ -1,0 +1,10 @@
+/* From a name or a signature to a type that the process has loaded. Each gives a type handle, or 0. */
+#pragma once
+
+#include "clr/method_table.h"
+
+/* Namespace.Outer+Inner`1, in System.Private.CoreLib. */
+uint64_t clr_core_type(struct clr *clr, const char *full_name);
+/* The type of a row of the module's Field table, in a type with those arguments. */
+uint64_t clr_field_signature_type(struct clr *clr, struct module *module, uint32_t row,
+                                  struct type_arguments arguments);
