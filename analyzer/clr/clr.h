@@ -23,6 +23,7 @@ struct clr {
     struct type_list *types;
     struct thread_store *thread_store;
     struct gc_heap *gc_heap;
+    struct address_index *address_index;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
     struct map type_name, method_name, fields, constructed_type;
     bool chunks_listed, fcalls_listed;
