@@ -31,9 +31,21 @@ static uint64_t section_in_map(struct clr *clr, uint64_t address)
     return 0;
 }
 
+/* Older runtimes keep a list, from the highest range down. */
+static uint64_t section_in_list(struct clr *clr, uint64_t address)
+{
+    uint64_t section = clr_global(clr, global_m_CodeRangeList);
+    for (unsigned length = 0; section && length < MAX_LIST_LENGTH; length++) {
+        if (address >= clr_get(clr, section, RangeSection_begin))
+            return section;
+        section = clr_get(clr, section, RangeSection_pnext);
+    }
+    return 0;
+}
+
 bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range)
 {
-    uint64_t section = section_in_map(clr, address);
+    uint64_t section = (clr_has(clr, global_m_CodeRangeList) ? section_in_list : section_in_map)(clr, address);
     if (!section)
         return false;
     bool is_code_heap = clr_get(clr, section, RangeSection__flags) & RANGE_IS_CODE_HEAP;

@@ -89,10 +89,17 @@ static void read_workstation_heap(struct heap_reader *reader)
     read_heap(reader, &heap);
 }
 
-static void read_server_heaps(struct heap_reader *reader)
+/* Newer GCs list the offsets in a server heap themselves. */
+static uint64_t heap_member(struct heap_reader *reader, uint64_t heap, enum layout_key listed, enum layout_key fixed)
 {
     struct clr *clr = reader->clr;
     uint64_t offsets = clr_get(clr, reader->variables, GcDacVars_gc_heap_field_offsets);
+    return heap + (clr_has(clr, fixed) ? clr_value(clr, fixed) : clr_get(clr, offsets, listed));
+}
+
+static void read_server_heaps(struct heap_reader *reader)
+{
+    struct clr *clr = reader->clr;
     uint64_t heaps = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_g_heaps));
     uint32_t count = read_u32_variable(reader, GcDacVars_n_heaps);
     reader->heap->heap_count = heaps && count <= MAX_GC_HEAPS ? count : 0;
@@ -100,10 +107,13 @@ static void read_server_heaps(struct heap_reader *reader)
         uint64_t address = clr_pointer(clr, heaps + 8 * (uint64_t)i);
         struct one_heap heap = {
             .index = i,
-            .generation_table = address + clr_get(clr, offsets, gc_heap_field_offsets_generation_table),
+            .generation_table =
+                heap_member(reader, address, gc_heap_field_offsets_generation_table, gc_heap_generation_table),
             .ephemeral_segment =
-                clr_pointer(clr, address + clr_get(clr, offsets, gc_heap_field_offsets_ephemeral_heap_segment)),
-            .allocated = clr_pointer(clr, address + clr_get(clr, offsets, gc_heap_field_offsets_alloc_allocated)),
+                clr_pointer(clr, heap_member(reader, address, gc_heap_field_offsets_ephemeral_heap_segment,
+                                             gc_heap_ephemeral_heap_segment)),
+            .allocated = clr_pointer(
+                clr, heap_member(reader, address, gc_heap_field_offsets_alloc_allocated, gc_heap_alloc_allocated)),
         };
         read_heap(reader, &heap);
     }
@@ -142,6 +152,8 @@ static void read_heaps(struct heap_reader *reader)
     uint32_t type;
     reader->generation_size = clr_get(clr, reader->variables, GcDacVars_generation_size);
     reader->generation_count = clr_get(clr, reader->variables, GcDacVars_total_generation_count);
+    if (clr_has(clr, constant_generation_count))
+        reader->generation_count = clr_value(clr, constant_generation_count);
     if (!reader->generation_size || reader->generation_count > MAX_GENERATIONS ||
         !process_read_u32(clr->process, clr_value(clr, global_g_heap_type), &type))
         return;

@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/chunk_owner.h"
+#include "clr/precode.h"
 
 enum {
     METHOD_ALIGNMENT = 8,
@@ -55,6 +56,9 @@ bool method_read(struct clr *clr, uint64_t address, struct method *method)
     if (address % METHOD_ALIGNMENT || !clr_read(clr, address, MethodDesc_m_wFlags, &flags) ||
         !clr_read(clr, address, MethodDesc_m_wFlags3AndTokenRemainder, &flags3))
         return false;
+    if (clr_has(clr, constant_native_code_slot_flag))
+        flags = (flags & ~(uint64_t)HAS_NATIVE_CODE_SLOT) |
+                (flags3 & clr_value(clr, constant_native_code_slot_flag) ? HAS_NATIVE_CODE_SLOT : 0);
     method->flags = (uint32_t)flags;
     method->flags3 = (uint32_t)flags3;
     method->kind = (enum method_kind)(flags & KIND_MASK);
@@ -152,7 +156,7 @@ uint64_t method_temporary_entry_point(struct clr *clr, const struct method *meth
         return clr_get(clr, clr_get(clr, method->address, MethodDesc_m_codeData),
                        MethodDescCodeData_TemporaryEntryPoint);
     uint64_t first = clr_get(clr, method->chunk, MethodDescChunk_m_pTemporaryEntryPoints);
-    return first ? first + index * clr_value(clr, sizeof_FixupPrecode) : 0;
+    return first ? first + index * precode_size(clr, first) : 0;
 }
 
 uint64_t method_entry_point(struct clr *clr, const struct method *method)

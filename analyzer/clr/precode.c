@@ -1,5 +1,7 @@
 #include "clr/precode.h"
 
+#include "clr/patched_precode.h"
+
 /*
  * A precode's code is the same in every slot of its page, and some dumps lack that page. So it is recognised by its
  * data, one stub page further on: the last word is the runtime's fixup thunk, or a type.
@@ -27,6 +29,8 @@ static bool may_be_stub_page(struct clr *clr, uint64_t address)
 bool precode_read(struct clr *clr, uint64_t address, struct precode *precode)
 {
     *precode = (struct precode){.address = address};
+    if (clr_has(clr, sizeof_StubPrecode))
+        return patched_precode_read(clr, precode);
     if (!clr_has(clr, constant_stub_page_size) || !may_be_stub_page(clr, address))
         return false;
     uint64_t data = address + clr_value(clr, constant_stub_page_size);
@@ -41,10 +45,19 @@ bool precode_read(struct clr *clr, uint64_t address, struct precode *precode)
     return read_data(clr, data, StubPrecodeData_MethodDesc, StubPrecodeData_Target, precode);
 }
 
+uint64_t precode_size(struct clr *clr, uint64_t address)
+{
+    struct precode precode;
+    bool is_stub =
+        clr_has(clr, sizeof_StubPrecode) && precode_read(clr, address, &precode) && precode.kind != PRECODE_FIXUP;
+    return clr_value(clr, is_stub ? sizeof_StubPrecode : sizeof_FixupPrecode);
+}
+
 bool precode_leads_to_prestub(struct clr *clr, const struct precode *precode)
 {
     if (precode->kind == PRECODE_FIXUP)
-        return precode->target == precode->address + clr_value(clr, constant_fixup_code_offset);
+        return precode->calls_fixup_thunk ||
+               precode->target == precode->address + clr_value(clr, constant_fixup_code_offset);
     return precode->kind == PRECODE_STUB && in_runtime(clr, precode->target);
 }
 

@@ -52,6 +52,10 @@ static void walk_hash_table(struct type_walk *walk, uint64_t table, address_list
     /* The array starts with its length, a link to its successor and, in later releases, its end marker. */
     uint64_t count = clr_pointer(clr, buckets);
     uint64_t first = buckets + (clr_pointer(clr, buckets + 16) % 2 ? 24 : 16);
+    if (clr_has(clr, EETypeHashTable_m_cBuckets)) {
+        count = clr_get(clr, table, EETypeHashTable_m_cBuckets);
+        first = buckets;
+    }
     for (uint64_t i = 0; i < count && count < MAX_TYPES && spend(walk); i++) {
         uint64_t entry = clr_pointer(clr, first + 8 * i);
         for (unsigned length = 0; is_entry(entry) && length < MAX_LIST_LENGTH && spend(walk); length++) {

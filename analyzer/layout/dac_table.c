@@ -7,20 +7,40 @@ enum {
     SHORTEST_TABLE = 80,
     LONGEST_TABLE = 400,
     LARGEST_INDEX_SHIFT = 4,
+    LONGEST_GAP = 8,
+    LOWEST_OFFSET = 0x10000, /* above the upper half of any pointer */
 };
+
+static const unsigned ENTRY_WIDTHS[] = {sizeof(uint64_t), sizeof(uint32_t)};
 
 static bool in_image(const struct image *image, uint64_t address)
 {
     return address >= image->start && address < image->end;
 }
 
-static address_list read_run(struct process *process, const struct image *image, uint64_t address)
+/* Up to .NET 6 an entry is an offset of 4 bytes in the image, and a few entries in the middle are never filled. */
+static uint64_t decode_entry(const struct image *image, uint64_t word, unsigned width)
+{
+    if (width == sizeof(uint32_t))
+        word = (uint32_t)word >= LOWEST_OFFSET ? image->start + (uint32_t)word : 0;
+    return in_image(image, word) ? word : 0;
+}
+
+static address_list read_run(struct process *process, const struct image *image, uint64_t address, unsigned width)
 {
     address_list run = {0};
-    uint64_t entry;
-    while (run.count < LONGEST_TABLE && process_read_u64(process, address + run.count * 8, &entry) &&
-           in_image(image, entry))
+    size_t filled = 0;
+    bool gap_allowed = width == sizeof(uint32_t);
+    for (uint64_t word = 0; run.count < LONGEST_TABLE &&
+                            memory_readable(process_read(process, address + run.count * width, &word, width));) {
+        uint64_t entry = decode_entry(image, word, width);
+        if (!entry && (word || !gap_allowed || filled < SHORTEST_TABLE || run.count - filled >= LONGEST_GAP))
+            break;
+        gap_allowed &= !entry || filled == run.count;
         vector_push(&run, entry);
+        filled = entry ? run.count : filled;
+    }
+    run.count = filled;
     return run;
 }
 
@@ -34,16 +54,18 @@ static void keep_if_long_enough(dac_tables *tables, address_list run)
 
 /* For dumps without the export: tables of vtables look alike, so the caller validates each run. */
 static void scan_segment(dac_tables *tables, struct process *process, const struct image *image,
-                         const struct dump_segment *segment)
+                         const struct dump_segment *segment, unsigned width)
 {
     uint64_t start = segment->start > image->start ? segment->start : image->start;
     for (uint64_t address = (start + 7) & ~UINT64_C(7);
          address < image->end && address - segment->start < segment->bytes.size && tables->count < MAX_DAC_TABLES;
-         address += 8) {
-        if (!in_image(image, bytes_u64(segment->bytes, address - segment->start)))
+         address += width) {
+        uint64_t offset = address - segment->start;
+        uint64_t word = width == sizeof word ? bytes_u64(segment->bytes, offset) : bytes_u32(segment->bytes, offset);
+        if (!decode_entry(image, word, width))
             continue;
-        address_list run = read_run(process, image, address);
-        address += run.count * 8;
+        address_list run = read_run(process, image, address, width);
+        address += run.count * width;
         keep_if_long_enough(tables, run);
     }
 }
@@ -52,15 +74,16 @@ dac_tables dac_tables_find(struct process *process, struct image *image)
 {
     dac_tables tables = {0};
     uint64_t exported = image_symbol_address(process, image, "g_dacTable");
-    if (exported)
-        keep_if_long_enough(&tables, read_run(process, image, exported));
+    for (size_t i = 0; exported && i < COUNT_OF(ENTRY_WIDTHS); i++)
+        keep_if_long_enough(&tables, read_run(process, image, exported, ENTRY_WIDTHS[i]));
     if (tables.count)
         return tables;
     /* Backwards, since the table lies in .bss. */
     for (size_t i = process->dump->segments.count; i-- > 0;) {
         const struct dump_segment *segment = &process->dump->segments.items[i];
         if (segment->start < image->end && segment->end > image->start && !segment->executable)
-            scan_segment(&tables, process, image, segment);
+            for (size_t j = 0; j < COUNT_OF(ENTRY_WIDTHS); j++)
+                scan_segment(&tables, process, image, segment, ENTRY_WIDTHS[j]);
     }
     return tables;
 }

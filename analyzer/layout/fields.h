@@ -84,6 +84,7 @@
     MEMBER(LookupMapBase, pTable, 8, "ModuleLookupMap.TableData")                                                      \
     MEMBER(LookupMapBase, dwCount, 4, "ModuleLookupMap.Count")                                                         \
     MEMBER(EETypeHashTable, m_pBuckets, 8, "EETypeHashTable.Buckets")                                                  \
+    MEMBER(EETypeHashTable, m_cBuckets, 4, NULL)                                                                       \
     MEMBER(VolatileEntry, m_sValue, 8, "EETypeHashTable.VolatileEntryValue")                                           \
     MEMBER(VolatileEntry, m_pNextEntry, 8, "EETypeHashTable.VolatileEntryNextEntry")                                   \
     MEMBER(PEAssembly, m_PEImage, 8, "PEAssembly.PEImage")                                                             \
@@ -162,6 +163,7 @@
     MEMBER(RangeSection, _flags, 4, "RangeSection.Flags")                                                              \
     MEMBER(RangeSection, _pR2RModule, 8, "RangeSection.R2RModule")                                                     \
     MEMBER(RangeSection, _pHeapList, 8, "RangeSection.HeapList")                                                       \
+    MEMBER(RangeSection, pnext, 8, NULL)                                                                               \
     MEMBER(HeapList, startAddress, 8, "CodeHeapListNode.StartAddress")                                                 \
     MEMBER(HeapList, endAddress, 8, "CodeHeapListNode.EndAddress")                                                     \
     MEMBER(HeapList, mapBase, 8, "CodeHeapListNode.MapBase")                                                           \
@@ -214,6 +216,9 @@
     MEMBER(gc_heap_field_offsets, ephemeral_heap_segment, 4, NULL)                                                     \
     MEMBER(gc_heap_field_offsets, generation_table, 4, NULL)                                                           \
     MEMBER(generation_field_offsets, allocation_start, 4, NULL)                                                        \
+    MEMBER(gc_heap, alloc_allocated, 8, NULL)                                                                          \
+    MEMBER(gc_heap, ephemeral_heap_segment, 8, NULL)                                                                   \
+    MEMBER(gc_heap, generation_table, 8, NULL)                                                                         \
     MEMBER(generation, allocation_context, 8, NULL)                                                                    \
     MEMBER(generation, start_segment, 8, NULL)                                                                         \
     MEMBER(heap_segment, allocated, 8, NULL)                                                                           \
@@ -243,6 +248,7 @@
     SIZE(MethodImpl, "MethodImpl.!")                                                                                   \
     SIZE(AsyncMethodData, "AsyncMethodData.!")                                                                         \
     SIZE(FixupPrecode, NULL)                                                                                           \
+    SIZE(StubPrecode, NULL)                                                                                            \
     SIZE(RUNTIME_FUNCTION, "RuntimeFunction.!")                                                                        \
     SIZE(Bucket, "Bucket.!")                                                                                           \
     SIZE(ArrayBase, "Array.!")                                                                                         \
@@ -258,13 +264,15 @@
     CONSTANT(stable_entry_point_flag, NULL) /* in the first four bytes of a MethodDesc */                              \
     CONSTANT(has_precode_flag, NULL)                                                                                   \
     CONSTANT(unboxing_stub_flag, NULL)                                                                                 \
-    CONSTANT(stub_page_size, NULL)    /* from a precode to its data */                                                 \
-    CONSTANT(fixup_code_offset, NULL) /* where a FixupPrecode's target points until the method is prepared */          \
-    CONSTANT(debug_info_format, NULL) /* an enum debug_info_format */                                                  \
+    CONSTANT(native_code_slot_flag, NULL) /* where it is not in MethodDesc.m_wFlags */                                 \
+    CONSTANT(stub_page_size, NULL)        /* from a precode to its data */                                             \
+    CONSTANT(fixup_code_offset, NULL)     /* where a FixupPrecode's target points until the method is prepared */      \
+    CONSTANT(debug_info_format, NULL)     /* an enum debug_info_format */                                              \
     CONSTANT(stub_precode_type, NULL)                                                                                  \
     CONSTANT(import_precode_type, NULL)                                                                                \
     CONSTANT(thin_lock_owner_bits, NULL)                                                                               \
     CONSTANT(fcall_buckets, NULL)                                                                                      \
+    CONSTANT(generation_count, NULL)    /* where GcDacVars does not tell */                                            \
     CONSTANT(frames_have_vtables, NULL) /* if so, frame.* are indices of g_dacTable and not identifiers */
 
 /*
@@ -272,6 +280,7 @@
  */
 #define LAYOUT_GLOBALS(GLOBAL)                                                                                         \
     GLOBAL(g_codeRangeMap, "ExecutionManager::g_codeRangeMap", "ExecutionManagerCodeRangeMapAddress")                  \
+    GLOBAL(m_CodeRangeList, "ExecutionManager::m_CodeRangeList", NULL)                                                 \
     GLOBAL(s_pThreadStore, "ThreadStore::s_pThreadStore", "ThreadStore")                                               \
     GLOBAL(g_pFinalizerThread, "g_pFinalizerThread", "FinalizerThread")                                                \
     GLOBAL(g_pSuspensionThread, "g_pSuspensionThread", "GCThread")                                                     \

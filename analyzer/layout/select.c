@@ -13,8 +13,9 @@ enum {
     STRING_FLAGS_MASK = (int)0x8000ffff,
     STRING_FLAGS = (int)0x80000002, /* it has components, of two bytes */
     /* Of the tests in score(). A damaged runtime can fail some; a wrong layout fails most. */
-    PASSING_SCORE = 3,
-    PERFECT_SCORE = 5,
+    PASSING_SCORE = 6,
+    PERFECT_SCORE = 11,
+    FEWEST_CORE_TYPES = 1000,
 };
 
 struct selection {
@@ -50,7 +51,17 @@ static bool is_a_thread(struct process *process, const struct layout *layout, ui
            member(process, layout, thread, Thread_m_fPreemptiveGCDisabled) <= 1;
 }
 
-/* Counts the invariants that hold. */
+/* Neighbouring releases can have equal Threads, but no two have equal Modules. */
+static bool core_library_fits(struct process *process, const struct layout *layout, uint64_t string)
+{
+    uint64_t module = member(process, layout, string, MethodTable_m_pModule);
+    uint64_t map = module + layout->value[Module_m_TypeDefToMethodTableMap];
+    uint64_t types = member(process, layout, map, LookupMapBase_dwCount);
+    return module && types >= FEWEST_CORE_TYPES && types <= UINT16_MAX &&
+           member(process, layout, map, LookupMapBase_pTable) > UINT32_MAX;
+}
+
+/* Two points for each invariant that holds, and one to break ties. */
 static unsigned score(struct process *process, const struct layout *layout)
 {
     uint64_t store = global(process, layout, global_s_pThreadStore);
@@ -67,9 +78,10 @@ static unsigned score(struct process *process, const struct layout *layout)
     bool threads_fit = is_a_thread(process, layout, first) || is_a_thread(process, layout, last);
     if (!list_fits && !threads_fit)
         return 0;
-    return (unsigned)list_fits + threads_fit + (count && count <= UINT16_MAX && threads_fit) +
-           is_a_thread(process, layout, finalizer) +
-           ((string_flags & (uint32_t)STRING_FLAGS_MASK) == (uint32_t)STRING_FLAGS);
+    unsigned invariants = (unsigned)list_fits + threads_fit + (count && count <= UINT16_MAX && threads_fit) +
+                          is_a_thread(process, layout, finalizer) +
+                          ((string_flags & (uint32_t)STRING_FLAGS_MASK) == (uint32_t)STRING_FLAGS);
+    return 2 * invariants + core_library_fits(process, layout, string);
 }
 
 static void weigh(struct selection *selection, const struct layout *layout, unsigned disagreements)
