@@ -99,5 +99,7 @@ bool clr_pointer_is_wild(struct clr *clr, uint64_t address)
     const struct dump_segment *segment = dump_segment_at(dump, address);
     const struct dump_mapping *mapping = dump_mapping_at(dump, address);
     bool filtered_out = segment && segment->writable && (!mapping || mapping->deleted);
+    /* So can createdump of .NET 7, even from a heap dump. */
+    filtered_out |= mapping && starts_with(mapping->path, "/memfd:doublemapper") && !dump->lists_all_mappings;
     return !filtered_out && clr_memory_is_whole(clr);
 }
