@@ -115,10 +115,12 @@ static enum file_state judge_image(void *context, struct bytes candidate, char i
         return FILE_WRONG;
     if (image->is_main && !bundle_agrees(wanted->process->dump, image, whole))
         return FILE_WRONG;
-    /* A symbol file has the same identity and no code, and a packager may have moved the segments. */
+    if (!format_of(image)->has_code(candidate))
+        return FILE_MISSING; /* its symbol file */
+    /* A packager can move the segments and keep the identity. */
     struct bytes saved = image->state->headers;
     bool same_layout = !saved.data || image->format != DUMP_ELF || bytes_start_with(headers, saved.data, saved.size);
-    return same_layout && format_of(image)->has_code(candidate) ? FILE_VERIFIED : FILE_WRONG;
+    return same_layout ? FILE_VERIFIED : FILE_WRONG;
 }
 
 struct process_file *image_file(struct process *process, struct image *image)

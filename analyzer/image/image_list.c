@@ -158,12 +158,10 @@ static void add_by_auxiliary_vector(struct image_list *list)
     const struct dump_loader *loader = &list->process->dump->loader;
     uint64_t start = loader->program_headers / PAGE_BYTES * PAGE_BYTES;
     const char *path = saved_string(list->process, loader->program_path);
-    const struct image *program = add_saved(list, start, path);
-    if (!program && !list->images.count)
+    struct image *program = add_saved(list, start, path);
+    if (!program)
         program = add_unsaved(list, start, 0, path, DUMP_ELF);
-    if (program && !program->state->headers.data && image_has_headers(list->process, list->images.items[0]))
-        list->images.items[0]->end = end_of_segments(program);
-    if (program)
+    if (program && image_has_headers(list->process, program))
         add_link_map(list, program);
 }
 

@@ -120,7 +120,7 @@ struct bytes process_view(struct process *process, uint64_t address)
     return view.data ? view : file_view(process, address);
 }
 
-enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size)
+__attribute__((noinline)) static enum memory_status read_pieces(struct process *process, uint64_t address, void *buffer, size_t size)
 {
     enum memory_status status = MEMORY_PRESENT;
     for (uint8_t *next = buffer; size;) {
@@ -141,6 +141,15 @@ enum memory_status process_read(struct process *process, uint64_t address, void 
         size -= piece;
     }
     return status;
+}
+
+enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size)
+{
+    struct bytes view = saved_view(process, address);
+    if (!view.data || view.size < size)
+        return read_pieces(process, address, buffer, size);
+    memcpy(buffer, view.data, size);
+    return MEMORY_PRESENT;
 }
 
 static inline bool read_integer(struct process *process, uint64_t address, void *value, size_t size)

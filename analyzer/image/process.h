@@ -13,7 +13,7 @@ enum file_state {
     FILE_WRONG, /* only a file of another build was found; it is not used */
 };
 
-/* Gives FILE_VERIFIED, FILE_UNVERIFIED or FILE_WRONG, and may describe the candidate in `identity`. */
+/* Gives FILE_MISSING to pass over a candidate in silence. May describe the candidate in `identity`. */
 typedef enum file_state file_judge(void *context, struct bytes candidate, char identity[static 64]);
 
 enum file_kind {

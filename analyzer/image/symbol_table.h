@@ -19,7 +19,7 @@ struct symbol_table {
     size_t entry_size;
     /* False for an entry that defines no address. */
     bool (*decode)(struct bytes entry, struct table_entry *decoded);
-    unsigned lookups;
+    uint64_t lookups;
     VECTOR(struct table_entry) sorted; /* made when lookups have become frequent */
 };
 

@@ -4,7 +4,9 @@
 #include "image/symbol_table.h"
 
 enum {
-    LOOKUPS_BEFORE_SORTING = 48, /* about where sorting a table costs as much as the scans so far */
+    ENTRY_ADDRESS = 8, /* in both formats */
+ ENTRY_SIZE = 16, /* past the end of a Mach-O entry, where it reads as 0 */
+ LOOKUPS_BEFORE_SORTING = 128, /* about where sorting a table costs as much as the scans so far */
     NEIGHBOURS_EXAMINED = 64,    /* aliases, and labels inside a function */
 };
 
@@ -39,7 +41,8 @@ static bool entry_at(const struct symbol_table *table, size_t offset, struct tab
 static const char *name_of(const struct symbol_table *table, const struct table_entry *entry)
 {
     const char *name = bytes_string(table->strings, entry->name);
-    return name && *name && *name != '$' && *name != '<' && !strchr(name, (char)ABSENT_BYTE) ? name : NULL;
+    return name && *name && *name != '$' && !strstr(name, "<redacted>") && !strchr(name, (char)ABSENT_BYTE) ? name
+                                                                                                            : NULL;
 }
 
 struct lookup {
@@ -80,27 +83,37 @@ static int compare_entries(const void *left, const void *right)
     return compare_u64(((const struct table_entry *)left)->address, ((const struct table_entry *)right)->address);
 }
 
-static void scan_table(struct lookup *lookup, struct symbol_table *table)
+/* Most entries are far away, and that shows without decoding them. */
+static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 {
-    bool sorting = table->lookups == LOOKUPS_BEFORE_SORTING;
-    struct table_entry entry;
-    for (size_t offset = 0; offset + table->entry_size <= table->entries.size; offset += table->entry_size) {
-        if (!entry_at(table, offset, &entry))
-            continue;
-        consider(lookup, table, &entry);
-        if (sorting)
-            vector_push(&table->sorted, entry);
+    const uint64_t address = lookup->address;
+    const size_t entry_size = table->entry_size;
+    const uint8_t *next = table->entries.data;
+    for (size_t left = table->entries.size / entry_size; left; left--, next += entry_size) {
+        struct bytes bytes = {next, entry_size};
+        struct table_entry entry;
+        if (address - bytes_u64(bytes, ENTRY_ADDRESS) <= bytes_u64(bytes, ENTRY_SIZE) && table->decode(bytes, &entry))
+            consider(lookup, table, &entry);
     }
+}
+
+static void sort_table(struct symbol_table *table)
+{
+    struct table_entry entry;
+    for (size_t offset = 0; offset + table->entry_size <= table->entries.size; offset += table->entry_size)
+        if (entry_at(table, offset, &entry))
+            vector_push(&table->sorted, entry);
     vector_sort(&table->sorted, compare_entries);
-    table->lookups++;
 }
 
 static void search_table(struct lookup *lookup, struct symbol_table *table)
 {
-    if (table->lookups <= LOOKUPS_BEFORE_SORTING) {
+    if (++table->lookups < LOOKUPS_BEFORE_SORTING) {
         scan_table(lookup, table);
         return;
     }
+    if (table->lookups == LOOKUPS_BEFORE_SORTING)
+        sort_table(table);
     size_t low = 0, high = table->sorted.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;

@@ -110,6 +110,34 @@ def test_core_of_stacks_alone_takes_code_from_a_fat_file_of_the_right_uuid(arch,
     assert {frame["name"] for thread in report["threads"] for frame in thread["frames"]} == {None}
 
 
+def test_elf_core_of_a_macos_process(rtdump, tmp_path):
+    registers, stacks, frames = built_threads("x64")
+    image, segments = macho.load(library("x64"), BASE)
+    core = macho.write_elf_core(tmp_path / "core", registers, [*segments, *stacks], image)
+    assert stacks_of(rtdump.report(core, "--no-files")) == true_stacks(frames)
+
+
+def test_fat_dsym_gives_names_and_lines(rtdump, tmp_path):
+    # The DWARF is that of an ELF library whose one function lies where the image's second does.
+    (tmp_path / "hidden.c").write_text("\n\nint hidden(void) { return 1; }\n")
+    run_tool("cc", "-gdwarf-4", "-shared", "-nostdlib", "-Wl,-Ttext=0x1100", "hidden.c", "-o", "elf", cwd=tmp_path)
+    parts = ["info", "abbrev", "line", "str"]
+    run_tool("objcopy", *(f"--dump-section=.debug_{part}={part}" for part in parts), "elf", cwd=tmp_path)
+    sections = {f"__debug_{part}".encode(): (tmp_path / part).read_bytes() for part in parts}
+    bundle = tmp_path / "symbols" / "libapp.dylib.dSYM" / "Contents" / "Resources" / "DWARF"
+    bundle.mkdir(parents=True)
+    slices = {arch: macho.symbol_file(arch, macho.SMALL_UUID, {"hidden": 0x1100}, sections) for arch in ARCHES}
+    macho.fat_file(bundle / "libapp.dylib", slices)
+
+    image = macho.small_image("arm64", BASE, "/app/libapp.dylib", ["first", "<redacted>"])
+    core = macho.write_core(tmp_path / "core", "arm64", [{"pc": BASE + 0x1104}], [image])
+    assert rtdump.report(core)["threads"][0]["frames"][0]["name"] is None
+    report = rtdump.report(core, "--search", tmp_path / "symbols")
+    frame = report["threads"][0]["frames"][0]
+    assert (frame["name"], frame["file"], frame["line"]) == ("hidden", str(tmp_path / "hidden.c"), 3)
+    assert not report.findings("dump.wrong-file")
+
+
 def test_images_come_from_the_list_of_dyld(rtdump, tmp_path):
     dyld = macho.small_image(
         "x64", 0x1000_0000, "/usr/lib/dyld", ["start"], macho.DYLINKER, [(b"__all_image_info", 0x2000, 200)]

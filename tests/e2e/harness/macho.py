@@ -40,8 +40,9 @@ LINUX_X64_STATE = [
     "rsp",
 ]
 READ, WRITE, EXECUTE = 1, 2, 4
-CORE, DYLIB, DYLINKER = 4, 6, 7
+CORE, DYLIB, DYLINKER, DSYM = 4, 6, 7, 10
 PAGE = 0x4000
+SMALL_UUID = bytes(range(100, 116))
 
 
 @dataclass
@@ -156,11 +157,50 @@ def small_image(arch, address, name, functions=(), file_type=DYLIB, data_section
         segment_command(b"__DATA", 0x2000, 0x1000, 0x2000, READ | WRITE, data_sections),
         segment_command(b"__LINKEDIT", 0x3000, 0x1000, 0x3000, READ),
         command(0x0D, struct.pack("<4I64s", 24, 0, 0, 0, name.encode())),
+        command(0x1B, SMALL_UUID),
         command(0x26, struct.pack("<II", 0x3000, len(starts))),
         command(0x02, struct.pack("<4I", 0x3100, len(functions), 0x3200, len(strings))),
     ]
     data = header(arch, file_type, commands).ljust(0x3000, b"\0") + link_edit.ljust(0x1000, b"\0")
     return Segment(address, bytearray(data), READ | EXECUTE)
+
+
+def symbol_file(arch, uuid, functions, sections):
+    """The file in a dSYM bundle. `functions` maps names to addresses, and `sections` Mach-O's names to contents."""
+    symbols, strings = b"", b"\0"
+    for name, address in functions.items():
+        symbols += struct.pack("<IBBHQ", len(strings), 0x0E, 1, 0, address)
+        strings += b"_" + name.encode() + b"\0"
+    body, places = symbols + strings, []
+    for name, contents in sections.items():
+        places.append((name, PAGE + len(body), len(contents)))
+        body += contents
+    commands = [
+        command(0x1B, uuid),
+        command(0x02, struct.pack("<4I", PAGE, len(functions), PAGE + len(symbols), len(strings))),
+        segment_command(b"__DWARF", PAGE, len(body), PAGE, READ, places),
+    ]
+    return header(arch, DSYM, commands).ljust(PAGE, b"\0") + body
+
+
+def write_elf_core(path, threads, segments, image):
+    """An x64 macOS process in an ELF core, as .NET 5 wrote it."""
+
+    def note(kind, data):
+        return struct.pack("<3I8s", 5, len(data), kind, b"CORE") + data + bytes(-len(data) % 4)
+
+    notes = note(0x46494C45, struct.pack("<5Q", 1, 4096, image.address, image.address + 4096, 0) + image.path.encode() + b"\0")
+    for number, registers in enumerate(threads, 1):
+        notes += note(1, struct.pack("<32xI76x20Q64x", number, *(registers.get(name, 0) for name in LINUX_X64_STATE)))
+    offset = 64 + 56 * (len(segments) + 1)
+    table = struct.pack("<II6Q", 4, 0, offset, 0, 0, len(notes), 0, 0)
+    offset += len(notes)
+    for segment in segments:
+        table += struct.pack("<II6Q", 1, 7, offset, segment.address, 0, len(segment.data), len(segment.data), 0)
+        offset += len(segment.data)
+    start = struct.pack("<16sHH12xQ14xHH6x", b"\x7fELF\2\1\1", 4, 62, 64, 56, len(segments) + 1)
+    path.write_bytes(b"".join([start, table, notes, *(segment.data for segment in segments)]))
+    return path
 
 
 def fat_file(path, slices):
