@@ -120,7 +120,8 @@ struct bytes process_view(struct process *process, uint64_t address)
     return view.data ? view : file_view(process, address);
 }
 
-__attribute__((noinline)) static enum memory_status read_pieces(struct process *process, uint64_t address, void *buffer, size_t size)
+__attribute__((noinline)) static enum memory_status read_pieces(struct process *process, uint64_t address, void *buffer,
+                                                                size_t size)
 {
     enum memory_status status = MEMORY_PRESENT;
     for (uint8_t *next = buffer; size;) {
@@ -148,7 +149,13 @@ enum memory_status process_read(struct process *process, uint64_t address, void 
     struct bytes view = saved_view(process, address);
     if (!view.data || view.size < size)
         return read_pieces(process, address, buffer, size);
-    memcpy(buffer, view.data, size);
+    /* Most reads are of one field, and a constant size makes the copy a single move. */
+    if (size == sizeof(uint64_t))
+        memcpy(buffer, view.data, sizeof(uint64_t));
+    else if (size == sizeof(uint16_t))
+        memcpy(buffer, view.data, sizeof(uint16_t));
+    else
+        memcpy(buffer, view.data, size);
     return MEMORY_PRESENT;
 }
 

@@ -4,7 +4,16 @@
 
 enum {
     LIBC_FRAMES = 4, /* at most this many lie above the caller of abort or waitpid */
+    LINUX_X64_WAIT4 = 61,
+    LINUX_ARM64_WAIT4 = 260,
+    MACOS_WAIT4 = 7,
+    X64_STUB_END = 0x050fca89, /* of mov eax, NUMBER; mov r10, rcx; syscall */
+    X64_CALL_NUMBER_DISTANCE = 9,
+    X64_UNIX_CALL_CLASS = 0x2000000,
+    ARM64_CALL_NUMBER = 16,
 };
+
+static const uint32_t arm64_system_call = 0xd4001001; /* svc #0x80 */
 
 static const char *function_at(struct target *target, uint64_t address)
 {
@@ -22,11 +31,23 @@ static bool is_aborting(struct target *target, const struct stack *stack)
     return false;
 }
 
+/* createdump saves no symbols of macOS's libraries, but it does save the code around each thread's pc. */
+static uint32_t macos_system_call(struct process *process, const struct registers *registers)
+{
+    uint32_t last, number;
+    process_read_u32(process, registers->pc - sizeof last, &last);
+    if (process->arch->id == ARCH_ARM64)
+        return last == arm64_system_call ? (uint32_t)registers->value[ARM64_CALL_NUMBER] : 0;
+    process_read_u32(process, registers->pc - X64_CALL_NUMBER_DISTANCE, &number);
+    return last == X64_STUB_END ? number - X64_UNIX_CALL_CLASS : 0;
+}
+
 static bool waits_for_child(struct target *target, const struct dump_thread *thread)
 {
-    const int64_t linux_wait4 = target->dump->arch->id == ARCH_X64 ? 61 : 260;
-    const char *name = function_at(target, thread->registers.pc);
-    return thread->system_call == linux_wait4 || strcmp(name, "wait4") == 0 || strcmp(name, "waitpid") == 0;
+    if (strcmp(target->process->system, "osx") == 0)
+        return macos_system_call(target->process, &thread->registers) == MACOS_WAIT4;
+    return thread->system_call == (target->dump->arch->id == ARCH_X64 ? LINUX_X64_WAIT4 : LINUX_ARM64_WAIT4) ||
+           strcmp(function_at(target, thread->registers.pc), "wait4") == 0;
 }
 
 static bool runtime_waits_for_createdump(struct target *target, const struct thread *thread, const struct stack *stack)

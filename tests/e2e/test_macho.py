@@ -152,10 +152,10 @@ def test_images_come_from_the_list_of_dyld(rtdump, tmp_path):
     assert (frame["module"], frame["name"]) == ("libplugin.dylib", "second")
 
 
-@pytest.mark.parametrize("arch", ARCHES)
-def test_sigtramp_leads_to_the_fault(arch, rtdump, tmp_path):
+def thread_in_a_fault_handler(arch, module):
+    """Its registers, and the segments of its images and its stack."""
     platform = macho.small_image(arch, BASE, "/usr/lib/system/libsystem_platform.dylib", ["_sigtramp"])
-    program = macho.small_image(arch, BASE + 0x10000, "libprogram.dylib", ["handler", "faulty"])
+    program = macho.small_image(arch, BASE + 0x10000, module, ["handler", "faulty"])
     stack = macho.Segment(STACKS, bytearray(0x4000))
     sp, fp = ("rsp", "rbp") if arch == "x64" else ("sp", "x29")
     # xnu puts the machine context below the siginfo and the ucontext on x64, and above them on arm64.
@@ -165,10 +165,28 @@ def test_sigtramp_leads_to_the_fault(arch, rtdump, tmp_path):
     struct.pack_into("<QQ", stack.data, siginfo + 104 + 40, 816, STACKS + context)
     state = macho.thread_state(arch, {"pc": program.address + 0x1110, sp: STACKS + 0x2000})
     stack.data[context + 16 : context + 16 + len(state)] = state
-    thread = {"pc": program.address + 0x1010, sp: STACKS + 0xC0, fp: STACKS + 0x100}
-    report = rtdump.report(macho.write_core(tmp_path / "core", arch, [thread], [platform, program, stack]))
+    return {"pc": program.address + 0x1010, sp: STACKS + 0xC0, fp: STACKS + 0x100}, [platform, program, stack]
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_sigtramp_leads_to_the_fault(arch, rtdump, tmp_path):
+    thread, segments = thread_in_a_fault_handler(arch, "libprogram.dylib")
+    report = rtdump.report(macho.write_core(tmp_path / "core", arch, [thread], segments))
     assert report["threads"][0]["frames"][-1]["name"] == "faulty"
     assert (report["crash"]["signal"], report["crash"]["fault_address"]) == ("SIGSEGV", "0x1234")
+
+
+@pytest.mark.parametrize("arch", ARCHES)
+def test_createdump_blames_the_handler_that_waits_for_it(arch, rtdump, tmp_path):
+    thread, segments = thread_in_a_fault_handler(arch, "libcoreclr.dylib")
+    thread_info = struct.pack("<16sIIIxxxxQ", b"THREADINFO", 51410, 1, 77, 0)
+    segments.append(macho.Segment(0x7FFFFFFF00000000, thread_info))
+    assert rtdump.report(macho.write_core(tmp_path / "core", arch, [thread], segments))["crash"] is None
+
+    wait4 = bytes.fromhex("b8070000024989ca0f05" if arch == "x64" else "f00080d2011000d4")
+    segments[1].data[0x1010 - len(wait4) : 0x1010] = wait4
+    crash = rtdump.report(macho.write_core(tmp_path / "core", arch, [{**thread, "x16": 7}], segments))["crash"]
+    assert (crash["os_id"], crash["signal"]) == (77, "SIGSEGV")
 
 
 @pytest.mark.parametrize("arch", ARCHES)

@@ -189,7 +189,9 @@ def write_elf_core(path, threads, segments, image):
     def note(kind, data):
         return struct.pack("<3I8s", 5, len(data), kind, b"CORE") + data + bytes(-len(data) % 4)
 
-    notes = note(0x46494C45, struct.pack("<5Q", 1, 4096, image.address, image.address + 4096, 0) + image.path.encode() + b"\0")
+    notes = note(
+        0x46494C45, struct.pack("<5Q", 1, 4096, image.address, image.address + 4096, 0) + image.path.encode() + b"\0"
+    )
     for number, registers in enumerate(threads, 1):
         notes += note(1, struct.pack("<32xI76x20Q64x", number, *(registers.get(name, 0) for name in LINUX_X64_STATE)))
     offset = 64 + 56 * (len(segments) + 1)
