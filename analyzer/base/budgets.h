@@ -70,6 +70,7 @@ enum {
     MAX_LAYOUT_INHERITANCE = 16,
     MAX_DAC_TABLES = 64,
     MAX_DESCRIPTOR_SIZE = 4 << 20,
+    MAX_SALVAGE_SEARCH = 256 << 20, /* bytes searched for each structure when the globals are lost */
     MAX_MANAGED_THREADS = 1 << 20,
     MAX_FRAME_CHAIN = 1 << 18,
     MAX_MODULES = 1 << 17,

@@ -111,7 +111,7 @@ static void check_precode(struct precode_check *state, const struct method *meth
         report_wrong_word(check, FINDING_PRECODE_WRONG_METHOD, method, &precode,
                           method_is_valid(clr, precode.method) ? precode.method : 0);
     } else if (precode_leads_to_prestub(clr, &precode)) {
-        /* A virtual method's callers are patched instead, so its precode always leads there. */
+        /* Callers of a method without a precode of its own are patched instead, and its temporary one is left. */
         uint64_t code = method_native_code(clr, method), entry = method_entry_point(clr, method);
         if (code && method_has_precode(clr, method) && (!entry || entry == address))
             vector_push(&state->resets, (struct reset){method->address, address, code, 0});

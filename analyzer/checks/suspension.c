@@ -4,6 +4,10 @@
 #include "clr/gc_heap.h"
 #include "unwind/crash.h"
 
+enum {
+    X64_SYSCALL = 0x050f,
+};
+
 /*
  * Unlocking clears the store's record of its holder even when the lock was taken twice. The suspender is then no longer
  * exempt from its own suspension, and waits for a GC that only it can run.
@@ -38,6 +42,15 @@ static void report_deadlock(struct check *check, const struct thread_store *stor
     finding->damage.expected = store->suspender;
 }
 
+/* A signal leaves pc just after the instruction, or on it when the call is to be restarted. */
+static bool was_in_system_call(struct check *check, const struct stack *stack)
+{
+    uint32_t around;
+    uint64_t pc = stack->interruptions.count ? stack->frames.items[stack->interruptions.items[0].frame].ip : 0;
+    return check->target->dump->arch->id == ARCH_X64 && process_read_u32(check->target->process, pc - 2, &around) &&
+           ((uint16_t)around == X64_SYSCALL || around >> 16 == X64_SYSCALL);
+}
+
 /*
  * The runtime interrupts managed code within microseconds, and its own helpers poll, so a dump that catches one of them
  * shows an ordinary suspension. Nothing can interrupt a wait, or native code that managed code called directly.
@@ -65,7 +78,7 @@ static bool is_out_of_reach(struct check *check, struct thread *thread)
     /* The framework itself makes a few short calls without leaving cooperative mode. */
     bool maybe_short = starts_with(callee->name, "libSystem.") || starts_with(callee->name, "libc.") ||
                        starts_with(callee->name, "libm.");
-    return !maybe_short || (!in_handler && thread->os->system_call >= 0);
+    return !maybe_short || (in_handler ? was_in_system_call(check, stack) : thread->os->system_call >= 0);
 }
 
 static void report_suspension(struct check *check, struct thread *suspender)
@@ -125,6 +138,8 @@ void check_suspension(struct check *check)
         report_suspension(check, suspender);
     else if (heap->background_sweeping)
         add_finding(check, FINDING_GC_IN_PROGRESS, "a background GC is sweeping the heap");
-    if (!clr_has(check->clr, global_g_pSuspensionThread) || !clr_has(check->clr, ThreadStore_m_HoldingThread))
+    if (check->clr->found_globals.count)
+        check_partial(check, "the dump lacks the runtime's globals");
+    else if (!clr_has(check->clr, global_g_pSuspensionThread) || !clr_has(check->clr, ThreadStore_m_HoldingThread))
         check_partial(check, "the layout does not describe the thread store's lock");
 }

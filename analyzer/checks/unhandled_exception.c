@@ -1,7 +1,8 @@
 #include "checks/death.h"
 #include "clr/names.h"
 
-/* The runtime's own code aborts for an unhandled exception; a thread that is merely handling one can abort elsewhere. */
+/* The runtime's own code aborts for an unhandled exception; a thread that is merely handling one can abort elsewhere.
+ */
 static bool aborted_by_runtime(const struct death *death)
 {
     const struct stack *stack = death->stack;
@@ -49,14 +50,18 @@ static const struct exception *exception_in_log(const struct death *death)
 bool report_unhandled_exception(const struct death *death)
 {
     struct check *check = death->check;
+    static const struct exception UNKNOWN = {0};
     const struct exception *exception = NULL;
+    bool throwing = false;
     if (death->thread->managed && aborted_by_runtime(death)) {
+        throwing = clr_get(check->clr, death->thread->managed->address, Thread_m_pCurrentTracker);
         exception = clr_exception(check->clr, clr_thread_current_exception(check->clr, death->thread->managed));
         exception = exception ? exception : death->last_thrown;
     }
     exception = exception ? exception : exception_in_log(death);
-    if (!exception)
+    if (!exception && !throwing)
         return false;
+    exception = exception ? exception : &UNKNOWN;
     const char *method = thrower(death, exception), *type = exception->type ? exception->type : "unknown type";
     struct finding *finding =
         death_blame(death, add_finding(check, FINDING_UNHANDLED_EXCEPTION, "%s",

@@ -61,14 +61,22 @@ static uint64_t owner_among_loaded_types(struct clr *clr, uint64_t chunk)
 /* A mini dump lacks the modules' lists of types, but a type's table is allocated just after its chunks. */
 static uint64_t owner_nearby(struct clr *clr, const struct chunk *chunk)
 {
+    uint64_t by_metadata = 0;
     for (uint64_t offset = 0; offset < MAX_OWNER_SEARCH; offset += 8) {
-        uint64_t address = chunk->end + offset, ee_class;
-        if (!clr_read(clr, address, MethodTable_m_pEEClass, &ee_class))
+        uint64_t address = chunk->end + offset, chunks;
+        struct method_table table;
+        if (!method_table_read(clr, address, &table))
             break;
         if (type_lists_chunk(clr, address, chunk->address))
             return address;
+        /* Without its class, only the very next type can be trusted, and only if it has no other instantiations. */
+        if (!by_metadata && table.canonical == address && table.ee_class && method_table_module(clr, &table)) {
+            bool fits = !clr_read(clr, table.ee_class, EEClass_m_pChunks, &chunks) &&
+                        !method_table_is_generic(&table) && chunk_fits_type(clr, chunk, address) == VALID;
+            by_metadata = fits ? address : UINT64_MAX;
+        }
     }
-    return 0;
+    return by_metadata == UINT64_MAX ? 0 : by_metadata;
 }
 
 /* No class lists an instantiation of a generic method, but one lists its definition, which has the same row. */
@@ -99,13 +107,14 @@ static uint64_t find_owner(struct clr *clr, const struct chunk *chunk)
     if (!method_read(clr, chunk->first_method, &first) || first.chunk != chunk->address)
         return 0;
     enum validity validity = method_table_validity(clr, chunk->method_table);
-    bool plausible = validity != INVALID && chunk_fits_type(clr, chunk, chunk->method_table) != INVALID;
+    enum validity fit = chunk_fits_type(clr, chunk, chunk->method_table);
+    bool plausible = validity != INVALID && fit != INVALID;
     bool may_be_unlisted = first.kind == METHOD_DYNAMIC ||
                            (first.kind == METHOD_INSTANTIATED && !method_is_generic_definition(clr, &first));
     if (plausible && may_be_unlisted)
         return chunk->method_table;
     uint64_t owner = owner_among_loaded_types(clr, chunk->address);
-    if (!owner && !clr_types(clr)->whole)
+    if (!owner && !clr_types(clr)->whole && !may_be_unlisted && (!plausible || fit != VALID))
         owner = owner_nearby(clr, chunk);
     if (!owner && first.kind == METHOD_INSTANTIATED)
         owner = owner_of_definition(clr, &first);

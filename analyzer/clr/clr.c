@@ -3,6 +3,7 @@
 #include "base/budgets.h"
 #include "clr/gc_heap.h"
 #include "clr/module.h"
+#include "clr/salvage.h"
 #include "layout/select.h"
 
 enum {
@@ -10,17 +11,23 @@ enum {
     USER_ADDRESS_BITS = 48,
 };
 
-struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image, struct error *error)
+struct clr *clr_create(struct process *process, struct image *image, const struct layout *layout)
 {
     struct clr *clr = allocate(1, sizeof *clr);
-    if (layout_select(process, preferred, image, &clr->layout, error) != LAYOUT_FOUND) {
-        free(clr);
-        return NULL;
-    }
     clr->process = process;
-    clr->image = *image;
+    clr->image = image;
+    clr->layout = *layout;
     pthread_mutex_init(&clr->lock, NULL);
     return clr;
+}
+
+struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image, struct error *error)
+{
+    struct layout layout;
+    enum layout_outcome outcome = layout_select(process, preferred, image, &layout, error);
+    if (outcome == LAYOUT_FOUND)
+        return clr_create(process, *image, &layout);
+    return outcome == LAYOUT_UNUSABLE && process->dump->truncated ? clr_salvage(process, *image) : NULL;
 }
 
 void clr_close(struct clr *clr)
@@ -37,6 +44,8 @@ void clr_close(struct clr *clr)
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
+    map_free(&clr->found_globals);
+    vector_free(&clr->found_sections);
     pthread_mutex_destroy(&clr->lock);
     arena_free(&clr->arena);
     free(clr);
@@ -59,7 +68,8 @@ uint64_t clr_pointer(struct clr *clr, uint64_t address)
 
 uint64_t clr_global(struct clr *clr, enum layout_key global)
 {
-    return clr_pointer(clr, clr_value(clr, global));
+    return clr_has(clr, global) ? clr_pointer(clr, clr_value(clr, global))
+                                : map_get_address(&clr->found_globals, global);
 }
 
 const char *clr_utf8(struct clr *clr, uint64_t address)

@@ -17,6 +17,10 @@ struct clr {
     struct arena arena;
     pthread_mutex_t lock; /* held by parallel heap walkers whenever they leave the dump's bytes */
 
+    /* What salvage.c found in place of lost globals: their values by key, and the RangeSections. */
+    struct map found_globals;
+    address_list found_sections;
+
     /* Caches, each owned by the file of its name. */
     const char *version;
     struct module_list *modules;
@@ -35,6 +39,7 @@ struct clr {
  */
 struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image,
                      struct error *error);
+struct clr *clr_create(struct process *process, struct image *image, const struct layout *layout);
 void clr_close(struct clr *clr);
 
 /* 10.0.12, or as much of it as the dump tells. */

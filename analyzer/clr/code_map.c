@@ -43,11 +43,16 @@ static uint64_t section_in_list(struct clr *clr, uint64_t address)
     return 0;
 }
 
-bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range)
+static uint64_t section_among_found(struct clr *clr, uint64_t address)
 {
-    uint64_t section = (clr_has(clr, global_m_CodeRangeList) ? section_in_list : section_in_map)(clr, address);
-    if (!section)
-        return false;
+    vector_each (section, &clr->found_sections)
+        if (address >= clr_get(clr, *section, RangeSection_begin) && address < clr_get(clr, *section, RangeSection_end))
+            return *section;
+    return 0;
+}
+
+bool code_range_read(struct clr *clr, uint64_t section, struct code_range *range)
+{
     bool is_code_heap = clr_get(clr, section, RangeSection__flags) & RANGE_IS_CODE_HEAP;
     *range = (struct code_range){
         .begin = clr_get(clr, section, RangeSection_begin),
@@ -55,7 +60,15 @@ bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range)
         .code_heap = is_code_heap ? clr_get(clr, section, RangeSection__pHeapList) : 0,
         .module = is_code_heap ? 0 : clr_get(clr, section, RangeSection__pR2RModule),
     };
-    return address >= range->begin && address < range->end;
+    return range->begin < range->end;
+}
+
+bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range)
+{
+    uint64_t section = clr->found_sections.count              ? section_among_found(clr, address)
+                       : clr_has(clr, global_m_CodeRangeList) ? section_in_list(clr, address)
+                                                              : section_in_map(clr, address);
+    return section && code_range_read(clr, section, range) && address >= range->begin && address < range->end;
 }
 
 bool code_read(struct clr *clr, const struct code *code, uint64_t address, void *buffer, size_t size)

@@ -13,6 +13,7 @@ struct runtime_function {
     uint64_t start, end, unwind_info;
 };
 
+bool code_range_read(struct clr *clr, uint64_t section, struct code_range *range);
 bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range);
 bool runtime_function_read(struct clr *clr, const struct code *code, const struct code_range *range, uint64_t table,
                            uint64_t index, struct runtime_function *function);

@@ -188,8 +188,9 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
     heap->gaps.count = reader.gaps.count;
     heap->saved = objects_are_saved(clr, heap);
     if (!heap->saved)
-        heap->problem = clr_has(clr, global_g_gcDacGlobals) ? "the dump does not hold the GC heap"
-                                                            : "the layout does not describe the GC";
+        heap->problem = clr_has(clr, global_g_gcDacGlobals) || clr->found_globals.count
+                            ? "the dump does not hold the GC heap"
+                            : "the layout does not describe the GC";
     vector_free(&reader.segments);
     vector_free(&reader.gaps);
     map_free(&reader.seen);

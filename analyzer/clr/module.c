@@ -100,7 +100,7 @@ static struct module *read_module(struct clr *clr, uint64_t address, bool listed
     return module;
 }
 
-static uint64_t module_of_list_element(struct clr *clr, uint64_t element)
+uint64_t module_of_list_element(struct clr *clr, uint64_t element)
 {
     if (clr_has(clr, DomainAssembly_m_pModule))
         return clr_get(clr, element, DomainAssembly_m_pModule);

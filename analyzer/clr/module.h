@@ -32,6 +32,8 @@ const struct module_list *clr_modules(struct clr *clr);
 struct module *clr_module_at(struct clr *clr, uint64_t address);
 /* NULL when neither the dump nor a file has it. `module` may be NULL. */
 struct metadata *module_metadata(struct clr *clr, struct module *module);
+/* The Module of an element of the AppDomain's list. */
+uint64_t module_of_list_element(struct clr *clr, uint64_t element);
 void modules_close(struct clr *clr);
 
 /* `map` is a member such as Module_m_TypeDefToMethodTableMap. The entry's address, or 0. */

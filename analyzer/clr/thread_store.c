@@ -6,6 +6,8 @@
 enum {
     /* What the runtime writes over the OS id of a thread that has ended or failed to start. */
     SWITCHED_OUT_ID = (int)0xbaadf00d,
+    LONGEST_ID_BITS = 40,
+    LARGEST_STACK_BITS = 47, /* an unlimited stack reaches down to the next mapping */
 };
 
 struct store_walk {
@@ -54,12 +56,11 @@ static bool dispenser_lists(struct store_walk *walk, const struct clr_thread *th
 
 static bool looks_like_a_thread(struct store_walk *walk, const struct clr_thread *thread)
 {
-    if (dispenser_lists(walk, thread))
-        return true;
-    bool frame_fits = !clr_has(walk->clr, Thread_m_pFrame) || thread->top_frame == UINT64_MAX ||
-                      (thread->top_frame >= thread->stack_limit && thread->top_frame < thread->stack_base);
-    return thread->managed_id && thread->managed_id <= MAX_MANAGED_THREADS && frame_fits &&
-           thread->stack_limit <= thread->stack_base;
+    return dispenser_lists(walk, thread) ||
+           (thread->managed_id && thread->managed_id <= MAX_MANAGED_THREADS && !(thread->os_id >> LONGEST_ID_BITS) &&
+            !((thread->stack_base - thread->stack_limit) >> LARGEST_STACK_BITS) &&
+            (thread->stack_base || !clr_thread_is_live(thread) || !clr_has(walk->clr, Thread_m_CacheStackBase)) &&
+            clr_get(walk->clr, thread->address, Thread_m_fPreemptiveGCDisabled) <= 1);
 }
 
 static void add_thread(struct store_walk *walk, const struct clr_thread *thread)
