@@ -5,8 +5,8 @@
 
 #include "base/budgets.h"
 #include "base/file.h"
+#include "base/late_library.h"
 #include "checks/console_log.h"
-#include "triage/late_library.h"
 
 /* Of the common engines, PCRE2 is the nearest to .NET's. */
 #define PCRE2_FUNCTIONS(X)                                                                                             \
