@@ -222,6 +222,15 @@ static void take_anchor(const struct walker *walker, const struct runtime_frame 
     next->has_signal = anchor->shape == FRAME_FAULT;
 }
 
+/* A P/Invoke's Frame holds the sp from before any stackalloc, and in ReadyToRun code a pc from before the call. */
+static bool is_pinvoke_from(const struct walker *walker, const struct runtime_frame *anchor,
+                            const struct position *caller)
+{
+    return anchor->shape == FRAME_INLINED_CALL && !caller->interrupted &&
+           (anchor->caller.pc == caller->registers.pc ||
+            sp_of(walker, &anchor->caller) == sp_of(walker, &caller->registers));
+}
+
 static bool advance(struct walker *walker, const struct code *code, struct position *position)
 {
     struct position next = *position;
@@ -233,12 +242,10 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     const struct runtime_frame *anchor = pending_anchor(walker);
     if (anchor && (step != STEP_TAKEN || anchor_is_better(walker, anchor, &next, code && code->kind != CODE_STUB))) {
         take_anchor(walker, anchor, &next, step);
+    } else if (anchor && !code && is_pinvoke_from(walker, anchor, &next)) {
+        /* SOS shows the Frame's pc, and so does a dump whose native frames cannot be unwound. */
+        next.registers.pc = anchor->caller.pc;
     } else if (step == STEP_TAKEN) {
-        /* ReadyToRun code links its Frame a few instructions before the call. SOS shows that address, and so must a
-         * dump whose native frames cannot be unwound. */
-        if (anchor && anchor->shape == FRAME_INLINED_CALL && !code && !next.interrupted &&
-            sp_of(walker, &anchor->caller) == sp_of(walker, &next.registers))
-            next.registers.pc = anchor->caller.pc;
         anchor = NULL;
     } else {
         bool readable = dump_status(walker->target->dump, sp_of(walker, &position->registers)) == MEMORY_PRESENT;
