@@ -92,6 +92,9 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
     bool small = broken->found && broken->resumed - broken->address < LONGEST_SMALL_BREAK;
     if (broken->stop == HEAP_ABSENT)
         return "the dump lacks part of the GC heap";
+    /* Early releases of .NET 8 froze objects of collectible types, which then outlived their types. */
+    if (segment->frozen && broken->found % 8 == 0 && broken->found >> 32 && !(broken->found >> 47))
+        return "a frozen object has outlived its type";
     if (old && clr_gc_heap(check->clr)->background_sweeping)
         return "a background GC is sweeping part of the heap";
     if (is_being_allocated(check, broken) || (takes_new_objects && !small && someone_may_be_allocating(check)))

@@ -13,6 +13,8 @@ struct reset {
 struct precode_check {
     struct check *check;
     VECTOR(struct reset) resets;
+    struct map seen;     /* for each 512 bytes of stub pages, a bit for each precode in them that has been checked */
+    address_list blocks; /* the keys of `seen` */
 };
 
 enum {
@@ -20,6 +22,7 @@ enum {
     RELEVANT_AS_RUNNING = 2,
     MOST_RESETS_REPORTED = 50,
     STUB_HEAP_REACH = 1 << 20,
+    BLOCK_SIZE = 512,
 };
 
 static struct finding *report(struct check *check, enum finding_kind kind, const struct method *method,
@@ -99,6 +102,17 @@ static uint64_t follow(struct clr *clr, const struct method *method, uint64_t ta
     return 0;
 }
 
+/* True the first time. */
+static bool mark_seen(struct precode_check *state, uint64_t address)
+{
+    uint64_t block = address - address % BLOCK_SIZE, bit = UINT64_C(1) << address % BLOCK_SIZE / 8;
+    uint64_t bits = map_get_address(&state->seen, block);
+    if (!bits)
+        vector_push(&state->blocks, block);
+    map_put_address(&state->seen, block, bits | bit);
+    return !(bits & bit);
+}
+
 static void check_precode(struct precode_check *state, const struct method *method, uint64_t address)
 {
     struct check *check = state->check;
@@ -107,6 +121,7 @@ static void check_precode(struct precode_check *state, const struct method *meth
     if (!precode_read(clr, address, &precode))
         return;
     check->result->examined++;
+    mark_seen(state, address);
     if (precode.method != method->address) {
         report_wrong_word(check, FINDING_PRECODE_WRONG_METHOD, method, &precode,
                           method_is_valid(clr, precode.method) ? precode.method : 0);
@@ -121,6 +136,29 @@ static void check_precode(struct precode_check *state, const struct method *meth
         if (wrong || (callee && !may_forward_to(clr, method, callee)))
             report_wrong_word(check, FINDING_PRECODE_WRONG_TARGET, method, &precode, callee);
     }
+}
+
+/* A pointer to a virtual method is a precode that no MethodDesc leads to. It lies among those that one does. */
+static void check_following_precodes(struct precode_check *state, uint64_t address)
+{
+    struct clr *clr = state->check->clr;
+    uint64_t size = clr_value(clr, sizeof_FixupPrecode);
+    struct precode precode;
+    struct method method;
+    for (address += size; mark_seen(state, address) && precode_read(clr, address, &precode); address += size)
+        if (precode.target && method_is_valid(clr, precode.method) && method_read(clr, precode.method, &method))
+            check_precode(state, &method, address);
+}
+
+static void check_unlisted_precodes(struct precode_check *state)
+{
+    address_list checked = {0};
+    vector_each (block, &state->blocks)
+        for (uint64_t bits = map_get_address(&state->seen, *block); bits; bits &= bits - 1)
+            vector_push(&checked, *block + 8 * (uint64_t)__builtin_ctzll(bits));
+    vector_each (address, &checked)
+        check_following_precodes(state, *address);
+    vector_free(&checked);
 }
 
 static bool assert_implicates_precodes(const struct analysis *analysis)
@@ -200,9 +238,13 @@ void check_precodes(struct check *check)
                 check_precode(&state, &method, stable);
         }
     }
+    if (clr_has(check->clr, constant_stub_page_size))
+        check_unlisted_precodes(&state);
     if (state.resets.count)
         report_resets(&state);
     vector_free(&state.resets);
+    vector_free(&state.blocks);
+    map_free(&state.seen);
     if (!check->result->examined)
         check_skipped(check, "the dump holds no precodes");
     else if (!clr_types(check->clr)->whole)
