@@ -146,7 +146,15 @@ void check_crash(struct check *check)
     death.site = crash_site(check->target, death.thread, death.stack);
     if (death.thread->managed)
         death.last_thrown = clr_exception(check->clr, clr_thread_last_thrown(check->clr, death.thread->managed));
-    if (!check->target->dump->signal.sender && (report_stack_overflow(&death) || report_runtime_abort(&death)))
+    bool from_outside = check->target->dump->signal.sender;
+    if (!from_outside && report_stack_overflow(&death))
+        return;
+    /* A handler that answers a fault with abort() is not the cause. */
+    if (!from_outside && death.site && signal_is_fault(death.site->signal.name) && !signal_is_fault(crash->signal)) {
+        report_signal(&death, death.site->signal);
+        return;
+    }
+    if (!from_outside && report_runtime_abort(&death))
         return;
     /* An assert ends in a signal, which then says nothing more. */
     bool after_assert = check->analysis->finding_counts[FINDING_ASSERT] &&

@@ -73,12 +73,14 @@ static struct finding *report_files(struct check *check, enum finding_kind kind,
                                     bool (*selects)(const struct process_file *), const char *problem)
 {
     struct text names = {0};
-    json_t *files = json_array();
+    json_t *files = json_array(), *seen = json_object();
     const char *first = NULL;
     vector_each (entry, &check->target->process->files) {
         const struct process_file *file = *entry;
-        if (!selects(file))
+        /* Two load contexts can each have loaded the same assembly. */
+        if (!selects(file) || json_object_get(seen, file->recorded_path))
             continue;
+        json_object_set_new_nocheck(seen, file->recorded_path, json_true());
         first = first ? first : file->recorded_path;
         if (json_array_size(files) < MOST_FILES_NAMED)
             text_format(&names, "%s%s", names.length ? ", " : "", path_name(file->recorded_path));
@@ -93,6 +95,7 @@ static struct finding *report_files(struct check *check, enum finding_kind kind,
         add_evidence(finding, "files", json_incref(files));
     }
     json_decref(files);
+    json_decref(seen);
     text_free(&names);
     return finding;
 }

@@ -138,7 +138,10 @@ static void check_precode(struct precode_check *state, const struct method *meth
     }
 }
 
-/* A pointer to a virtual method is a precode that no MethodDesc leads to. It lies among those that one does. */
+/*
+ * A pointer to a virtual method is a precode that no MethodDesc leads to. It lies among those that one does, as do the
+ * stale precodes of dynamic methods that have been freed.
+ */
 static void check_following_precodes(struct precode_check *state, uint64_t address)
 {
     struct clr *clr = state->check->clr;
@@ -146,7 +149,8 @@ static void check_following_precodes(struct precode_check *state, uint64_t addre
     struct precode precode;
     struct method method;
     for (address += size; mark_seen(state, address) && precode_read(clr, address, &precode); address += size)
-        if (precode.target && method_is_valid(clr, precode.method) && method_read(clr, precode.method, &method))
+        if (precode.target && method_is_valid(clr, precode.method) && method_read(clr, precode.method, &method) &&
+            method.kind != METHOD_DYNAMIC)
             check_precode(state, &method, address);
 }
 

@@ -53,7 +53,9 @@ static void print_findings(struct printer *printer, const struct analysis *analy
 {
     unsigned seen[FINDING_KIND_COUNT] = {0};
     if (!analysis_has_errors(analysis)) {
-        print(printer, STYLE_STRONG, "no crash, corruption or deadlock found");
+        bool partial = analysis_find(analysis, FINDING_TRUNCATED) || analysis_find(analysis, FINDING_UNKNOWN_LAYOUT);
+        print(printer, STYLE_STRONG, "no crash, corruption or deadlock found%s",
+              partial ? " in what could be read" : "");
         end_line(printer);
     }
     vector_each (entry, &analysis->findings) {
