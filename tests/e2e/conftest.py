@@ -16,6 +16,12 @@ from harness.triage import private_cache  # noqa: E402, F401
 BUILDS = program.builds()
 
 
+def pytest_sessionstart():
+    for build in BUILDS.values():
+        if not build.path.is_file():
+            raise pytest.UsageError(f"{build.path} is not built; scripts/test builds it")
+
+
 @pytest.fixture(params=BUILDS)
 def rtdump(request):
     """The program. A test that takes it runs once for each build."""
