@@ -411,8 +411,18 @@ static void read_line(struct parser *parser, struct record *record)
 
 static void read_lines(struct parser *parser, char *start, const char *end)
 {
-    for (char *at = start; (at = memchr(at, '\n', (size_t)(end - at)));)
-        *at++ = 0;
+    /* Blanks at a line's end go too. */
+    char *out = start;
+    for (const char *line = start; line < end;) {
+        size_t length = strcspn(line, "\n"), kept = length;
+        while (kept && isblank((unsigned char)line[kept - 1]))
+            kept--;
+        memmove(out, line, kept);
+        out[kept] = 0;
+        out += kept + 1;
+        line += length + 1;
+    }
+    end = out;
     const struct console_log *log = parser->log;
     for (const char *line = start; line < end;) {
         if (log->asserts.count + log->last_words.count + parser->repeated_asserts >= MAX_LOG_ENTRIES)

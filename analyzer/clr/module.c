@@ -26,8 +26,16 @@ static const char *read_utf16_path(struct clr *clr, uint64_t address)
     return text_finish(&path, &clr->arena);
 }
 
+/* The Module points to its name in the metadata. That lies behind all IL and tables, so it moves with most edits. */
+static bool name_is_in_place(const struct module *module, const char *name, struct bytes bytes, uint64_t address)
+{
+    uint64_t pointer = clr_get(module->clr, module->address, Module_m_pSimpleName);
+    return !name || pointer - module->base >= module->size ||
+           pointer - address == (uint64_t)((const uint8_t *)name - bytes.data);
+}
+
 /* The runtime sized its lookup maps by the metadata that it loaded. */
-static bool metadata_fits(void *context, struct bytes bytes)
+static bool metadata_fits(void *context, struct bytes bytes, uint64_t address)
 {
     const struct module *module = context;
     struct metadata *metadata = metadata_open(bytes, NULL);
@@ -36,7 +44,8 @@ static bool metadata_fits(void *context, struct bytes bytes)
     const char *name = metadata_assembly_name(metadata);
     uint32_t types = module_map_rows(module->clr, module, Module_m_TypeDefToMethodTableMap);
     uint32_t methods = module_map_rows(module->clr, module, Module_m_MethodDefToDescMap);
-    bool fits = (!name || !module->simple_name || strcmp(name, module->simple_name) == 0) &&
+    bool fits = name_is_in_place(module, name, bytes, address) &&
+                (!name || !module->simple_name || strcmp(name, module->simple_name) == 0) &&
                 (!types || types - metadata_row_count(metadata, TABLE_TYPE_DEF) <= 2) &&
                 (!methods || methods == metadata_row_count(metadata, TABLE_METHOD_DEF) + 1);
     metadata_close(metadata);

@@ -3,6 +3,7 @@
 #include "base/budgets.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "image/symbols.h"
 
 enum {
     COMPARED_PAGE_SIZE = 4096,
@@ -15,9 +16,12 @@ struct pe_image {
     struct arena arena;
     struct map copies; /* by RVA and size */
     size_t copied_size;
-    bool headers_read, dump_has_headers, file_sought;
+    bool headers_read, dump_has_headers;
     struct pe_headers dump_headers, file_headers;
     struct process_file *file;
+    struct bytes contents; /* of the assembly, in that file */
+    struct image *host;    /* of the single-file bundle that holds the assembly, or NULL */
+    uint64_t bundle_offset;
 };
 
 /* A small dump may lack the runtime's copy of the path, while its list of mapped files has it. */
@@ -31,12 +35,23 @@ static const char *find_path(struct pe_image *image, const struct pe_location *l
                                                                                                    : NULL;
 }
 
+/* The runtime maps a bundled assembly from the host's own file, and gives it a path at which there is nothing. */
+static void find_bundle(struct pe_image *image)
+{
+    const struct dump_mapping *mapping = dump_mapping_at(image->process->dump, image->location.base);
+    image->host =
+        mapping && mapping->file_offset ? process_image_named(image->process, path_name(mapping->path)) : NULL;
+    if (mapping && image->host)
+        image->bundle_offset = mapping->file_offset + (image->location.base - mapping->start);
+}
+
 struct pe_image *pe_image_create(struct process *process, const struct pe_location *location)
 {
     struct pe_image *image = allocate(1, sizeof *image);
     image->process = process;
     image->location = *location;
     image->location.path = find_path(image, location);
+    find_bundle(image);
     return image;
 }
 
@@ -59,11 +74,9 @@ const char *pe_image_path(const struct pe_image *image)
     return image->location.path;
 }
 
-/* An assembly in a single-file bundle is a part of the host's file, which the process knows how to find. */
 static struct bytes view(struct pe_image *image, uint64_t address, uint64_t most)
 {
-    struct bytes bytes =
-        image->location.path ? dump_view(image->process->dump, address) : process_view(image->process, address);
+    struct bytes bytes = dump_view(image->process->dump, address);
     return bytes.size > most ? bytes_slice(bytes, 0, most) : bytes;
 }
 
@@ -169,10 +182,18 @@ static struct likeness compare_with_dump(const struct pe_image *image, struct by
     return likeness;
 }
 
+static struct bytes assembly_in(const struct pe_image *image, struct bytes file)
+{
+    bool has_size = image->host && !image->location.mapped && image->location.size;
+    return has_size ? bytes_slice(file, image->bundle_offset, image->location.size)
+                    : bytes_from(file, image->bundle_offset);
+}
+
 static enum file_state judge_file(void *context, struct bytes candidate, char identity[static 64])
 {
     struct pe_image *image = context;
     struct pe_headers headers;
+    candidate = assembly_in(image, candidate);
     if (!pe_parse_headers(candidate, &headers))
         return FILE_WRONG;
     pe_format_identity(&headers, identity);
@@ -190,13 +211,19 @@ static enum file_state judge_file(void *context, struct bytes candidate, char id
     if (likeness.equal_bytes >= LEAST_BYTES_THAT_IDENTIFY)
         return FILE_VERIFIED;
     const struct pe_location *location = &image->location;
-    bool fits = !location->metadata_fits || location->metadata_fits(location->context, pe_file_metadata(candidate));
+    struct bytes cli = pe_file_bytes(candidate, &headers, pe_directory(&headers, PE_DIRECTORY_CLI));
+    struct pe_range range = pe_range_at(cli, CLI_METADATA);
+    struct bytes metadata = pe_file_bytes(candidate, &headers, range);
+    if (!metadata.data)
+        return FILE_WRONG;
+    uint64_t address = location->base + (location->mapped ? range.rva : (uint64_t)(metadata.data - candidate.data));
+    bool fits = !location->metadata_fits || location->metadata_fits(location->context, metadata, address);
     return fits ? FILE_UNVERIFIED : FILE_WRONG;
 }
 
 static void back_memory_with_file(struct pe_image *image)
 {
-    struct bytes file = image->file->contents;
+    struct bytes file = image->contents;
     if (!image->location.mapped) {
         process_back_range(image->process, image->location.base, file);
         return;
@@ -218,26 +245,42 @@ static void back_memory_with_file(struct pe_image *image)
     }
 }
 
+/* All programs built on one runtime have hosts with one build id, so the assembly inside must fit as well. */
+static struct process_file *find_host_file(struct pe_image *image, const char *wanted_identity)
+{
+    char identity[64];
+    struct process_file *file = image_file(image->process, image->host);
+    if (!file->contents.data || judge_file(image, file->contents, identity) == FILE_VERIFIED)
+        return file;
+    return process_find_file(image->process, image->host->path, wanted_identity, judge_file, image);
+}
+
 static bool open_file(struct pe_image *image)
 {
-    if (!image->file_sought && image->location.path) {
-        image->file_sought = true;
-        char identity[64];
-        const struct pe_headers *wanted = dump_headers(image);
-        if (wanted)
-            pe_format_identity(wanted, identity);
-        image->file = process_find_file(image->process, image->location.path,
-                                        wanted ? arena_string(&image->arena, identity) : NULL, judge_file, image);
+    if (image->file || (!image->location.path && !image->host))
+        return image->contents.data;
+    char formatted[64];
+    const struct pe_headers *wanted = dump_headers(image);
+    if (wanted)
+        pe_format_identity(wanted, formatted);
+    const char *identity = wanted ? formatted : NULL;
+    if (image->host) {
+        image->file = find_host_file(image, identity);
+    } else {
+        image->file = process_find_file(image->process, image->location.path, identity, judge_file, image);
         process_download_file(image->process, image->file, FILE_KIND_PE, judge_file, image);
-        if (pe_parse_headers(image->file->contents, &image->file_headers))
-            back_memory_with_file(image);
     }
-    return image->file && image->file->contents.data;
+    struct bytes contents = assembly_in(image, image->file->contents);
+    if (pe_parse_headers(contents, &image->file_headers)) {
+        image->contents = contents;
+        back_memory_with_file(image);
+    }
+    return image->contents.data;
 }
 
 static void note_miss(struct pe_image *image)
 {
-    if (image->file && !image->file->contents.data)
+    if (image->file && !image->contents.data)
         image->file->missed = true;
 }
 
@@ -264,7 +307,7 @@ struct bytes pe_image_optional_bytes(struct pe_image *image, struct pe_range ran
     struct bytes bytes = read_memory(image, offset, range.size);
     if (bytes.data || !open_file(image))
         return bytes;
-    return pe_file_bytes(image->file->contents, &image->file_headers, range);
+    return pe_file_bytes(image->contents, &image->file_headers, range);
 }
 
 struct bytes pe_image_bytes(struct pe_image *image, uint32_t rva, uint32_t size)
@@ -290,8 +333,7 @@ struct bytes pe_image_metadata(struct pe_image *image)
 const struct process_file *pe_image_find_pdb(struct pe_image *image, const char *name, const char *identity,
                                              file_judge *judge, void *context)
 {
-    const struct dump_mapping *bundle = dump_mapping_at(image->process->dump, image->location.base);
-    const char *beside = image->location.path ? image->location.path : bundle ? bundle->path : "/";
+    const char *beside = image->host ? image->host->path : image->location.path ? image->location.path : "/";
     const char *path = arena_format(&image->arena, "%.*s%s", (int)(path_name(beside) - beside), beside, name);
     /* Most PDBs are missing. With no identity given, that costs no search among files of other names. */
     struct process_file *file = process_find_file(image->process, path, NULL, judge, context);

@@ -12,10 +12,11 @@ struct pe_image;
 struct pe_location {
     uint64_t base, size;
     bool mapped;      /* sections lie at their RVAs, not at their file offsets */
-    const char *path; /* NULL for an assembly that was loaded from memory or from a single-file bundle */
+    const char *path; /* NULL for an assembly that was loaded from memory */
     const char *name; /* the assembly's simple name, or NULL */
-    /* Asked about a file when the dump holds no PE stamp to compare; false refuses it. May be NULL. */
-    bool (*metadata_fits)(void *context, struct bytes metadata);
+    /* Asked when the dump holds nothing to compare a file with; false refuses it. `address` is where the process would
+     * have had that metadata. May be NULL. */
+    bool (*metadata_fits)(void *context, struct bytes metadata, uint64_t address);
     void *context;
 };
 

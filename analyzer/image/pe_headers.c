@@ -87,12 +87,3 @@ struct bytes pe_file_bytes(struct bytes file, const struct pe_headers *headers, 
         return (struct bytes){0};
     return bytes_slice(file, offset, range.size);
 }
-
-struct bytes pe_file_metadata(struct bytes file)
-{
-    struct pe_headers headers;
-    if (!pe_parse_headers(file, &headers))
-        return (struct bytes){0};
-    struct bytes cli = pe_file_bytes(file, &headers, pe_directory(&headers, PE_DIRECTORY_CLI));
-    return pe_file_bytes(file, &headers, pe_range_at(cli, CLI_METADATA));
-}

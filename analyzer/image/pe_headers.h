@@ -41,7 +41,6 @@ bool pe_file_offset(const struct pe_headers *headers, struct pe_range range, uin
 
 /* From a whole file, or none. */
 struct bytes pe_file_bytes(struct bytes file, const struct pe_headers *headers, struct pe_range range);
-struct bytes pe_file_metadata(struct bytes file);
 
 /* Offsets in the CLI header, each of a range. */
 enum {

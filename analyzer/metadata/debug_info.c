@@ -27,7 +27,7 @@ static uint32_t read_number(struct nibble_reader *reader)
 {
     uint32_t value = 0;
     for (unsigned count = 0; count < 11 && reader->position / 2 < reader->bytes.size; count++) {
-        unsigned nibble = reader->bytes.data[reader->position / 2] >> (reader->position % 2 * 4);
+        unsigned nibble = (unsigned)reader->bytes.data[reader->position / 2] >> (reader->position % 2 * 4);
         reader->position++;
         value = value << 3 | (nibble & 7);
         if (!(nibble & 8))

@@ -68,6 +68,8 @@ static void append_details(const struct bucket *bucket, struct text *out)
     vector_each (result, bucket)
         append_text(out, "<li>", result->path, result->has_dump ? "</li>\n" : " (no dump)</li>\n");
     text_append(out, "</ul></details>\n");
+    if (!example->finding)
+        return;
     struct text issue = {0};
     append_known_issue_json(&issue, example->signature);
     append_text(out, "<details><summary>Known Issue JSON</summary><pre>", text_string(&issue), "</pre></details>");

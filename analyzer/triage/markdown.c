@@ -90,6 +90,8 @@ static void append_bucket(const struct bucket *bucket, struct text *out, struct 
         append_block(out, "text", bucket->example->report);
         text_append(out, "\n</details>\n");
     }
+    if (!bucket->example->finding)
+        return;
     struct text issue = {0};
     append_known_issue_json(&issue, bucket->example->signature);
     text_append(out, "\nKnown Issue:\n\n");

@@ -73,12 +73,13 @@ def test_a_job_on_an_unreliable_server_gives_the_same_buckets(every_build, job):
 
 
 @pytest.mark.parametrize("pattern", ["workitems/*", "workitems/*/core*"])
-def test_gnu_parallel_and_a_merge_give_the_report_of_one_run(rtdump, job, pattern):
-    command = f"{shlex.quote(str(rtdump.path))} triage --json {{}}"
+def test_gnu_parallel_and_a_merge_give_the_report_of_one_run(every_build, job, pattern):
+    plain, rtdump = every_build[0], every_build[-1]
+    command = f"{shlex.quote(str(plain.path))} triage --json {{}}"
     parts = subprocess.run(["parallel", command, ":::", *job.glob(pattern)], capture_output=True, text=True).stdout
     for form in ("json", "html") if pattern == "workitems/*" else ("table",):
         merged = rtdump.run("triage", "--format", form, "--merge", "-", input=parts)
-        assert (merged.returncode, merged.stdout) == (1, rtdump.run("triage", "--format", form, job).stdout)
+        assert (merged.returncode, merged.stdout) == (1, plain.run("triage", "--format", form, job).stdout)
 
 
 def test_dumps_are_found_by_content_and_bad_ones_are_rows(rtdump, tmp_path):

@@ -69,6 +69,7 @@ static void every_format_reads_the_same_however_it_was_saved(void **state)
         {"", "", "\n"},
         {"\xef\xbb\xbf", "", "\r\n"},
         {"", "", "\r"},
+        {"", "", " \t\n"},
         {"", "2026-01-02T03:04:05.%d123Z ", "\r\n"},
         {"", "[1/2/2026 3:04:%d PM] ", "\n"},
         {"\x1b]0;title\a", "\x1b[36mtests-1 |\x1b[0m \x1b[1;31m", "\x1b[m\x1b(B\n"},
