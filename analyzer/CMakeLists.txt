@@ -28,8 +28,10 @@ if(RTDUMP_SANITIZE)
     target_link_options(librtdump PUBLIC -fsanitize=address,undefined)
 endif()
 
+add_subdirectory(tui)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(rtdump ${cli_sources})
 target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
-target_link_libraries(rtdump PRIVATE librtdump rtdump_sos)
+target_link_libraries(rtdump PRIVATE librtdump rtdump_tui rtdump_sos)
 install(TARGETS rtdump)

@@ -112,4 +112,9 @@ enum {
     MAX_ASSERT_SEARCH = 512 << 20,
 };
 
+/* The thread browser */
+enum {
+    MAX_COMMAND_OUTPUT = 512 << 20,
+};
+
 /* Front ends */

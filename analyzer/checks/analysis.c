@@ -58,6 +58,8 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         struct check_result result = {.id = CHECKS[i].id, .noun = CHECKS[i].noun};
         struct check check = {analysis, target, target->clr, &result};
+        if (options->before_check)
+            options->before_check(options->context, CHECKS[i].id, i, COUNT_OF(CHECKS));
         if (CHECKS[i].needs_runtime && !target->clr)
             check_skipped(&check, target->runtime_image ? "the runtime cannot be read" : "no .NET runtime was found");
         else

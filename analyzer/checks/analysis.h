@@ -77,6 +77,9 @@ struct analysis_options {
     const char *log_path; /* NULL looks beside the dump */
     bool no_files;
     bool deep;
+    /* For showing progress. May be NULL. */
+    void (*before_check)(void *context, const char *id, size_t done, size_t total);
+    void *context;
 };
 
 struct analysis {

@@ -2,6 +2,7 @@
 #pragma once
 
 int report_command(int argc, char **argv);
+int tui_command(int argc, char **argv);
 int sos_command(int argc, char **argv);
 int triage_command(int argc, char **argv);
 

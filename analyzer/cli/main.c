@@ -12,6 +12,7 @@ struct command {
 /* The first runs when no other is named. */
 static const struct command COMMANDS[] = {
     {"", report_command, "[OPTIONS] DUMP", "name the cause"},
+    {"tui", tui_command, "[OPTIONS] DUMP", "browse threads, frames and memory"},
     {"sos", sos_command, "[OPTIONS] DUMP [-c CMD]...", "SOS commands; a prompt without -c"},
     {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause"},
 };

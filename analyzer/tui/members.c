@@ -1,0 +1,85 @@
+/* A runtime structure member by member, as the layout describes it. */
+#include "tui/address.h"
+#include "tui/page.h"
+
+static void add_explanation(struct page *page, const char *label, uint64_t value)
+{
+    struct line *line = page_add(page, link_to(LINK_ADDRESS, value));
+    line_format(line, value ? INK_LINK : INK_FAINT, "%9s%-10s", "", label);
+    line_format(line, INK_PLAIN, "0x%" PRIx64 "  ", value);
+    append_address_meaning(page->browser, value, line);
+    page_wrap(page, LABEL_WIDTH + 3);
+}
+
+static void add_damage_rows(struct page *page, struct line *line, const struct finding *finding, uint64_t value,
+                            bool is_pointer)
+{
+    line->link = (struct link){.kind = LINK_FINDING, .finding = finding, .address = finding->damage.address};
+    line_format(line, INK_DAMAGE, "0x%" PRIx64, value);
+    line_append(line, INK_PLAIN, "  ");
+    append_damage(finding, line);
+    page_offer_start(page, START_DAMAGE);
+    page_wrap(page, LABEL_WIDTH + 3);
+    if (is_pointer)
+        add_explanation(page, "found", value);
+    if (finding->damage.expected)
+        add_explanation(page, "expected", finding->damage.expected);
+}
+
+void add_word_rows(struct page *page, struct line *labelled, uint64_t address, size_t size)
+{
+    struct browser *browser = page->browser;
+    uint64_t value = 0;
+    enum memory_status status = process_read(browser->target->process, address, &value, size);
+    const struct finding *finding = damage_within(browser, address, size);
+    labelled->link = link_to(LINK_MEMORY, address);
+    if (!memory_readable(status)) {
+        line_format(labelled, INK_FAINT, "(%s)", memory_status_name(status));
+    } else if (finding) {
+        add_damage_rows(page, labelled, finding, value, size == sizeof value);
+    } else if (size == sizeof value && address_is_known(browser, value)) {
+        labelled->link = link_to(LINK_ADDRESS, value);
+        line_format(labelled, INK_LINK, "0x%" PRIx64, value);
+        line_append(labelled, INK_PLAIN, "  ");
+        append_address_meaning(browser, value, labelled);
+    } else {
+        line_format(labelled, INK_PLAIN, value < 10 ? "%" PRIu64 : "0x%" PRIx64, value);
+        if (value >= 10 && value <= INT32_MAX)
+            line_format(labelled, INK_FAINT, "  %" PRIu64, value);
+    }
+}
+
+struct layout_member {
+    const char *name;
+    uint64_t offset;
+    size_t size;
+};
+
+static int compare_offsets(const void *left, const void *right)
+{
+    const struct layout_member *one = left, *other = right;
+    return one->offset != other->offset ? compare_u64(one->offset, other->offset) : strcmp(one->name, other->name);
+}
+
+void add_member_rows(struct page *page, enum layout_key any_member, uint64_t base)
+{
+    const struct clr *clr = page->browser->clr;
+    VECTOR(struct layout_member) members = {0};
+    size_t widest = 0;
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        if (!is_fellow_member(clr, any_member, key) || layout_keys[key].size > sizeof(uint64_t))
+            continue;
+        const char *name = layout_keys[key].name + strlen(layout_keys[key].subject) + 1;
+        vector_push(&members, (struct layout_member){name, clr_value(clr, key), layout_keys[key].size});
+        widest = strlen(name) > widest ? strlen(name) : widest;
+    }
+    vector_sort(&members, compare_offsets);
+    page_gap(page);
+    vector_each (member, &members) {
+        struct line *line = page_add(page, (struct link){0});
+        line_format(line, INK_FAINT, "+0x%03" PRIx64 " ", member->offset);
+        line_format(line, INK_PLAIN, "%-*s ", (int)widest, member->name);
+        add_word_rows(page, line, base + member->offset, member->size);
+    }
+    vector_free(&members);
+}

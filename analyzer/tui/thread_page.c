@@ -1,0 +1,146 @@
+/* One thread, and the threads that share its stack. */
+#include "tui/page.h"
+#include "unwind/crash.h"
+
+enum {
+    MOST_WAITERS_LISTED = 8,
+};
+
+static void append_thread_name(struct browser *browser, const struct thread *thread, struct line *line)
+{
+    const char *name = roster_member(&browser->roster, thread)->name;
+    if (thread->os_id)
+        line_format(line, INK_PLAIN, "thread %" PRIu64, thread->os_id);
+    else
+        line_format(line, INK_PLAIN, "thread #%td", thread - browser->target->threads.items);
+    if (name)
+        line_format(line, INK_PLAIN, " \"%s\"", name);
+}
+
+void append_thread_title(struct browser *browser, const struct thread *thread, struct line *line)
+{
+    const struct crash *crash = target_crash(browser->target);
+    append_thread_name(browser, thread, line);
+    if (thread->managed)
+        line_format(line, INK_PLAIN, " (managed %" PRIu32 "%s)", thread->managed->managed_id,
+                    thread->managed->in_list ? "" : ", not in the thread store");
+    if (crash && crash->thread == thread && crash->signal)
+        line_format(line, INK_ERROR, ", %s", crash->signal);
+}
+
+void append_marks(struct line *line, unsigned marks)
+{
+    for (enum mark mark = 0; marks >> mark; mark++) {
+        enum ink ink = mark <= MARK_IMPLICATED ? INK_ERROR : mark < MARK_UNSTARTED ? INK_WARNING : INK_FAINT;
+        if (marks >> mark & 1)
+            line_format(line, ink, "%s%s", mark_name(mark), marks >> mark > 1 ? " " : "");
+    }
+}
+
+static void append_lock(struct browser *browser, const struct wait *wait, struct line *line)
+{
+    const char *type = object_type_name(browser->clr, wait->object);
+    line_format(line, INK_PLAIN, "%s 0x%" PRIx64, type ? type : "the object", wait->object);
+}
+
+void add_thread_summary(struct page *page, struct thread *thread)
+{
+    struct browser *browser = page->browser;
+    const struct wait *wait = roster_member(&browser->roster, thread)->wait;
+    if (wait) {
+        struct line *line =
+            page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to(LINK_OBJECT, wait->object));
+        line_append(line, INK_WARNING, "waits ");
+        if (wait->owner)
+            line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to release ", wait->owner->os_id);
+        else
+            line_append(line, INK_PLAIN, "for the unowned lock of ");
+        append_lock(browser, wait, line);
+    }
+    const struct exception *exception = thread_exception(browser->target, thread);
+    /* The runtime marks a fatal error with an exception that was never thrown. */
+    if (exception && (exception->count || exception->message)) {
+        struct line *line = page_add(page, link_to(LINK_EXCEPTION, exception->address));
+        bool current = roster_member(&browser->roster, thread)->marks >> MARK_THROWS & 1;
+        line_append(line, INK_WARNING, current ? "throws " : "last threw ");
+        line_format(line, INK_PLAIN, "%s%s%s", exception->type ? exception->type : "an exception",
+                    exception->message ? ": " : "", exception->message ? exception->message : "");
+        if (current)
+            page_offer_start(page, START_LIKELY);
+    }
+}
+
+static void add_locks(struct page *page, const struct thread *thread)
+{
+    struct browser *browser = page->browser;
+    size_t waiters = 0;
+    vector_each (wait, &browser->roster.waits) {
+        if (wait->waiter == thread)
+            append_lock(browser, wait, page_label(page, "waits on", link_to(LINK_OBJECT, wait->object)));
+        if (wait->owner != thread || waiters++ >= MOST_WAITERS_LISTED)
+            continue;
+        struct line *line = page_label(page, "holds up", link_to_thread(wait->waiter));
+        append_thread_name(browser, wait->waiter, line);
+        line_append(line, INK_PLAIN, " with ");
+        append_lock(browser, wait, line);
+    }
+    if (waiters > MOST_WAITERS_LISTED)
+        page_fact(page, "holds up", (struct link){0}, "%zu more threads", waiters - MOST_WAITERS_LISTED);
+    const struct thread_store *store = browser->clr ? clr_thread_store(browser->clr) : NULL;
+    if (store && (thread == target_thread_at(browser->target, store->holder) ||
+                  thread == target_thread_with_id(browser->target, store->lock_owner_os_id)))
+        page_fact(page, "holds", link_to(LINK_THREAD_STORE, store->address), "the thread store lock");
+}
+
+static void add_runtime_facts(struct page *page, const struct clr_thread *managed)
+{
+    page_fact(page, "Thread", link_to(LINK_RUNTIME_THREAD, managed->address), "0x%" PRIx64 "  %s%s%s", managed->address,
+              managed->cooperative ? "cooperative" : "preemptive",
+              managed->state & THREAD_BACKGROUND ? ", background" : "",
+              managed->state & THREAD_POOL_WORKER ? ", pool worker" : "");
+    page_pointer(page, "object", LINK_OBJECT, clr_thread_object(page->browser->clr, managed));
+}
+
+void build_thread(struct page *page, struct link link)
+{
+    struct browser *browser = page->browser;
+    struct thread *thread = link.thread;
+    const struct member *member = roster_member(&browser->roster, thread);
+    page_name(page, "thread %" PRIu64, thread->os_id);
+    struct line *title = page_add(page, (struct link){0});
+    append_thread_title(browser, thread, title);
+    line_append(title, INK_PLAIN, "  ");
+    append_marks(title, member->marks);
+    vector_each (finding, &browser->analysis->findings)
+        if (finding_names_thread(*finding, thread))
+            line_append(page_label(page, "finding", (struct link){.kind = LINK_FINDING, .finding = *finding}),
+                        INK_PLAIN, (*finding)->id);
+    if (thread->managed)
+        add_runtime_facts(page, thread->managed);
+    add_locks(page, thread);
+    size_t equals = member->stack->group ? member->stack->group->threads.count : 0;
+    if (equals > 1)
+        page_fact(page, "same stack", (struct link){.kind = LINK_GROUP, .thread = thread}, "%zu threads", equals);
+    page_gap(page);
+    add_thread_summary(page, thread);
+    add_stack_rows(page, thread, false);
+}
+
+void build_group(struct page *page, struct link link)
+{
+    struct browser *browser = page->browser;
+    const struct member *first = roster_member(&browser->roster, link.thread);
+    size_t count = 0;
+    vector_each (member, &browser->roster.sorted)
+        count += (*member)->stack == first->stack;
+    page_name(page, "%zu threads", count);
+    page_heading(page, "%zu threads with the same stack", count);
+    vector_each (member, &browser->roster.sorted) {
+        if ((*member)->stack != first->stack)
+            continue;
+        struct line *line = page_add(page, link_to_thread((*member)->thread));
+        append_thread_title(browser, (*member)->thread, line);
+        line_append(line, INK_PLAIN, "  ");
+        append_marks(line, (*member)->marks);
+    }
+}
