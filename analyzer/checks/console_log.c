@@ -428,7 +428,8 @@ static void read_lines(struct parser *parser, char *start, const char *end)
         if (log->asserts.count + log->last_words.count + parser->repeated_asserts >= MAX_LOG_ENTRIES)
             return;
         const char *next = line + strlen(line) + 1;
-        read_line(parser, &(struct record){.line = line, .next = next, .end = end});
+        if (*line)
+            read_line(parser, &(struct record){.line = line, .next = next, .end = end});
         line = next;
     }
 }

@@ -8,6 +8,7 @@
 #include "cli/options.h"
 #include "triage/known_issues.h"
 #include "triage/output.h"
+#include "triage/url.h"
 
 enum {
     LARGEST_NUMBER = 1 << 30,
@@ -102,9 +103,12 @@ static bool gather(const struct options *options, const struct triage_words *wor
 {
     struct error error;
     if (words->merge) {
-        vector_each (path, &options->operands)
+        vector_each (path, &options->operands) {
+            if (is_url(*path))
+                return !complain("--merge takes files, not URLs");
             if (!merge_file(summary, *path, &error))
                 return !complain("%s: %s", *path, error.message);
+        }
         return true;
     }
     struct triage_options triage = {
