@@ -110,3 +110,9 @@ def test_dump_during_a_collection_says_so(dumps, version, rtdump):
     report = rtdump.report(dump.core)
     check_sound(report, dump)
     assert report.finding("gc.in-progress")["severity"] == "note"
+
+
+def test_leftovers_of_unloaded_types_in_the_frozen_heap(dumps, rtdump):
+    """.NET 8.0.0 freezes objects of collectible types. Their MethodTables go away, and nothing reads them again."""
+    dump = dumps.get("8.0.0", "churn-unload")
+    check_sound(rtdump.report(dump.core), dump)
