@@ -15,6 +15,8 @@ static const struct command COMMANDS[] = {
     {"tui", tui_command, "[OPTIONS] DUMP", "browse threads, frames and memory"},
     {"sos", sos_command, "[OPTIONS] DUMP [-c CMD]...", "SOS commands; a prompt without -c"},
     {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause"},
+    {"collect", collect_command, "PID -o FILE", "dump a live process and let it go on"},
+    {"run", run_command, "-o FILE -- COMMAND...", "run a command; dump it if it crashes"},
 };
 
 int print_help(void)
@@ -38,6 +40,10 @@ int print_help(void)
          "                  fetch missing libraries, assemblies and symbols from there\n"
          "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"
          "  --help, --version\n"
+         "\nOptions of collect and run:\n"
+         "  --format macho  write a Mach-O core, not an ELF core\n"
+         "  --timeout TIME  run: dump and kill the command after 90, 10m, 1h...\n"
+         "  --children      run: watch the processes that the command starts, too\n"
          "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
          "See rtdump(1), rtdump-findings(7) and rtdump-json(5).");
     return finish_output(EXIT_NO_ERROR_FOUND);
