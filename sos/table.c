@@ -7,6 +7,7 @@
 
 /* In the order of `help`. */
 static const struct sos_group *const GROUPS[] = {
+    &sos_heap_commands,
     &sos_session_commands,
 };
 

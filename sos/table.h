@@ -3,6 +3,7 @@
 
 #include "sos/command.h"
 
+extern const struct sos_group sos_heap_commands;
 extern const struct sos_group sos_session_commands;
 
 /* By name or alias. NULL after sos_fail(), which suggests the nearest name. */

@@ -93,6 +93,11 @@ enum {
     MAX_SYNC_BLOCKS = 1 << 26,
     MAX_GC_HEAPS = 1024,
     MAX_GC_SEGMENTS = 1 << 20,
+    MAX_HANDLE_SEGMENTS = 1 << 14,
+    MAX_BREAKS_IN_A_PIECE = 64, /* of the heap; further ones are only counted */
+    MAX_ERRORS_IN_A_PIECE = 256,
+    MAX_STACK_ROOT_SEARCH = 256 << 20, /* bytes of one stack */
+    MAX_ASYNC_DEPTH = 1024,
     DEFAULT_HEAP_CHECK_SIZE = 256 << 20,
 };
 

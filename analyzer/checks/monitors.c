@@ -10,9 +10,9 @@ struct node {
 
 static json_t *wait_evidence(struct check *check, const struct wait *wait)
 {
-    return json_pack("{s:o, s:o, s:o, s:o}", "waiter", json_id(wait->waiter->os_id), "owner",
-                     json_id(wait->owner->os_id), "object", json_address(wait->object), "type",
-                     json_text(object_type_name(check->clr, wait->object)));
+    return json_pack("{s:s, s:o, s:o, s:o, s:o}", "kind", wait_kind_name(wait->kind), "waiter",
+                     json_id(wait->waiter->os_id), "owner", json_id(wait->owner->os_id), "object",
+                     json_address(wait->object), "type", json_text(object_type_name(check->clr, wait->object)));
 }
 
 static void report_cycle(struct check *check, const struct node *nodes, const struct wait *first)
@@ -20,22 +20,29 @@ static void report_cycle(struct check *check, const struct node *nodes, const st
     struct finding *finding = add_finding(check, FINDING_MONITOR_DEADLOCK, "a cycle of locks");
     json_t *cycle = json_array();
     const struct wait *wait = first;
+    bool joins = false;
     do {
         const char *type = object_type_name(check->clr, wait->object);
         const char *method = innermost_user_method(check, thread_stack(check->target, wait->waiter), 0);
         add_thread(finding, wait->waiter);
         json_array_append_new(cycle, wait_evidence(check, wait));
-        add_detail(check, finding, "%s waits for %s 0x%" PRIx64 ", which %s holds",
-                   describe_thread(check, wait->waiter), type ? type : "the object", wait->object,
-                   describe_thread(check, wait->owner));
+        joins |= wait->kind == WAIT_JOIN;
+        if (wait->kind == WAIT_JOIN)
+            add_detail(check, finding, "%s waits for %s to end", describe_thread(check, wait->waiter),
+                       describe_thread(check, wait->owner));
+        else
+            add_detail(check, finding, "%s waits for %s 0x%" PRIx64 ", which %s holds",
+                       describe_thread(check, wait->waiter), type ? type : "the object", wait->object,
+                       describe_thread(check, wait->owner));
         /* The cycle has no first member, so the signature takes the first name in order. */
         if (method && (!finding->subject || strcmp(method, finding->subject) < 0))
             finding->subject = method;
         wait = nodes[wait->owner - check->target->threads.items].wait;
     } while (wait != first);
     add_evidence(finding, "cycle", cycle);
-    finding->message = arena_format(&check->analysis->arena, "%s wait for each other's locks",
-                                    describe_threads(check, finding->threads.items, finding->threads.count));
+    finding->message =
+        arena_format(&check->analysis->arena, "%s wait for each other%s",
+                     describe_threads(check, finding->threads.items, finding->threads.count), joins ? "" : "'s locks");
 }
 
 void check_monitors(struct check *check)

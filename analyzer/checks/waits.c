@@ -6,7 +6,6 @@
 
 #include "base/budgets.h"
 #include "checks/check.h"
-#include "clr/monitor.h"
 #include "clr/names.h"
 
 enum {
@@ -77,7 +76,7 @@ struct wait_search {
     VECTOR(struct candidate) candidates;
 };
 
-static struct thread *owner_of(struct target *target, const struct monitor *monitor)
+struct thread *monitor_owner(struct target *target, const struct monitor *monitor)
 {
     if (!monitor->locked)
         return NULL;
@@ -99,7 +98,7 @@ static const struct monitor *most_mentioned(struct wait_search *search, struct t
     struct map mentions = {0};
     for (uint64_t address = start; address < end && address - start < MAX_STACK_SEARCH; address += 8) {
         const struct monitor *monitor = map_get(&search->contended, clr_pointer(search->target->clr, address));
-        if (!monitor || owner_of(search->target, monitor) == thread)
+        if (!monitor || monitor_owner(search->target, monitor) == thread)
             continue;
         uint64_t count = map_get_address(&mentions, monitor->sync_block) + 1;
         map_put_address(&mentions, monitor->sync_block, count);
@@ -135,7 +134,7 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
     vector_each (candidate, &search->candidates) {
         const struct monitor *monitor = candidate->monitor;
         if (map_get_address(&counts[candidate->evidence], monitor->sync_block) <= monitor->waiter_count)
-            vector_push(waits, (struct wait){WAIT_MONITOR, candidate->thread, owner_of(search->target, monitor),
+            vector_push(waits, (struct wait){WAIT_MONITOR, candidate->thread, monitor_owner(search->target, monitor),
                                              monitor->object,
                                              thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED});
     }
@@ -154,8 +153,18 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
     if (search.contended.count)
         find_candidates(&search);
     accept_candidates(&search, waits);
+    vector_each (thread, &target->threads) {
+        struct wait wait;
+        if (find_managed_wait(target, thread, &wait))
+            vector_push(waits, wait);
+    }
     vector_free(&search.candidates);
     vector_free(&search.monitors);
     map_free(&search.contended);
     return whole;
+}
+
+const char *wait_kind_name(enum wait_kind kind)
+{
+    return kind == WAIT_MONITOR ? "monitor" : kind == WAIT_LOCK ? "lock" : "join";
 }

@@ -41,6 +41,7 @@ void clr_close(struct clr *clr)
         &clr->code_at,     &clr->fcall_at,
         &clr->type_name,   &clr->method_name,
         &clr->fields,      &clr->constructed_type,
+        &clr->heap_types,
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);

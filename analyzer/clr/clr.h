@@ -29,7 +29,7 @@ struct clr {
     struct gc_heap *gc_heap;
     struct address_index *address_index;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
-    struct map type_name, method_name, fields, constructed_type;
+    struct map type_name, method_name, fields, constructed_type, heap_types;
     bool chunks_listed, fcalls_listed;
 };
 

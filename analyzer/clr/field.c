@@ -134,9 +134,8 @@ const char *field_type_name(struct clr *clr, struct field *field)
     return NULL;
 }
 
-static uint64_t static_address(struct clr *clr, const struct field *field)
+static uint64_t static_address(struct clr *clr, const struct field *field, struct static_bases bases)
 {
-    struct static_bases bases = type_static_bases(clr, field->owner);
     if (field->element != ELEMENT_CLASS && field->element != ELEMENT_VALUE_TYPE)
         return bases.primitives ? bases.primitives + field->offset : 0;
     uint64_t slot = bases.references ? bases.references + field->offset : 0;
@@ -152,9 +151,17 @@ struct value field_value(struct clr *clr, struct field *field, uint64_t data)
     if (field->element == ELEMENT_VALUE_TYPE)
         value.type = field_type(clr, field);
     if (field->storage == FIELD_STATIC)
-        value.address = static_address(clr, field);
+        value.address = static_address(clr, field, type_static_bases(clr, field->owner));
     else if (field->storage == FIELD_INSTANCE && data)
         value.address = data + field->offset;
+    return value;
+}
+
+struct value thread_static_value(struct clr *clr, struct field *field, const struct clr_thread *thread)
+{
+    struct value value = field_value(clr, field, 0);
+    if (field->storage == FIELD_THREAD_STATIC)
+        value.address = static_address(clr, field, type_thread_static_bases(clr, field->owner, thread));
     return value;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clr/object.h"
+#include "clr/thread_store.h"
 
 enum field_storage {
     FIELD_INSTANCE,
@@ -48,6 +49,7 @@ struct value {
 
 /* `data` is a bare struct, or object_data() of an object. A static field ignores it; a thread static gives none. */
 struct value field_value(struct clr *clr, struct field *field, uint64_t data);
+struct value thread_static_value(struct clr *clr, struct field *field, const struct clr_thread *thread);
 struct value object_field(struct clr *clr, uint64_t object, const char *name);
 struct value static_field(struct clr *clr, uint64_t method_table, const char *name);
 /* A field of a struct, or of the object that a reference points to. */

@@ -50,6 +50,7 @@ static void read_generation(struct heap_reader *reader, const struct one_heap *h
         struct heap_segment segment = {
             .address = address,
             .committed = clr_get(clr, address, heap_segment_committed),
+            .reserved = clr_get(clr, address, heap_segment_reserved),
             .generation = generation,
             .heap = heap->index,
             .frozen = clr_get(clr, address, heap_segment_flags) & SEGMENT_FROZEN,
@@ -75,6 +76,9 @@ static void read_heap(struct heap_reader *reader, const struct one_heap *heap)
     for (enum generation generation = reader->heap->regions ? GENERATION_0 : GENERATION_2;
          generation < reader->generation_count; generation++)
         read_generation(reader, heap, generation);
+    for (enum generation generation = 0; !reader->heap->regions && generation < reader->generation_count; generation++)
+        reader->heap->heaps[heap->index].generation_start[generation] =
+            clr_get(clr, heap->generation_table + generation * reader->generation_size, generation_allocation_start);
 }
 
 static void read_workstation_heap(struct heap_reader *reader)
@@ -86,6 +90,8 @@ static void read_workstation_heap(struct heap_reader *reader)
         .allocated = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_alloc_allocated)),
     };
     reader->heap->heap_count = 1;
+    reader->heap->heaps = arena_new(&clr->arena, struct single_heap);
+    reader->heap->heaps->finalize_queue = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_finalize_queue));
     read_heap(reader, &heap);
 }
 
@@ -103,6 +109,7 @@ static void read_server_heaps(struct heap_reader *reader)
     uint64_t heaps = clr_pointer(clr, clr_get(clr, reader->variables, GcDacVars_g_heaps));
     uint32_t count = read_u32_variable(reader, GcDacVars_n_heaps);
     reader->heap->heap_count = heaps && count <= MAX_GC_HEAPS ? count : 0;
+    reader->heap->heaps = arena_allocate(&clr->arena, reader->heap->heap_count, sizeof(struct single_heap));
     for (unsigned i = 0; i < reader->heap->heap_count; i++) {
         uint64_t address = clr_pointer(clr, heaps + 8 * (uint64_t)i);
         struct one_heap heap = {
@@ -115,6 +122,9 @@ static void read_server_heaps(struct heap_reader *reader)
             .allocated = clr_pointer(
                 clr, heap_member(reader, address, gc_heap_field_offsets_alloc_allocated, gc_heap_alloc_allocated)),
         };
+        reader->heap->heaps[i].address = address;
+        reader->heap->heaps[i].finalize_queue = clr_pointer(
+            clr, heap_member(reader, address, gc_heap_field_offsets_finalize_queue, gc_heap_finalize_queue));
         read_heap(reader, &heap);
     }
 }
@@ -157,6 +167,7 @@ static void read_heaps(struct heap_reader *reader)
     if (!reader->generation_size || reader->generation_count > MAX_GENERATIONS ||
         !process_read_u32(clr->process, clr_value(clr, global_g_heap_type), &type))
         return;
+    heap->generation_count = (unsigned)reader->generation_count;
     heap->server = type == HEAP_TYPE_SERVER;
     heap->regions = clr_get(clr, clr_get(clr, reader->variables, GcDacVars_generation_field_offsets),
                             generation_field_offsets_allocation_start) == UINT32_MAX;
@@ -208,4 +219,14 @@ const struct heap_segment *gc_heap_segment_at(const struct gc_heap *heap, uint64
             high = middle;
     }
     return low && address < heap->segments.items[low - 1].end ? &heap->segments.items[low - 1] : NULL;
+}
+
+enum generation gc_heap_generation_at(const struct gc_heap *heap, const struct heap_segment *segment, uint64_t address)
+{
+    if (heap->regions || !segment->ephemeral)
+        return segment->generation;
+    const uint64_t *starts = heap->heaps[segment->heap].generation_start;
+    return address >= starts[GENERATION_0]   ? GENERATION_0
+           : address >= starts[GENERATION_1] ? GENERATION_1
+                                             : GENERATION_2;
 }

@@ -30,11 +30,16 @@ static void move_to(struct heap_walker *walker, uint64_t address)
     walker->clear_until = 0;
 }
 
-void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segment)
+void heap_walk_start_at(struct heap_walker *walker, const struct heap_segment *segment, uint64_t address)
 {
     walker->segment = segment;
     walker->previous = 0;
-    move_to(walker, segment->start);
+    move_to(walker, address);
+}
+
+void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segment)
+{
+    heap_walk_start_at(walker, segment, segment->start);
 }
 
 static enum validity learn_sizes(struct heap_walker *walker, uint64_t address)
@@ -53,7 +58,7 @@ static enum validity learn_sizes(struct heap_walker *walker, uint64_t address)
     return validity;
 }
 
-static void pass_gaps(struct heap_walker *walker)
+void heap_walk_pass_gaps(struct heap_walker *walker)
 {
     const struct gc_heap *heap = walker->clr->gc_heap;
     for (; walker->gap < heap->gaps.count && heap->gaps.items[walker->gap].start <= walker->address; walker->gap++)
@@ -84,7 +89,7 @@ static bool stop(struct heap_walker *walker, enum heap_stop reason)
 bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object)
 {
     const struct dump *dump = walker->clr->process->dump;
-    pass_gaps(walker);
+    heap_walk_pass_gaps(walker);
     uint64_t address = walker->address;
     if (address >= walker->segment->end)
         return stop(walker, HEAP_END);

@@ -48,6 +48,9 @@ struct heap_walker {
 /* Release with free(). */
 struct heap_walker *heap_walker_create(struct clr *clr);
 void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segment);
+void heap_walk_start_at(struct heap_walker *walker, const struct heap_segment *segment, uint64_t address);
+/* Moves on to the next object, when the walker stands at memory that a thread has yet to fill. */
+void heap_walk_pass_gaps(struct heap_walker *walker);
 /* After a stop, skips to the next run of sound objects. False when the segment has none. */
 bool heap_walk_resume(struct heap_walker *walker);
 /* For heap_walk_next(). */

@@ -5,6 +5,7 @@ enum {
     STATICS_KIND = 0x6, /* in MethodTable.m_dwFlags */
     STATICS_GENERIC = 0x4,
     OPTIONAL_SLOT_FLAGS = 0x1f, /* in MethodTable.m_dwFlags2 */
+    UNUSED_TLS_INDICES = 2,
     SLOTS_IN_TABLE = 2,
     VIRTUALS_PER_VTABLE_CHUNK = 8,
 };
@@ -51,4 +52,46 @@ struct static_bases type_static_bases(struct clr *clr, uint64_t method_table)
     if (!method_table_read(clr, method_table, &table))
         return (struct static_bases){0};
     return clr_has(clr, MethodTable_m_pAuxiliaryData) ? bases_of_type(clr, &table) : bases_in_module(clr, &table);
+}
+
+uint64_t thread_statics_slot(struct clr *clr, const struct clr_thread *thread)
+{
+    uint64_t data = clr_get(clr, thread->address, Thread_m_ThreadLocalDataPtr);
+    return data ? data + clr_value(clr, ThreadLocalData_pNonCollectibleTlsArrayData) : 0;
+}
+
+/* The index of a collectible type, or of one that has no storage yet, has high bits set and lies outside the array. */
+static uint64_t tls_entry(struct clr *clr, const struct clr_thread *thread, uint64_t info, enum layout_key member)
+{
+    uint64_t array = clr_pointer(clr, thread_statics_slot(clr, thread));
+    uint64_t index = clr_get(clr, info, member) - UNUSED_TLS_INDICES;
+    return index < clr_get(clr, array, ArrayBase_m_NumComponents)
+               ? clr_pointer(clr, array + clr_value(clr, sizeof_ArrayBase) + 8 * index)
+               : 0;
+}
+
+static struct static_bases thread_bases_in_module(struct clr *clr, const struct method_table *table,
+                                                  const struct clr_thread *thread)
+{
+    uint64_t block = thread->address + clr_value(clr, Thread_m_ThreadLocalBlock), index;
+    uint64_t local = clr_get(clr, clr_get(clr, table->address, MethodTable_m_pModule), Module_m_ModuleID);
+    if (!clr_has(clr, Thread_m_ThreadLocalBlock) || table->flags & STATICS_KIND ||
+        !clr_read(clr, local, DomainLocalModule_m_ModuleIndex, &index) ||
+        index >= clr_get(clr, block, ThreadLocalBlock_m_TLMTableSize))
+        return (struct static_bases){0};
+    uint64_t module = clr_pointer(clr, clr_get(clr, block, ThreadLocalBlock_m_pTLMTable) + 8 * index);
+    uint64_t array = clr_pointer(clr, clr_get(clr, module, ThreadLocalModule_m_pGCStatics));
+    return (struct static_bases){array ? array + clr_value(clr, sizeof_ArrayBase) : 0, module};
+}
+
+struct static_bases type_thread_static_bases(struct clr *clr, uint64_t method_table, const struct clr_thread *thread)
+{
+    struct method_table table;
+    if (!clr_thread_is_live(thread) || !method_table_read(clr, method_table, &table))
+        return (struct static_bases){0};
+    if (!clr_has(clr, MethodTable_m_pAuxiliaryData))
+        return thread_bases_in_module(clr, &table, thread);
+    uint64_t info = clr_get(clr, method_table, MethodTable_m_pAuxiliaryData) - clr_value(clr, sizeof_ThreadStaticsInfo);
+    return (struct static_bases){tls_entry(clr, thread, info, ThreadStaticsInfo_GCTlsIndex),
+                                 tls_entry(clr, thread, info, ThreadStaticsInfo_NonGCTlsIndex)};
 }

@@ -127,6 +127,15 @@
     MEMBER(DomainLocalModule, m_aDynamicEntries, 8, NULL)                                                              \
     MEMBER(DomainLocalModule, m_pGCStatics, 8, NULL)                                                                   \
     MEMBER(GenericsStaticsInfo, m_DynamicTypeID, 8, NULL)                                                              \
+    MEMBER(Thread, m_ThreadLocalDataPtr, 8, "Thread.ThreadLocalDataPtr")                                               \
+    MEMBER(Thread, m_ThreadLocalBlock, 8, NULL)                                                                        \
+    MEMBER(ThreadLocalData, pNonCollectibleTlsArrayData, 8, "ThreadLocalData.NonCollectibleTlsArrayData")              \
+    MEMBER(ThreadStaticsInfo, NonGCTlsIndex, 4, "ThreadStaticsInfo.NonGCTlsIndex")                                     \
+    MEMBER(ThreadStaticsInfo, GCTlsIndex, 4, "ThreadStaticsInfo.GCTlsIndex")                                           \
+    MEMBER(ThreadLocalBlock, m_pTLMTable, 8, NULL)                                                                     \
+    MEMBER(ThreadLocalBlock, m_TLMTableSize, 8, NULL)                                                                  \
+    MEMBER(ThreadLocalModule, m_pGCStatics, 8, NULL)                                                                   \
+    MEMBER(DomainLocalModule, m_ModuleIndex, 8, NULL)                                                                  \
     MEMBER(FieldDesc, m_pMTOfEnclosingClass, 8, NULL)                                                                  \
     MEMBER(FieldDesc, m_dword1, 4, NULL)                                                                               \
     MEMBER(FieldDesc, m_dword2, 4, NULL)                                                                               \
@@ -219,6 +228,21 @@
     MEMBER(gc_heap, alloc_allocated, 8, NULL)                                                                          \
     MEMBER(gc_heap, ephemeral_heap_segment, 8, NULL)                                                                   \
     MEMBER(gc_heap, generation_table, 8, NULL)                                                                         \
+    MEMBER(GcDacVars, finalize_queue, 8, NULL)                                                                         \
+    MEMBER(GcDacVars, handle_table_map, 8, NULL)                                                                       \
+    MEMBER(gc_heap_field_offsets, finalize_queue, 4, NULL)                                                             \
+    MEMBER(gc_heap, finalize_queue, 8, NULL)                                                                           \
+    MEMBER(generation, allocation_start, 8, NULL)                                                                      \
+    MEMBER(heap_segment, reserved, 8, NULL)                                                                            \
+    MEMBER(HandleTableMap, pBuckets, 8, NULL)                                                                          \
+    MEMBER(HandleTableBucket, pTable, 8, NULL)                                                                         \
+    MEMBER(HandleTable, pSegmentList, 8, NULL)                                                                         \
+    MEMBER(TableSegment, rgBlockType, 1, NULL)                                                                         \
+    MEMBER(TableSegment, rgUserData, 1, NULL)                                                                          \
+    MEMBER(TableSegment, pNextSegment, 8, NULL)                                                                        \
+    MEMBER(TableSegment, pHandleTable, 8, NULL)                                                                        \
+    MEMBER(TableSegment, bEmptyLine, 1, NULL)                                                                          \
+    MEMBER(TableSegment, rgValue, 8, NULL)                                                                             \
     MEMBER(generation, allocation_context, 8, NULL)                                                                    \
     MEMBER(generation, start_segment, 8, NULL)                                                                         \
     MEMBER(heap_segment, allocated, 8, NULL)                                                                           \
@@ -236,6 +260,7 @@
     SIZE(GenericsDictInfo, NULL)                                                                                       \
     SIZE(DynamicStaticsInfo, "DynamicStaticsInfo.!")                                                                   \
     SIZE(DynamicClassInfo, NULL)                                                                                       \
+    SIZE(ThreadStaticsInfo, "ThreadStaticsInfo.!")                                                                     \
     SIZE(FieldDesc, NULL)                                                                                              \
     SIZE(MethodDescChunk, "MethodDescChunk.!")                                                                         \
     SIZE(MethodDesc, "MethodDesc.!")                                                                                   \
@@ -271,6 +296,7 @@
     CONSTANT(stub_precode_type, NULL)                                                                                  \
     CONSTANT(import_precode_type, NULL)                                                                                \
     CONSTANT(thin_lock_owner_bits, NULL)                                                                               \
+    CONSTANT(handle_data_type, NULL) /* of the blocks that hold other handles' data */                                 \
     CONSTANT(fcall_buckets, NULL)                                                                                      \
     CONSTANT(generation_count, NULL)    /* where GcDacVars does not tell */                                            \
     CONSTANT(frames_have_vtables, NULL) /* if so, frame.* are indices of g_dacTable and not identifiers */

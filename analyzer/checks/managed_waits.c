@@ -1,0 +1,149 @@
+/*
+ * Nothing records which Lock a thread is entering, or which thread it is joining. The frames of the call must hold the
+ * object, and hold stale ones too. So an object counts only when the frames also hold what the wait itself uses, and
+ * when no other does as well: a doubtful wait is left out.
+ */
+#include "base/budgets.h"
+#include "checks/waits.h"
+#include "clr/field.h"
+#include "clr/gc_heap.h"
+#include "clr/names.h"
+#include "unwind/stack.h"
+
+struct call {
+    struct target *target;
+    struct thread *thread;
+    enum wait_kind kind;
+    bool has_no_timeout;                /* by the overload that was called */
+    uint64_t start, managed_start, end; /* of its frames */
+    address_list values;                /* what those and the registers hold */
+    struct map holds;
+};
+
+static bool is_join(const char *name)
+{
+    return starts_with(name, "System.Threading.Thread.Join") || starts_with(name, "System.Threading.Thread.<Join");
+}
+
+static bool recognize(struct call *call, const struct stack *stack)
+{
+    bool found = false;
+    vector_each (frame, &stack->frames) {
+        if (frame->kind == FRAME_NATIVE && !found)
+            continue;
+        const char *name = frame->method ? clr_method_name(call->target->clr, frame->method) : NULL;
+        call->managed_start = call->managed_start ? call->managed_start : frame->sp;
+        call->end = frame->sp;
+        if (!found && (name ? starts_with(name, "ILStubClass.") || starts_with(name, "System.Threading.WaitHandle.")
+                            : frame->kind == FRAME_RUNTIME))
+            continue;
+        bool lock = name && starts_with(name, "System.Threading.Lock.");
+        if (!name || !(lock || is_join(name)) || (!found && lock && !strstr(name, "EnterSlow")))
+            break;
+        found = true;
+        call->kind = lock ? WAIT_LOCK : WAIT_JOIN;
+        call->has_no_timeout = starts_with(name, "System.Threading.Lock.Enter") || ends_with(name, ".Join()");
+    }
+    return found;
+}
+
+static void add_value(struct call *call, uint64_t value)
+{
+    if (map_add(&call->holds, value))
+        vector_push(&call->values, value);
+}
+
+static void read_values(struct call *call)
+{
+    for (uint64_t slot = call->start; slot < call->end && slot - call->start < MAX_STACK_SEARCH; slot += 8)
+        add_value(call, clr_pointer(call->target->clr, slot));
+    for (unsigned number = 0; number < MAX_REGISTERS; number++)
+        if (register_known(&call->thread->os->registers, number))
+            add_value(call, call->thread->os->registers.value[number]);
+}
+
+static bool find_lock(const struct call *call, struct wait *wait)
+{
+    struct clr *clr = call->target->clr;
+    unsigned count = 0;
+    vector_each (value, &call->values) {
+        struct held_lock lock;
+        if (!gc_heap_segment_at(clr_gc_heap(clr), *value) || !read_held_lock(call->target, *value, &lock) ||
+            !lock.waiter_count || lock.owner == call->thread)
+            continue;
+        struct value handle = value_field(clr, object_field(clr, *value, "_waitEvent"), "_waitHandle");
+        if (map_has(&call->holds, value_bits(clr, handle))) {
+            count++;
+            wait->object = *value;
+            wait->owner = lock.owner;
+        }
+    }
+    return count == 1;
+}
+
+/* The live thread that the object stands for, if the runtime's frames hold its Thread. */
+static struct thread *joinable_thread(const struct call *call, uint64_t object)
+{
+    struct clr *clr = call->target->clr;
+    if (!gc_heap_segment_at(clr_gc_heap(clr), object))
+        return NULL;
+    uint64_t address = value_bits(clr, object_field(clr, object, "_DONT_USE_InternalThread"));
+    struct thread *thread = map_has(&call->holds, address) ? target_thread_at(call->target, address) : NULL;
+    return thread && thread != call->thread && thread->managed && clr_thread_is_live(thread->managed) &&
+                   clr_thread_object(clr, thread->managed) == object
+               ? thread
+               : NULL;
+}
+
+static void consider(const struct call *call, uint64_t slot, struct wait *wait, bool *ambiguous)
+{
+    uint64_t object = clr_pointer(call->target->clr, slot);
+    struct thread *thread = joinable_thread(call, object);
+    if (thread) {
+        *ambiguous |= wait->owner && wait->owner != thread;
+        wait->owner = thread;
+        wait->object = object;
+    }
+}
+
+/* The runtime is handed the address of a slot with the object, or protects such a slot in its Frame. */
+static bool find_joined(const struct call *call, struct wait *wait)
+{
+    struct clr *clr = call->target->clr;
+    bool ambiguous = false;
+    uint64_t size = call->end > call->managed_start ? call->end - call->managed_start : 0;
+    size = size < MAX_STACK_SEARCH ? size : MAX_STACK_SEARCH;
+    for (uint64_t offset = 0; offset < size; offset += 8) {
+        uint64_t slot = call->managed_start + offset, value = clr_pointer(clr, slot);
+        if (map_has(&call->holds, slot))
+            consider(call, slot, wait, &ambiguous);
+        if (value >= call->start && value < call->end)
+            consider(call, value, wait, &ambiguous);
+    }
+    if (!wait->owner)
+        for (uint64_t offset = 0; offset < size; offset += 8)
+            consider(call, call->managed_start + offset, wait, &ambiguous);
+    return wait->owner && !ambiguous;
+}
+
+bool find_managed_wait(struct target *target, struct thread *thread, struct wait *wait)
+{
+    if (!thread->os || !thread->managed || thread->managed->cooperative)
+        return false;
+    enum blocking blocking = thread_blocking(target, thread);
+    const struct stack *stack = thread_stack(target, thread);
+    struct call call = {.target = target, .thread = thread};
+    if (blocking == BLOCKING_NOT || blocking == BLOCKING_ON_MUTEX || !recognize(&call, stack))
+        return false;
+    call.start = stack->frames.items[stack->first].sp;
+    read_values(&call);
+    *wait = (struct wait){
+        .kind = call.kind,
+        .waiter = thread,
+        .timed = blocking == BLOCKING_TIMED || (blocking == BLOCKING_UNKNOWN && !call.has_no_timeout),
+    };
+    bool found = call.kind == WAIT_LOCK ? find_lock(&call, wait) : find_joined(&call, wait);
+    vector_free(&call.values);
+    map_free(&call.holds);
+    return found;
+}

@@ -1,0 +1,195 @@
+#include "clr/names.h"
+#include "clr/object_graph.h"
+#include "sos/heap/heap.h"
+#include "unwind/roots.h"
+
+enum {
+    MOST_BREAKS_SHOWN = 20,
+};
+
+bool require_heap(struct sos *sos)
+{
+    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    if (!heap->saved)
+        return sos_fail(sos, "%s", heap->problem);
+    if (heap->problem)
+        sos_warn(sos, "Warning: %s.", heap->problem);
+    if (heap->moving_objects)
+        sos_warn(sos, "Warning: a GC is moving objects, so what looks damaged may only be half moved.");
+    return true;
+}
+
+bool require_object(struct sos *sos, uint64_t address, struct typed_object *object)
+{
+    uint64_t table;
+    if (typed_object_read(sos->clr, address, object))
+        return true;
+    if (address % 8)
+        return sos_fail(sos, "%" PRIx64 " is no object: it is not aligned", address);
+    if (!dump_read(sos->target->dump, address, &table, sizeof table))
+        return sos_fail(sos, "the dump holds no memory at %" PRIx64, address);
+    if (method_table_validity(sos->clr, table & ~(uint64_t)OBJECT_MARK_BITS) == VALIDITY_UNKNOWN)
+        return sos_fail(sos, "the dump lacks the MethodTable %" PRIx64 " of the object at %" PRIx64, table, address);
+    return sos_fail(sos, "%" PRIx64 " is no object: it starts with %" PRIx64 ", which is no MethodTable", address,
+                    table);
+}
+
+static bool report_progress(void *sos, uint64_t done, uint64_t total)
+{
+    return sos_progress(sos, "reading the heap", done, total);
+}
+
+struct heap_scan *begin_scan(struct sos *sos)
+{
+    return heap_scan_create(sos->clr, (struct heap_progress){report_progress, sos});
+}
+
+static void print_break(struct sos *sos, const struct heap_break *broken)
+{
+    const char *cause = "the dump lacks this part of the heap, or its types";
+    if (broken->stop == HEAP_BAD_METHOD_TABLE)
+        cause = arena_format(&sos->arena, "%" PRIx64 " is no MethodTable", broken->found);
+    else if (broken->stop == HEAP_BAD_SIZE)
+        cause = "the object would run past its segment";
+    sos_begin_object(sos, NULL);
+    sos_show(sos, "Skipped ", "size", as_count(broken->resumed - broken->address));
+    sos_show(sos, " bytes from ", "start", as_hex(broken->address, 0));
+    sos_show(sos, " to ", "end", as_hex(broken->resumed, 0));
+    sos_show(sos, ": ", "cause", as_string(cause));
+    if (broken->previous && broken->stop != HEAP_ABSENT) {
+        sos_show(sos, "; the object before is ", "previous_object", as_hex(broken->previous, 0));
+        sos_show(sos, " ", "previous_type", as_string(short_object_type_name(sos, broken->previous)));
+    }
+    sos_end_line(sos);
+    sos_end(sos);
+}
+
+void end_scan(struct sos *sos, struct heap_scan *scan)
+{
+    uint64_t count = 0, shown = 0, bytes = 0;
+    sos_begin_list(sos, "skipped");
+    vector_each (piece, &scan->pieces) {
+        count += piece->break_count;
+        bytes += piece->skipped;
+        for (size_t i = 0; i < piece->breaks.count && shown < MOST_BREAKS_SHOWN && !scan->stopped; i++, shown++)
+            print_break(sos, &piece->breaks.items[i]);
+    }
+    sos_end(sos);
+    if (count > shown && !scan->stopped)
+        sos_warn(sos, "In all, %" PRIu64 " bytes were skipped in %" PRIu64 " places.", bytes, count);
+    heap_scan_free(scan);
+}
+
+handle_list read_handles(struct sos *sos)
+{
+    handle_list handles = {0};
+    if (!clr_handles(sos->clr, &handles))
+        sos_warn(sos, "Warning: the GC's handle tables cannot be read, so handles and statics count as no roots.");
+    return handles;
+}
+
+struct object_set live_objects(struct sos *sos, struct heap_scan *scan)
+{
+    handle_list handles = read_handles(sos);
+    root_list roots = target_roots(sos->target, &handles, true);
+    address_list values = {0};
+    vector_each (root, &roots)
+        vector_push(&values, root->value);
+    struct object_set live = objects_reachable_from(scan, &handles, &values);
+    vector_free(&values);
+    vector_free(&roots);
+    vector_free(&handles);
+    return live;
+}
+
+bool read_heap_part(struct sos *sos, struct heap_part *part)
+{
+    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    part->end = UINT64_MAX;
+    if ((sos->operands.count > 0 && !sos_address(sos, sos->operands.items[0], &part->start)) ||
+        (sos->operands.count > 1 && !sos_address(sos, sos->operands.items[1], &part->end)))
+        return false;
+    if (part->end < part->start)
+        return sos_fail(sos, "the range ends before it starts");
+    if (part->has_heap && part->heap >= heap->heap_count)
+        return sos_fail(sos, "there is no heap %" PRIu64 ": the GC has %u", part->heap, heap->heap_count);
+    if (!part->segment)
+        return true;
+    vector_each (segment, &heap->segments) {
+        if (segment->address == part->segment || (part->segment >= segment->start && part->segment < segment->end)) {
+            part->start = segment->start > part->start ? segment->start : part->start;
+            part->end = segment->end < part->end ? segment->end : part->end;
+            part->end = part->end > part->start ? part->end : part->start;
+            return true;
+        }
+    }
+    return sos_fail(sos, "%" PRIx64 " is no segment; eeheap -gc lists them", part->segment);
+}
+
+static const struct sos_column OBJECT_COLUMNS[] = {
+    {"Address", "address", 16}, {"MT", "method_table", 16}, {"Size", "size", 14}};
+
+void begin_object_table(struct sos *sos)
+{
+    sos_table(sos, "objects", OBJECT_COLUMNS);
+}
+
+void print_object_row(struct sos *sos, const struct typed_object *object)
+{
+    sos_begin_row(sos, OBJECT_COLUMNS, as_hex(object->address, 12), as_hex(object->type->method_table, 12),
+                  as_count(object->size));
+    sos_literal(sos, object->type->is_free ? " Free\n" : "\n");
+    sos_end(sos);
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+    const struct type_total *one = left, *other = right;
+    return one->size != other->size ? compare_u64(one->size, other->size)
+                                    : compare_u64(one->method_table, other->method_table);
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+    const struct type_total *one = left, *other = right;
+    return one->count != other->count ? compare_u64(one->count, other->count) : compare_sizes(left, right);
+}
+
+void sort_type_totals(type_totals *totals, bool by_count)
+{
+    vector_sort(totals, by_count ? compare_counts : compare_sizes);
+}
+
+static int width_for(const char *heading, uint64_t largest)
+{
+    struct text text = {0};
+    text_append_count(&text, largest);
+    size_t width = text.length > strlen(heading) ? text.length : strlen(heading);
+    text_free(&text);
+    return (int)width;
+}
+
+void print_type_totals(struct sos *sos, type_totals *totals, bool by_count)
+{
+    struct type_total sum = {0}, largest = {0};
+    vector_each (total, totals) {
+        sum.count += total->count;
+        sum.size += total->size;
+        largest.count = total->count > largest.count ? total->count : largest.count;
+        largest.size = total->size > largest.size ? total->size : largest.size;
+    }
+    const struct sos_column columns[] = {{"MT", "method_table", 12},
+                                         {"Count", "count", width_for("Count", largest.count)},
+                                         {"TotalSize", "size", width_for("TotalSize", largest.size)},
+                                         {"Class Name", "name", 0}};
+    sort_type_totals(totals, by_count);
+    sos_line(sos, "Statistics:");
+    sos_table(sos, "types", columns);
+    vector_each (total, totals)
+        sos_row(sos, columns, as_hex(total->method_table, 12), as_count(total->count), as_count(total->size),
+                as_string(short_type_name(sos, total->method_table)));
+    sos_end(sos);
+    sos_show(sos, "Total ", "count", as_count(sum.count));
+    sos_show(sos, " objects, ", "size", as_count(sum.size));
+    sos_literal(sos, " bytes\n");
+}

@@ -1,0 +1,74 @@
+/* What the heap's commands share. */
+#pragma once
+
+#include "clr/handles.h"
+#include "clr/heap_stats.h"
+#include "clr/object_set.h"
+#include "sos/command.h"
+
+bool sos_dumparray(struct sos *sos);
+bool sos_dumpasync(struct sos *sos);
+bool sos_dumpheap(struct sos *sos);
+bool sos_dumpobj(struct sos *sos);
+bool sos_dumpstackobjects(struct sos *sos);
+bool sos_dumpvc(struct sos *sos);
+bool sos_eeheap(struct sos *sos);
+bool sos_finalizequeue(struct sos *sos);
+bool sos_gchandles(struct sos *sos);
+bool sos_gcroot(struct sos *sos);
+bool sos_gcwhere(struct sos *sos);
+bool sos_objsize(struct sos *sos);
+bool sos_syncblk(struct sos *sos);
+bool sos_threadpool(struct sos *sos);
+bool sos_verifyheap(struct sos *sos);
+bool sos_verifyobj(struct sos *sos);
+
+/* False after sos_fail() when the dump has no heap. Warns of a heap that is in flux. */
+bool require_heap(struct sos *sos);
+/* False after sos_fail(), which says what lies there instead. */
+bool require_object(struct sos *sos, uint64_t address, struct typed_object *object);
+struct heap_scan *begin_scan(struct sos *sos);
+/* Says what the scan had to skip, and frees it. */
+void end_scan(struct sos *sos, struct heap_scan *scan);
+/* Warns when the tables cannot be read. The caller frees the list. */
+handle_list read_handles(struct sos *sos);
+/* The objects that a root keeps alive. */
+struct object_set live_objects(struct sos *sos, struct heap_scan *scan);
+
+/* The part of the heap that -heap, -segment and the operands START [END] choose. */
+struct heap_part {
+    bool has_heap;
+    uint64_t heap, segment, start, end;
+};
+
+/* After sos_parse(). */
+bool read_heap_part(struct sos *sos, struct heap_part *part);
+
+/* System.Collections.Generic.List<System.Int32>, as dotnet-dump's heap commands spell types. Never NULL. */
+const char *short_type_name(struct sos *sos, uint64_t type_handle);
+const char *short_object_type_name(struct sos *sos, uint64_t object);
+/* Whether either spelling of the type's name contains `part`. */
+bool type_name_contains(struct sos *sos, uint64_t type_handle, const char *part);
+/* The end of the name, after dots, when it is longer than `width`. */
+const char *name_tail(struct sos *sos, const char *name, size_t width);
+
+/* The table "Address MT Size". */
+void begin_object_table(struct sos *sos);
+void print_object_row(struct sos *sos, const struct typed_object *object);
+/* Smallest first. */
+void sort_type_totals(type_totals *totals, bool by_count);
+void print_type_totals(struct sos *sos, type_totals *totals, bool by_count);
+
+struct string_total {
+    uint64_t example, count, size;
+};
+
+/* Counts equal strings, for dumpheap -strings. */
+struct string_tally {
+    VECTOR(struct string_total) totals;
+    struct map place;
+};
+
+void string_tally_add(struct sos *sos, struct string_tally *tally, const struct typed_object *string);
+/* Frees the tally. */
+void print_string_totals(struct sos *sos, struct string_tally *tally, bool by_count);
