@@ -23,6 +23,22 @@ install(TARGETS rtdump-crash)
 install(DIRECTORY include/ TYPE INCLUDE)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/rtdump-crash.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# The runtime core emits x64 code. It is read through its DWARF, so it always has some, and keeps its frames.
+function(add_runtime_core name)
+    file(GLOB sources CONFIGURE_DEPENDS core/*.c failures/*.c)
+    add_executable(${name} ${sources})
+    target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_compile_options(${name} PRIVATE -g -Og -fno-omit-frame-pointer ${ARGN})
+    target_link_libraries(${name} PRIVATE rtdump-crash Threads::Threads)
+endfunction()
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_runtime_core(runtime-core)
+    if(BUILD_TESTING)
+        add_runtime_core(runtime-core-shifted -DEXTRA_DEBUG_FIELDS)
+    endif()
+endif()
+
 if(BUILD_TESTING)
     add_executable(victim ${PROJECT_SOURCE_DIR}/fixtures/crash/victim.c)
     target_compile_options(victim PRIVATE -g -O1 -fno-inline -fno-plt)

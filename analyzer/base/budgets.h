@@ -8,6 +8,9 @@ enum {
     MAX_IMAGE_SEGMENTS = 256,
     MAX_IMAGE_HEADER_SIZE = 1 << 20,
     MAX_COPIED_TABLE_BYTES = 256 << 20, /* in all, of tables that are pieced together from a dump's segments */
+    MAX_DWARF_DEPTH = 16,               /* of scopes, base classes and typedefs */
+    MAX_DWARF_ENTRIES = 100 << 20,      /* visited to index an image's types */
+    MAX_DWARF_LOOKUP_ENTRIES = 4 << 20, /* and by all look-ups in that index */
     MAX_DEBUG_SECTION_SIZE = 1 << 30,
     MAX_PATH_LENGTH = 4096,
     MAX_SEARCH_ENTRIES = 200000,

@@ -132,9 +132,13 @@ static bool append_definition(struct clr *clr, const struct method_table *table,
         shorten_primitive(name, start);
         return true;
     }
-    if (module)
+    /* A checked build keeps names of its own. */
+    const char *debug_name = clr_utf8(clr, clr_get(clr, table->ee_class, EEClass_m_szDebugClassName));
+    if (debug_name)
+        text_append(name, debug_name);
+    else if (module)
         append_token(module, TABLE_TYPE_DEF, table->row, name);
-    return module;
+    return debug_name || module;
 }
 
 static bool append_type(struct clr *clr, uint64_t handle, enum spelling spelling, unsigned depth, struct text *name)
@@ -212,6 +216,10 @@ static void append_parameters(struct clr *clr, const struct method *method, cons
         struct bytes signature = bytes_slice(view, 0, clr_get(clr, method->address, StoredSigMethodDesc_m_cSig));
         if (!metadata || !metadata_append_signature(metadata, signature, &context, name))
             text_append(name, "(?)");
+    } else if (!metadata) {
+        const char *signature = clr_utf8(clr, clr_get(clr, method->address, MethodDesc_m_pszDebugMethodSignature));
+        const char *parameters = signature ? strchr(signature, '(') : NULL;
+        text_append(name, parameters ? parameters : "(?)");
     } else if (!metadata_append_parameters(metadata, method->row, &context, name)) {
         text_append(name, "(?)");
     }
@@ -246,7 +254,8 @@ const char *clr_method_simple_name(struct clr *clr, uint64_t address)
     if (method.kind == METHOD_ARRAY)
         return array_method_name(clr, &method);
     struct metadata *metadata = module_metadata(clr, clr_method_module(clr, address));
-    return metadata ? metadata_method_name(metadata, method.row) : NULL;
+    return metadata ? metadata_method_name(metadata, method.row)
+                    : clr_utf8(clr, clr_get(clr, address, MethodDesc_m_pszDebugMethodName));
 }
 
 static bool append_method(struct clr *clr, uint64_t address, struct text *name)

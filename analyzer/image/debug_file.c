@@ -4,7 +4,7 @@
 
 #include "base/budgets.h"
 #include "base/text.h"
-#include "image/dwarf.h"
+#include "image/dwarf_types.h"
 #include "image/elf_image.h"
 #include "image/macho_image.h"
 #include "image/search.h"
@@ -135,21 +135,47 @@ struct bytes image_debug_section(struct process *process, struct image *image, c
     return unpack_debug_section(&process->state->arena, &section);
 }
 
-static struct line_reader *create_line_reader(struct process *process, struct image *image)
+static struct debug_section *sections_of_file(struct process *process, struct bytes file, size_t *count)
 {
     static const char *const names[] = {".debug_info",   ".debug_abbrev",      ".debug_line", ".debug_line_str",
                                         ".debug_str",    ".debug_str_offsets", ".debug_addr", ".debug_aranges",
                                         ".debug_ranges", ".debug_rnglists"};
+    struct debug_section *sections = arena_allocate(&process->state->arena, COUNT_OF(names), sizeof *sections);
+    *count = 0;
+    for (size_t i = 0; file.data && i < COUNT_OF(names); i++) {
+        sections[*count] = section_of_file(file, names[i]);
+        *count += sections[*count].size != 0;
+    }
+    return sections;
+}
+
+struct type_reader *image_open_types(struct process *process, struct image *image)
+{
+    size_t count;
+    struct debug_section *sections =
+        sections_of_file(process, file_with_section(process, image, ".debug_info"), &count);
+    return image_has_headers(process, image) ? type_reader_create(&process->state->arena, sections, count) : NULL;
+}
+
+uint64_t image_load_bias(const struct image *image)
+{
+    return image->state->bias;
+}
+
+bool image_debug_names_hold(struct process *process, struct image *image, const char *name)
+{
+    struct bytes names = image_debug_section(process, image, ".debug_str");
+    return names.data && memmem(names.data, names.size, name, strlen(name) + 1);
+}
+
+static struct line_reader *create_line_reader(struct process *process, struct image *image)
+{
     struct bytes file = file_with_section(process, image, ".debug_line");
     if (image->state->debug_file_is_systems && !process->state->options.system_lines &&
         section_of_file(file, ".debug_info").compressed)
         file = (struct bytes){0};
-    struct debug_section *sections = arena_allocate(&process->state->arena, COUNT_OF(names), sizeof *sections);
-    size_t count = 0;
-    for (size_t i = 0; file.data && i < COUNT_OF(names); i++) {
-        sections[count] = section_of_file(file, names[i]);
-        count += sections[count].size != 0;
-    }
+    size_t count;
+    struct debug_section *sections = sections_of_file(process, file, &count);
     return line_reader_create(&process->state->arena, sections, count);
 }
 

@@ -1,58 +1,17 @@
 #include "image/dwarf.h"
 
-#include <dwarf.h>
-#include <libdwarf.h>
-
 #include "base/map.h"
 #include "base/vector.h"
-
-#ifdef DW_LIBDWARF_VERSION /* 0.9 and later */
-typedef Dwarf_Obj_Access_Interface_a access_interface;
-typedef Dwarf_Obj_Access_Methods_a access_methods;
-typedef Dwarf_Obj_Access_Section_a access_section;
-typedef Dwarf_Unsigned section_number;
-typedef Dwarf_Small byte_order;
-#define METHOD(name) om_##name
-#define SECTION_FIELD(name) as_##name
-#define INTERFACE_FIELD(name) ai_##name
-#define BYTE_ORDER_LITTLE DW_END_little
-#define RULE_OFFSET(entry) ((uint64_t)(entry)->dw_offset)
-#define RULE_BLOCK(entry) ((struct bytes){(entry)->dw_block.bl_data, (entry)->dw_block.bl_len})
-#define finish_object(debug) dwarf_object_finish(debug)
-#define release_frames dwarf_dealloc_fde_cie_list
-#else
-typedef Dwarf_Obj_Access_Interface access_interface;
-typedef Dwarf_Obj_Access_Methods access_methods;
-typedef Dwarf_Obj_Access_Section access_section;
-typedef Dwarf_Half section_number;
-typedef Dwarf_Endianness byte_order;
-#define METHOD(name) name
-#define SECTION_FIELD(name) name
-#define INTERFACE_FIELD(name) name
-#define BYTE_ORDER_LITTLE DW_OBJECT_LSB
-#define RULE_OFFSET(entry) ((entry)->dw_offset_or_block_len)
-#define RULE_BLOCK(entry) ((struct bytes){(entry)->dw_block_ptr, (entry)->dw_offset_or_block_len})
-#define finish_object(debug) dwarf_object_finish(debug, NULL)
-#define release_frames dwarf_fde_cie_list_dealloc
-#endif
+#include "image/dwarf_object.h"
 
 enum {
     RULE_COLUMNS = 128, /* arm64 saves vector registers, which are numbered from 64 */
 };
 
-/* Sections in memory, shown to libdwarf as an object file whose section 0 is empty. */
-struct object {
-    struct arena *arena;
-    struct debug_section *sections;
-    size_t count;
-    access_interface interface;
-    Dwarf_Debug debug;
-};
-
 static int get_section_info(void *context, section_number number, access_section *section, int *error)
 {
     (void)error;
-    const struct object *object = context;
+    const struct dwarf_object *object = context;
     *section = (access_section){.SECTION_FIELD(name) = number ? object->sections[number - 1].name : "",
                                 .SECTION_FIELD(size) = number ? object->sections[number - 1].size : 0};
     return DW_DLV_OK;
@@ -60,7 +19,7 @@ static int get_section_info(void *context, section_number number, access_section
 
 static int load_section(void *context, section_number number, Dwarf_Small **data, int *error)
 {
-    struct object *object = context;
+    struct dwarf_object *object = context;
     *data = number ? (Dwarf_Small *)unpack_debug_section(object->arena, &object->sections[number - 1]).data : NULL;
     *error = DW_DLE_MDE;
     return *data ? DW_DLV_OK : DW_DLV_ERROR;
@@ -86,7 +45,7 @@ static Dwarf_Small get_pointer_size(void *context)
 
 static Dwarf_Unsigned get_section_count(void *context)
 {
-    return ((const struct object *)context)->count + 1;
+    return ((const struct dwarf_object *)context)->count + 1;
 }
 
 #ifdef DW_LIBDWARF_VERSION
@@ -104,7 +63,7 @@ static void ignore_error(Dwarf_Error error, Dwarf_Ptr context)
     (void)context;
 }
 
-static bool open_object(struct object *object)
+bool dwarf_object_open(struct dwarf_object *object)
 {
     static const access_methods methods = {
         .METHOD(get_section_info) = get_section_info,
@@ -169,8 +128,8 @@ static bool read_row(Dwarf_Fde fde, uint64_t pc, struct unwind_row *row)
 bool run_frame_program(struct bytes debug_frame, uint64_t pc, struct unwind_row *row)
 {
     struct debug_section section = {.name = ".debug_frame", .stored = debug_frame, .size = debug_frame.size};
-    struct object object = {.sections = &section, .count = 1};
-    if (!open_object(&object))
+    struct dwarf_object object = {.sections = &section, .count = 1};
+    if (!dwarf_object_open(&object))
         return false;
     dwarf_set_frame_rule_table_size(object.debug, RULE_COLUMNS);
     dwarf_set_frame_rule_initial_value(object.debug, DW_FRAME_SAME_VAL);
@@ -203,13 +162,13 @@ struct unit_lines {
 };
 
 struct line_reader {
-    struct object object;
+    struct dwarf_object object;
     VECTOR(struct unit_range) units;
     VECTOR(struct line_range) lines;
     struct map lines_by_unit;
 };
 
-static struct bytes section_named(struct object *object, const char *name)
+struct bytes dwarf_object_section(struct dwarf_object *object, const char *name)
 {
     for (size_t i = 0; i < object->count; i++)
         if (strcmp(object->sections[i].name, name) == 0)
@@ -227,7 +186,7 @@ static void add_unit_range(struct line_reader *reader, uint64_t unit, uint64_t s
 /* Read here, because libdwarf would allocate each of many thousands of entries. */
 static void read_aranges(struct line_reader *reader, struct map *listed)
 {
-    struct cursor sets = cursor_at(section_named(&reader->object, ".debug_aranges"), 0);
+    struct cursor sets = cursor_at(dwarf_object_section(&reader->object, ".debug_aranges"), 0);
     while (cursor_left(&sets)) {
         struct bytes set = cursor_bytes(&sets, cursor_u32(&sets));
         uint64_t unit = bytes_u32(set, 2);
@@ -241,7 +200,7 @@ static void read_aranges(struct line_reader *reader, struct map *listed)
 
 static void read_old_ranges(struct line_reader *reader, uint64_t unit, uint64_t offset, uint64_t base)
 {
-    struct cursor pairs = cursor_at(section_named(&reader->object, ".debug_ranges"), offset);
+    struct cursor pairs = cursor_at(dwarf_object_section(&reader->object, ".debug_ranges"), offset);
     for (;;) {
         uint64_t start = cursor_u64(&pairs);
         uint64_t end = cursor_u64(&pairs);
@@ -295,14 +254,14 @@ static void read_unit_ranges(struct line_reader *reader, uint64_t unit, Dwarf_Di
     dwarf_dealloc_attribute(ranges);
 }
 
-static Dwarf_Die unit_die(struct line_reader *reader, uint64_t unit)
+Dwarf_Die dwarf_object_unit(struct dwarf_object *object, uint64_t unit)
 {
-    struct bytes header = bytes_from(section_named(&reader->object, ".debug_info"), unit);
+    struct bytes header = bytes_from(dwarf_object_section(object, ".debug_info"), unit);
     bool modern = bytes_u16(header, 4) >= 5;
     uint64_t header_size = !modern ? 11 : bytes_u8(header, 6) == DW_UT_skeleton ? 20 : 12;
     Dwarf_Die die = NULL;
     if (header.size > header_size)
-        dwarf_offdie_b(reader->object.debug, unit + header_size, true, &die, NULL);
+        dwarf_offdie_b(object->debug, unit + header_size, true, &die, NULL);
     return die;
 }
 
@@ -311,10 +270,11 @@ static void read_units(struct line_reader *reader)
 {
     struct map listed = {0};
     read_aranges(reader, &listed);
-    for (struct cursor units = cursor_at(section_named(&reader->object, ".debug_info"), 0); cursor_left(&units);) {
+    for (struct cursor units = cursor_at(dwarf_object_section(&reader->object, ".debug_info"), 0);
+         cursor_left(&units);) {
         uint64_t unit = units.offset;
         unsigned version = bytes_u16(cursor_bytes(&units, cursor_u32(&units)), 0);
-        Dwarf_Die die = version && !map_has(&listed, unit + 1) ? unit_die(reader, unit) : NULL;
+        Dwarf_Die die = version && !map_has(&listed, unit + 1) ? dwarf_object_unit(&reader->object, unit) : NULL;
         if (die) {
             read_unit_ranges(reader, unit, die, version);
             dwarf_dealloc_die(die);
@@ -361,7 +321,7 @@ static const struct unit_lines *lines_of_unit(struct line_reader *reader, uint64
     known = arena_new(reader->object.arena, struct unit_lines);
     map_put(&reader->lines_by_unit, unit + 1, known);
     known->first = reader->lines.count;
-    Dwarf_Die die = unit_die(reader, unit);
+    Dwarf_Die die = dwarf_object_unit(&reader->object, unit);
     Dwarf_Unsigned version;
     Dwarf_Small table_count;
     Dwarf_Line_Context context;
@@ -381,8 +341,8 @@ static const struct unit_lines *lines_of_unit(struct line_reader *reader, uint64
 struct line_reader *line_reader_create(struct arena *arena, struct debug_section *sections, size_t count)
 {
     struct line_reader *reader = allocate(1, sizeof *reader);
-    reader->object = (struct object){.arena = arena, .sections = sections, .count = count};
-    if (count && open_object(&reader->object))
+    reader->object = (struct dwarf_object){.arena = arena, .sections = sections, .count = count};
+    if (count && dwarf_object_open(&reader->object))
         read_units(reader);
     return reader;
 }

@@ -1,4 +1,4 @@
-/* Everything that is asked of libdwarf. Its interface changed in 0.9, so none of its types appear here. */
+/* Unwind rows and lines from libdwarf. Its interface changed in 0.9, so none of its types appear here. */
 #pragma once
 
 #include "arch/arch.h"

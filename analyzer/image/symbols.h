@@ -25,3 +25,9 @@ struct bytes image_bytes(struct process *process, struct image *image, uint64_t 
 uint64_t image_file_pointer(struct process *process, struct image *image, uint64_t address);
 /* A section that is not loaded, by its ELF name, from the file or its symbol file. Unpacked if it is compressed. */
 struct bytes image_debug_section(struct process *process, struct image *image, const char *name);
+/* Whether some name in the image's DWARF ends in `name`. Far cheaper than opening its types. */
+bool image_debug_names_hold(struct process *process, struct image *image, const char *name);
+/* See image/dwarf_types.h. NULL without DWARF. */
+struct type_reader *image_open_types(struct process *process, struct image *image);
+/* A run-time address less its address in the file. */
+uint64_t image_load_bias(const struct image *image);

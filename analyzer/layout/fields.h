@@ -109,6 +109,7 @@
     MEMBER(ParamTypeDesc, m_Arg, 8, "ParamTypeDesc.TypeArg")                                                           \
     MEMBER(TypeVarTypeDesc, m_pModule, 8, "TypeVarTypeDesc.Module")                                                    \
     MEMBER(TypeVarTypeDesc, m_token, 4, "TypeVarTypeDesc.Token")                                                       \
+    MEMBER(EEClass, m_szDebugClassName, 8, NULL)                                                                       \
     MEMBER(EEClass, m_pMethodTable, 8, "EEClass.MethodTable")                                                          \
     MEMBER(EEClass, m_pFieldDescList, 8, "EEClass.FieldDescList")                                                      \
     MEMBER(EEClass, m_pChunks, 8, "EEClass.MethodDescChunk")                                                           \
@@ -146,6 +147,8 @@
     MEMBER(MethodDescChunk, m_flagsAndTokenRange, 2, "MethodDescChunk.FlagsAndTokenRange")                             \
     MEMBER(MethodDescChunk, m_pTemporaryEntryPoints, 8, NULL)                                                          \
     MEMBER(MethodDesc, m_wFlags3AndTokenRemainder, 4, "MethodDesc.Flags3AndTokenRemainder")                            \
+    MEMBER(MethodDesc, m_pszDebugMethodName, 8, NULL)                                                                  \
+    MEMBER(MethodDesc, m_pszDebugMethodSignature, 8, NULL)                                                             \
     MEMBER(MethodDesc, m_chunkIndex, 1, "MethodDesc.ChunkIndex")                                                       \
     MEMBER(MethodDesc, m_wSlotNumber, 2, "MethodDesc.Slot")                                                            \
     MEMBER(MethodDesc, m_wFlags, 2, "MethodDesc.Flags")                                                                \

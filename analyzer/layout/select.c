@@ -7,6 +7,7 @@
 #include "image/symbols.h"
 #include "layout/dac_table.h"
 #include "layout/descriptor.h"
+#include "layout/dwarf_layout.h"
 #include "layout/file.h"
 
 enum {
@@ -142,6 +143,32 @@ static void try_builtin_layouts(struct selection *selection)
     }
 }
 
+/* A checked build can have a sound thread store under a release's layout, and yet differ in its types. */
+static void try_dwarf(struct selection *selection, struct image *image)
+{
+    struct process *process = selection->process;
+    struct dwarf_layout dwarf;
+    struct layout layout;
+    bool wanted = selection->best_score == PERFECT_SCORE ? dwarf_names_a_checked_build(process, image)
+                                                         : dwarf_names_a_runtime(process, image);
+    if (!wanted || !dwarf_layout_read(process, image, &dwarf) ||
+        !dwarf_layout_closest_builtin(&dwarf, process, &layout))
+        return;
+    /* Other builds order g_dacTable differently, so no index of it holds. */
+    dac_table_bind(&(address_list){0}, process, &layout);
+    dwarf_layout_drop_stale(&dwarf, &layout);
+    if (selection->descriptor)
+        descriptor_apply(selection->descriptor, &layout);
+    dwarf_layout_apply(&dwarf, &layout);
+    if (!selection->tables.count && !selection->descriptor)
+        layout.major = 0;
+    unsigned points = score(process, &layout);
+    if (points >= selection->best_score) {
+        selection->best = layout;
+        selection->best_score = points;
+    }
+}
+
 static enum layout_outcome select_for_image(struct process *process, const struct layout *preferred,
                                             struct image *image, struct layout *layout, struct error *error)
 {
@@ -152,8 +179,11 @@ static enum layout_outcome select_for_image(struct process *process, const struc
     };
     if (preferred)
         try_layout(&selection, preferred);
-    if (selection.best_score < PASSING_SCORE && (selection.tables.count || selection.descriptor))
-        try_builtin_layouts(&selection);
+    if (selection.best_score < PASSING_SCORE) {
+        if (selection.tables.count || selection.descriptor)
+            try_builtin_layouts(&selection);
+        try_dwarf(&selection, image);
+    }
     *layout = selection.best;
     if (!selection.tables.count)
         fail(error, "the dump does not hold the runtime's table of globals, g_dacTable");

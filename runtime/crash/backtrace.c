@@ -28,6 +28,7 @@ static struct {
     __typeof__(&unw_step) step;
     __typeof__(&unw_get_reg) read_register;
     __typeof__(&unw_get_proc_name) function_name;
+    __typeof__(&unw_get_proc_info) function_bounds;
 } unwinder;
 
 /* Linked in the usual way, libunwind's _Unwind_ functions would take over a C++ host's exceptions from libgcc. */
@@ -40,6 +41,7 @@ void backtrace_prepare(void)
     unwinder.step = LOAD(library, unw_step);
     unwinder.read_register = LOAD(library, unw_get_reg);
     unwinder.function_name = LOAD(library, unw_get_proc_name);
+    unwinder.function_bounds = LOAD(library, unw_get_proc_info);
 }
 
 static void print_frame(unw_cursor_t *cursor, int index)
@@ -51,7 +53,10 @@ static void print_frame(unw_cursor_t *cursor, int index)
     const char *slash = strrchr(path, '/');
     const char *module = slash ? slash + 1 : path;
     char name[512];
-    if (unwinder.function_name(cursor, name, sizeof name, &offset) == 0)
+    unw_proc_info_t function;
+    /* In a stripped library the nearest symbol is mostly another function's. */
+    if (unwinder.function_name(cursor, name, sizeof name, &offset) == 0 &&
+        unwinder.function_bounds(cursor, &function) == 0 && ip - offset >= function.start_ip)
         failure_print("    #%-2d 0x%" PRIx64 " %s!%s + 0x%" PRIx64 "\n", index, ip, module, name, offset);
     else
         failure_print("    #%-2d 0x%" PRIx64 " %s + 0x%" PRIx64 "\n", index, ip, module,
@@ -94,7 +99,8 @@ static _Noreturn void print_and_exit(void)
 /* Unwinding follows the process's pointers and takes the loader's lock, so it is done in a copy that may die. */
 void backtrace_print_failures(void)
 {
-    if (!unwinder.start || !unwinder.step || !unwinder.read_register || !unwinder.function_name)
+    if (!unwinder.start || !unwinder.step || !unwinder.read_register || !unwinder.function_name ||
+        !unwinder.function_bounds)
         return;
     /* Unlike fork, this runs no atfork handler, takes no malloc lock and sends the host no SIGCHLD. */
     pid_t copy = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, NULL);
