@@ -12,6 +12,12 @@ enum {
     RANGE_IS_CODE_HEAP = 2,
 };
 
+enum {
+    PACKED_UNWIND_FLAGS = 3,
+    PACKED_LENGTH_MASK = 0x1ffc,
+    XDATA_LENGTH_MASK = 0x3ffff,
+};
+
 static uint64_t untagged(uint64_t pointer)
 {
     return pointer & ~(uint64_t)COLLECTIBLE_TAG;
@@ -99,8 +105,26 @@ bool runtime_function_read(struct clr *clr, const struct code *code, const struc
     uint64_t entry = table + index * clr_value(clr, sizeof_RUNTIME_FUNCTION);
     *function = (struct runtime_function){0};
     return read_relative(clr, code, range, entry, RUNTIME_FUNCTION_BeginAddress, &function->start) &&
-           read_relative(clr, code, range, entry, RUNTIME_FUNCTION_EndAddress, &function->end) &&
+           (!clr_has(clr, RUNTIME_FUNCTION_EndAddress) ||
+            read_relative(clr, code, range, entry, RUNTIME_FUNCTION_EndAddress, &function->end)) &&
            read_relative(clr, code, range, entry, RUNTIME_FUNCTION_UnwindData, &function->unwind_info);
+}
+
+/* On arm64 the length is in the unwind data, in instructions. */
+bool runtime_function_holds(struct clr *clr, const struct code *code, const struct code_range *range,
+                            struct runtime_function *function, uint64_t address)
+{
+    if (address < function->start || clr_has(clr, RUNTIME_FUNCTION_EndAddress))
+        return address >= function->start && address < function->end;
+    uint32_t word = (uint32_t)(function->unwind_info - range->begin);
+    if (word & PACKED_UNWIND_FLAGS) {
+        /* No compiler of .NET packs its unwind data. Such a function is left to its frame pointer. */
+        function->end = function->start + (word & PACKED_LENGTH_MASK);
+        function->unwind_info = 0;
+    } else if (code_read(clr, code, function->unwind_info, &word, sizeof word)) {
+        function->end = function->start + 4 * (uint64_t)(word & XDATA_LENGTH_MASK);
+    }
+    return !function->end || address < function->end;
 }
 
 const struct code *clr_code_at(struct clr *clr, uint64_t address)

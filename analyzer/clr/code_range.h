@@ -17,6 +17,9 @@ bool code_range_read(struct clr *clr, uint64_t section, struct code_range *range
 bool code_range_at(struct clr *clr, uint64_t address, struct code_range *range);
 bool runtime_function_read(struct clr *clr, const struct code *code, const struct code_range *range, uint64_t table,
                            uint64_t index, struct runtime_function *function);
+/* Sets the function's end where the table has none, if the dump tells it. */
+bool runtime_function_holds(struct clr *clr, const struct code *code, const struct code_range *range,
+                            struct runtime_function *function, uint64_t address);
 
 /* These fill in as much of `code` as they find. */
 void jit_code_find(struct clr *clr, const struct code_range *range, uint64_t address, struct code *code);

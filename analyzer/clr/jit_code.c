@@ -56,7 +56,7 @@ void jit_code_find(struct clr *clr, const struct code_range *range, uint64_t add
     struct runtime_function function;
     for (uint64_t i = 0; i < count && i < MAX_FUNCLETS && runtime_function_read(clr, code, range, table, i, &function);
          i++) {
-        if (address >= function.start && address < function.end) {
+        if (runtime_function_holds(clr, code, range, &function, address)) {
             *code = (struct code){
                 .kind = CODE_JIT,
                 .method = clr_get(clr, header, RealCodeHeader_phdrMDesc),

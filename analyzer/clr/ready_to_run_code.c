@@ -80,7 +80,7 @@ void ready_to_run_code_find(struct clr *clr, const struct code_range *range, uin
     if (!count || !find_function(clr, code, range, table, count, address, &index) ||
         !runtime_function_read(clr, code, range, table, index, &function))
         return;
-    if (address < function.start || address >= function.end) {
+    if (!runtime_function_holds(clr, code, range, &function, address)) {
         code->kind = CODE_STUB;
         return;
     }

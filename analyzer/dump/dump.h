@@ -79,8 +79,8 @@ struct dump_image {
 
 /* Where to start looking for images. Each is 0 when unknown. */
 struct dump_loader {
-    uint64_t program_headers, program_path, vdso; /* from Linux's auxiliary vector */
-    uint64_t main_binary;                         /* dyld's header or its list of images, from a Mach-O note */
+    uint64_t program_headers, program_path, vdso, page_size; /* from Linux's auxiliary vector */
+    uint64_t main_binary; /* dyld's header or its list of images, from a Mach-O note */
 };
 
 struct dump {

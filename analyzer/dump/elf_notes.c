@@ -83,6 +83,8 @@ void read_auxiliary_vector(struct dump_loader *loader, struct bytes vector)
             loader->program_path = value;
         else if (type == AT_SYSINFO_EHDR)
             loader->vdso = value;
+        else if (type == AT_PAGESZ)
+            loader->page_size = value;
     }
 }
 

@@ -47,8 +47,30 @@ static bool parse_number(const char *word, uint64_t *number)
     return end != word && !*end && !errno;
 }
 
-static bool parse_entry(struct parser *parser, const char *name, const char *word, unsigned depth)
+/* "shift Module+176 32": a lock that is larger on this platform moves the members from that offset on. */
+static bool parse_shift(struct parser *parser, const char *place, const char *amount)
 {
+    const char *plus = strchr(place, '+');
+    uint64_t from, distance;
+    if (!plus || !parse_number(plus + 1, &from) || !parse_number(amount, &distance))
+        return fail(parser->error, "shift needs TYPE+OFFSET and a number");
+    struct layout *layout = parser->layout;
+    size_t length = (size_t)(plus - place);
+    bool known = false;
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT && layout_keys[key].kind == KEY_MEMBER; key++) {
+        if (strncmp(layout_keys[key].subject, place, length) != 0 || layout_keys[key].subject[length])
+            continue;
+        known = true;
+        if (layout->has[key] && layout->value[key] >= from)
+            layout->value[key] += distance;
+    }
+    return known || fail(parser->error, "unknown type in %s", place);
+}
+
+static bool parse_entry(struct parser *parser, const char *name, const char *word, const char *third, unsigned depth)
+{
+    if (strcmp(name, "shift") == 0)
+        return parse_shift(parser, word, third);
     struct layout *layout = parser->layout;
     if (strcmp(name, "inherit") == 0)
         return depth < MAX_LAYOUT_INHERITANCE ? parse_builtin(parser, word, depth + 1)
@@ -96,16 +118,17 @@ static bool parse_text(struct parser *parser, struct bytes text, unsigned depth)
         const uint8_t *newline = memchr(text.data, '\n', text.size);
         struct bytes line = {text.data, newline ? (size_t)(newline - text.data) + 1 : text.size};
         text = bytes_from(text, line.size);
-        char name[MAX_WORD], word[MAX_WORD];
+        char name[MAX_WORD], word[MAX_WORD], third[MAX_WORD];
         size_t offset = 0;
         next_word(line, &offset, name);
         if (!*name)
             continue;
         next_word(line, &offset, word);
+        next_word(line, &offset, third);
         has_format |= strcmp(name, "format") == 0;
         if (!has_format)
             break;
-        if (!parse_entry(parser, name, word, depth)) {
+        if (!parse_entry(parser, name, word, third, depth)) {
             struct error cause = *parser->error;
             return fail(parser->error, "line %u: %s", number, cause.message);
         }

@@ -185,6 +185,10 @@ static enum layout_outcome select_for_image(struct process *process, const struc
         try_dwarf(&selection, image);
     }
     *layout = selection.best;
+    /* Some arm64 kernels have pages of 64 KiB, and a stub page is at least one page. */
+    uint64_t page_size = process->dump->loader.page_size;
+    if (layout->has[constant_stub_page_size] && page_size > layout->value[constant_stub_page_size])
+        layout_set(layout, constant_stub_page_size, page_size);
     if (!selection.tables.count)
         fail(error, "the dump does not hold the runtime's table of globals, g_dacTable");
     else

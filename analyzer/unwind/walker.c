@@ -123,8 +123,8 @@ static bool try_guess(const struct walker *walker, guess *step, enum frame_trust
 static enum step step_managed(const struct walker *walker, const struct code *code, struct position *position)
 {
     struct registers registers = position->registers;
-    if (walker->target->dump->arch->id == ARCH_X64 &&
-        managed_step_x64(walker->clr, code, &registers, position->interrupted)) {
+    bool x64 = walker->target->dump->arch->id == ARCH_X64;
+    if ((x64 ? managed_step_x64 : managed_step_arm64)(walker->clr, code, &registers, position->interrupted)) {
         registers.pc &= walker->target->dump->code_address_mask;
         *position = (struct position){.registers = registers, .trust = TRUST_UNWIND_INFO};
         return STEP_TAKEN;
@@ -176,11 +176,13 @@ static enum step step_native(struct walker *walker, struct position *position)
 }
 
 /* A suspension swaps one return address for the runtime's own, and keeps the real one in the Thread. */
-static void undo_hijack(const struct walker *walker, struct position *position)
+static void undo_hijack(const struct walker *walker, const struct position *callee, struct position *position)
 {
     if (!walker->managed || process_image_at(walker->target->process, position->registers.pc) != walker->clr->image)
         return;
-    uint64_t pc = clr_thread_hijacked_return(walker->clr, walker->managed, sp_of(walker, &position->registers) - 8);
+    uint64_t slot = walker->target->dump->arch->id == ARCH_X64 ? sp_of(walker, &position->registers) - 8
+                                                               : callee->registers.value[ARM64_FP] + 8;
+    uint64_t pc = clr_thread_hijacked_return(walker->clr, walker->managed, slot);
     if (pc && is_code(walker, pc))
         position->registers.pc = pc;
 }
@@ -213,9 +215,10 @@ static bool anchor_is_better(const struct walker *walker, const struct runtime_f
 static void take_anchor(const struct walker *walker, const struct runtime_frame *anchor, struct position *next,
                         enum step step)
 {
-    bool confirmed = step == STEP_TAKEN && next->trust <= TRUST_UNWIND_INFO &&
-                     next->registers.pc == anchor->caller.pc &&
-                     sp_of(walker, &next->registers) == sp_of(walker, &anchor->caller);
+    /* On arm64, the frame pointers that lead to a helper's caller do not give its exact sp. */
+    bool confirmed =
+        step == STEP_TAKEN && next->trust <= TRUST_UNWIND_INFO && next->registers.pc == anchor->caller.pc &&
+        (sp_of(walker, &next->registers) == sp_of(walker, &anchor->caller) || anchor->shape == FRAME_HELPER);
     if (!confirmed)
         *next = (struct position){.registers = anchor->caller, .trust = TRUST_FRAME_CHAIN};
     next->interrupted = anchor->interrupted;
@@ -236,7 +239,7 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     struct position next = *position;
     enum step step = code ? step_managed(walker, code, &next) : step_native(walker, &next);
     if (step == STEP_TAKEN && code)
-        undo_hijack(walker, &next);
+        undo_hijack(walker, position, &next);
     if (step == STEP_TAKEN && !goes_up(walker, position, &next))
         step = STEP_FAILED;
     const struct runtime_frame *anchor = pending_anchor(walker);
