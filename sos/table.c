@@ -6,10 +6,23 @@
 #include "sos/arguments.h"
 
 /* In the order of `help`. */
+// clang-format off
 static const struct sos_group *const GROUPS[] = {
+    &sos_diagnosis_commands,
+    &sos_thread_commands,
+    &sos_stack_commands,
+    &sos_parallel_stack_commands,
+    &sos_exception_commands,
+    &sos_type_commands,
+    &sos_method_commands,
+    &sos_lookup_commands,
+    &sos_disassembly_commands,
+    &sos_module_commands,
     &sos_heap_commands,
+    &sos_memory_commands,
     &sos_session_commands,
 };
+// clang-format on
 
 enum {
     LONGEST_NAME = 32,

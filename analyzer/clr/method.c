@@ -125,6 +125,11 @@ bool chunk_walk_next(struct chunk_walk *walk, struct chunk *chunk)
     return true;
 }
 
+bool method_has_own_slot(const struct method *method)
+{
+    return method->flags & HAS_NON_VTABLE_SLOT;
+}
+
 bool method_has_precode(struct clr *clr, const struct method *method)
 {
     return method->flags3 & clr_value(clr, constant_has_precode_flag);

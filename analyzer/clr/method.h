@@ -52,6 +52,8 @@ struct chunk_walk {
 struct chunk_walk chunk_walk_start(struct clr *clr, uint64_t ee_class);
 bool chunk_walk_next(struct chunk_walk *walk, struct chunk *chunk);
 
+/* If not, its slot is in its MethodTable. */
+bool method_has_own_slot(const struct method *method);
 bool method_has_precode(struct clr *clr, const struct method *method);
 bool method_is_unboxing_stub(struct clr *clr, const struct method *method);
 bool method_is_generic_definition(struct clr *clr, const struct method *method);

@@ -10,6 +10,8 @@ enum {
     CATEGORY_ARRAY = 0x80000,
     CATEGORY_INTERFACE = 0xc0000,
     FLAG_VECTOR = 0x20000,
+    FLAG_HAS_REFERENCES = 0x1000000,
+    FLAG2_INTERFACE_MAP = 2,
     COMPONENT_SIZE_BITS = 16,
     HAS_COMPONENT_SIZE_BIT = 31,
     CANONICAL_TAG = 3,
@@ -85,6 +87,11 @@ bool method_table_is_value_type(const struct method_table *table)
     return (table->flags & FLAG_CATEGORY_GROUP) == CATEGORY_VALUE_TYPE;
 }
 
+bool method_table_has_references(const struct method_table *table)
+{
+    return table->flags & FLAG_HAS_REFERENCES;
+}
+
 bool method_table_is_generic(const struct method_table *table)
 {
     return !(table->flags >> HAS_COMPONENT_SIZE_BIT) && (table->flags & FLAG_GENERICS);
@@ -105,9 +112,12 @@ uint64_t method_table_element_type(struct clr *clr, const struct method_table *t
 }
 
 /* Before .NET 9, optional pointers fill the table's last two members and then follow the vtable, in flag order. */
-static uint64_t optional_slot(struct clr *clr, const struct method_table *table, uint64_t flag)
+uint64_t method_table_optional_slot(struct clr *clr, const struct method_table *table, uint64_t flag)
 {
     uint64_t index = (uint64_t)__builtin_popcountll(table->flags2 & (flag - 1));
+    /* The interface map always takes the second member, even when the first is free. */
+    if ((table->flags2 & (flag - 1)) == FLAG2_INTERFACE_MAP)
+        index = 0;
     if (index < 2)
         return table->address + clr_value(clr, MethodTable_m_pPerInstInfo) + 8 * index;
     uint64_t virtuals = clr_get(clr, table->address, MethodTable_m_wNumVirtuals);
@@ -122,7 +132,7 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
     if (override_flag && !method_table_is_array(table) && method_table_read(clr, table->canonical, &canonical))
         table = &canonical;
     if (table->flags2 & override_flag)
-        return optional_slot(clr, table, override_flag);
+        return method_table_optional_slot(clr, table, override_flag);
     return table->address + clr_value(clr, MethodTable_m_pModule);
 }
 

@@ -26,6 +26,7 @@ enum validity method_table_validity(struct clr *clr, uint64_t address);
 bool method_table_is_array(const struct method_table *table);
 bool method_table_is_interface(const struct method_table *table);
 bool method_table_is_value_type(const struct method_table *table);
+bool method_table_has_references(const struct method_table *table);
 bool method_table_is_generic(const struct method_table *table);
 bool method_table_is_generic_definition(const struct method_table *table);
 /* 0 for a vector, T[]. */
@@ -33,6 +34,8 @@ unsigned method_table_array_rank(struct clr *clr, const struct method_table *tab
 /* A type handle. */
 uint64_t method_table_element_type(struct clr *clr, const struct method_table *table);
 
+/* Before .NET 9: the address of the optional pointer that this bit of `flags2` announces. */
+uint64_t method_table_optional_slot(struct clr *clr, const struct method_table *table, uint64_t flag);
 /* The address of the pointer to the module that defines the type. */
 uint64_t method_table_module_slot(struct clr *clr, const struct method_table *table);
 /* Or NULL. */

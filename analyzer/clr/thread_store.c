@@ -188,3 +188,13 @@ uint64_t clr_thread_hijacked_return(struct clr *clr, const struct clr_thread *th
             return clr_pointer(clr, thread->address + offset + 8);
     return 0;
 }
+
+address_list clr_thread_nested_exceptions(struct clr *clr, const struct clr_thread *thread)
+{
+    address_list objects = {0};
+    uint64_t tracker = clr_get(clr, thread->address, Thread_m_pCurrentTracker);
+    while (objects.count < MAX_INNER_EXCEPTIONS &&
+           (tracker = clr_get(clr, tracker, ExceptionTracker_m_pPrevNestedInfo)) != 0)
+        vector_push(&objects, clr_pointer(clr, clr_get(clr, tracker, ExceptionTracker_m_hThrowable)));
+    return objects;
+}

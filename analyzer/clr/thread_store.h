@@ -61,3 +61,5 @@ uint64_t clr_thread_current_exception(struct clr *clr, const struct clr_thread *
 uint64_t clr_thread_last_thrown(struct clr *clr, const struct clr_thread *thread);
 /* The return address that a suspension took out of this stack slot, or 0. */
 uint64_t clr_thread_hijacked_return(struct clr *clr, const struct clr_thread *thread, uint64_t slot);
+/* The exceptions that it was handling when the current one was thrown, newest first. The caller frees them. */
+address_list clr_thread_nested_exceptions(struct clr *clr, const struct clr_thread *thread);

@@ -4,8 +4,9 @@
 
 #include "clr/address_index.h"
 #include "clr/chunk_owner.h"
-#include "clr/code_map.h"
+#include "clr/code_extent.h"
 #include "clr/frame_chain.h"
+#include "clr/method_slots.h"
 #include "clr/names.h"
 #include "clr/precode.h"
 #include "image/symbols.h"
@@ -277,14 +278,23 @@ static bool is_precode(struct query *query)
 
 static bool is_managed_code(struct query *query)
 {
-    const struct code *code = clr_code_at(query->clr, query->address);
-    if (!code || (!code->method && code->image_owner))
+    const struct code *code = clr_method_code_at(query->clr, query->address);
+    if (!code)
         return false;
-    if (!code->method)
-        return answer(query, IDENTITY_STUB, query->address, 0, "the runtime's executable memory, in no known method");
     answer(query, IDENTITY_MANAGED_CODE, code->method_start, code->end - code->method_start, "%s code of %s",
            code->kind == CODE_JIT ? "JIT" : "ReadyToRun", or_unnamed(clr_method_name(query->clr, code->method)));
     return add_offset(query, NULL);
+}
+
+static bool is_stub(struct query *query)
+{
+    uint64_t method = call_counting_stub_method(query->clr, query->address);
+    if (method)
+        return answer(query, IDENTITY_STUB, query->address, 0, "CallCountingStub of %s",
+                      or_unnamed(clr_method_name(query->clr, method)));
+    const struct code *code = clr_code_at(query->clr, query->address);
+    return code && !code->image_owner &&
+           answer(query, IDENTITY_STUB, query->address, 0, "the runtime's executable memory, in no known method");
 }
 
 static bool is_in_assembly(struct query *query)
@@ -342,7 +352,7 @@ static bool belongs_to_runtime(struct query *query)
 {
     return query->clr && (is_in_gc_heap(query) || is_managed_stack(query) || is_indexed_structure(query) ||
                           is_runtime_global(query) || is_unlisted_structure(query) || is_precode(query) ||
-                          is_managed_code(query) || is_in_assembly(query));
+                          is_managed_code(query) || is_stub(query) || is_in_assembly(query));
 }
 
 struct identity whatis(struct process *process, struct clr *clr, uint64_t address, struct arena *arena)

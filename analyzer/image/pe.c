@@ -341,3 +341,17 @@ const struct process_file *pe_image_find_pdb(struct pe_image *image, const char 
     process_download_file(image->process, file, FILE_KIND_PDB, judge, context);
     return file;
 }
+
+uint64_t pe_image_address(struct pe_image *image, uint32_t rva)
+{
+    const struct pe_headers *headers = image->location.mapped ? NULL : pe_image_headers(image);
+    uint64_t offset = rva;
+    if (!image->location.mapped && (!headers || !pe_file_offset(headers, (struct pe_range){rva, 1}, &offset)))
+        return 0;
+    return image->location.base + offset;
+}
+
+bool pe_image_is_mapped(const struct pe_image *image)
+{
+    return image->location.mapped;
+}

@@ -26,6 +26,10 @@ void pe_image_destroy(struct pe_image *image);
 
 /* Exactly `size` bytes, or none. They live as long as the image. */
 struct bytes pe_image_bytes(struct pe_image *image, uint32_t rva, uint32_t size);
+/* Whether its sections lie at their RVAs, and not at their file offsets. */
+bool pe_image_is_mapped(const struct pe_image *image);
+/* Where an RVA lies in the process, or 0. */
+uint64_t pe_image_address(struct pe_image *image, uint32_t rva);
 /* The whole ECMA-335 metadata, or none. */
 struct bytes pe_image_metadata(struct pe_image *image);
 /* The file, or NULL when it has not been needed. */

@@ -62,6 +62,12 @@
     MEMBER(ECHash, m_pImplementation, 8, NULL)                                                                         \
     MEMBER(ECHash, m_pMD, 8, NULL)                                                                                     \
     MEMBER(AppDomain, m_Assemblies, 8, "AppDomain.DomainAssemblyList")                                                 \
+    MEMBER(AppDomain, m_friendlyName, 8, "AppDomain.FriendlyName")                                                     \
+    MEMBER(AppDomain, m_methodDescVersioningStateMap, 8, NULL)                                                         \
+    MEMBER(SHash, m_tableSize, 4, NULL)                                                                                \
+    MEMBER(LoaderAllocator, m_pLowFrequencyHeap, 8, "LoaderAllocator.LowFrequencyHeap")                                \
+    MEMBER(LoaderAllocator, m_pHighFrequencyHeap, 8, "LoaderAllocator.HighFrequencyHeap")                              \
+    MEMBER(LoaderAllocator, m_pStubHeap, 8, "LoaderAllocator.StubHeap")                                                \
     MEMBER(ArrayListBase, m_count, 4, "ArrayListBase.Count")                                                           \
     MEMBER(ArrayListBase, m_firstBlock, 8, "ArrayListBase.FirstBlock")                                                 \
     MEMBER(ArrayListBlock, m_next, 8, "ArrayListBlock.Next")                                                           \
@@ -72,6 +78,11 @@
     MEMBER(Assembly, m_pModule, 8, "Assembly.Module")                                                                  \
     MEMBER(Module, m_pSimpleName, 8, "Module.SimpleName")                                                              \
     MEMBER(Module, m_pPEAssembly, 8, "Module.PEAssembly")                                                              \
+    MEMBER(Module, m_pAssembly, 8, "Module.Assembly")                                                                  \
+    MEMBER(Module, m_loaderAllocator, 8, "Module.LoaderAllocator")                                                     \
+    MEMBER(Module, m_FieldDefToDescMap, 8, "Module.FieldDefToDescMap")                                                 \
+    MEMBER(Module, m_MemberRefMap, 8, "Module.MemberRefToDescMap")                                                     \
+    MEMBER(Module, m_ManifestModuleReferencesMap, 8, "Module.ManifestModuleReferencesMap")                             \
     MEMBER(Module, m_TypeDefToMethodTableMap, 8, "Module.TypeDefToMethodTableMap")                                     \
     MEMBER(Module, m_MethodDefToDescMap, 8, "Module.MethodDefToDescMap")                                               \
     MEMBER(Module, m_pAvailableParamTypes, 8, "Module.AvailableTypeParams")                                            \
@@ -88,6 +99,9 @@
     MEMBER(VolatileEntry, m_sValue, 8, "EETypeHashTable.VolatileEntryValue")                                           \
     MEMBER(VolatileEntry, m_pNextEntry, 8, "EETypeHashTable.VolatileEntryNextEntry")                                   \
     MEMBER(PEAssembly, m_PEImage, 8, "PEAssembly.PEImage")                                                             \
+    MEMBER(PEAssembly, m_pHostAssembly, 8, NULL)                                                                       \
+    MEMBER(BinderAssembly, m_pBinder, 8, NULL)                                                                         \
+    MEMBER(AssemblyBinder, m_ptrManagedAssemblyLoadContext, 8, "AssemblyBinder.AssemblyLoadContext")                   \
     MEMBER(PEImage, m_path, 8, NULL)                                                                                   \
     MEMBER(PEImage, m_pFlatLayout, 8, NULL)                                                                            \
     MEMBER(PEImage, m_pLoadedLayout, 8, "PEImage.LoadedImageLayout")                                                   \
@@ -154,6 +168,17 @@
     MEMBER(MethodDesc, m_wFlags, 2, "MethodDesc.Flags")                                                                \
     MEMBER(MethodDesc, m_codeData, 8, "MethodDesc.CodeData")                                                           \
     MEMBER(MethodDescCodeData, TemporaryEntryPoint, 8, "MethodDescCodeData.TemporaryEntryPoint")                       \
+    MEMBER(MethodDescCodeData, VersioningState, 8, "MethodDescCodeData.VersioningState")                               \
+    MEMBER(MethodDescVersioningState, m_pMethodDesc, 8, NULL)                                                          \
+    MEMBER(MethodDescVersioningState, m_flags, 1, "MethodDescVersioningState.Flags")                                   \
+    MEMBER(MethodDescVersioningState, m_pFirstVersionNode, 8, "MethodDescVersioningState.NativeCodeVersionNode")       \
+    MEMBER(NativeCodeVersionNode, m_pNativeCode, 8, "NativeCodeVersionNode.NativeCode")                                \
+    MEMBER(NativeCodeVersionNode, m_pMethodDesc, 8, "NativeCodeVersionNode.MethodDesc")                                \
+    MEMBER(NativeCodeVersionNode, m_parentId, 8, "NativeCodeVersionNode.ILVersionId")                                  \
+    MEMBER(NativeCodeVersionNode, m_pNextMethodDescSibling, 8, "NativeCodeVersionNode.Next")                           \
+    MEMBER(NativeCodeVersionNode, m_optTier, 4, "NativeCodeVersionNode.OptimizationTier")                              \
+    MEMBER(NativeCodeVersionNode, m_flags, 4, "NativeCodeVersionNode.Flags")                                           \
+    MEMBER(MethodTableAuxiliaryData, m_offsetToNonVirtualSlots, 2, "MethodTableAuxiliaryData.OffsetToNonVirtualSlots") \
     MEMBER(InstantiatedMethodDesc, m_pPerInstInfo, 8, "InstantiatedMethodDesc.PerInstInfo")                            \
     MEMBER(InstantiatedMethodDesc, m_wFlags2, 2, "InstantiatedMethodDesc.Flags2")                                      \
     MEMBER(InstantiatedMethodDesc, m_wNumGenericArgs, 2, "InstantiatedMethodDesc.NumGenericArgs")                      \
@@ -166,6 +191,8 @@
     MEMBER(StubPrecodeData, MethodDesc, 8, "StubPrecodeData.SecretParam")                                              \
     MEMBER(StubPrecodeData, Target, 8, NULL)                                                                           \
     MEMBER(StubPrecodeData, Type, 1, "StubPrecodeData.Type")                                                           \
+    MEMBER(CallCountingStubData, TargetForMethod, 8, NULL) \
+    MEMBER(CallCountingStubData, TargetForThresholdReached, 8, NULL) \
     MEMBER(RangeSectionFragment, pRangeSectionFragmentNext, 8, "RangeSectionFragment.Next")                            \
     MEMBER(RangeSectionFragment, begin, 8, "RangeSectionFragment.RangeBegin")                                          \
     MEMBER(RangeSectionFragment, end, 8, "RangeSectionFragment.RangeEndOpen")                                          \
@@ -292,6 +319,8 @@
     CONSTANT(stable_entry_point_flag, NULL) /* in the first four bytes of a MethodDesc */                              \
     CONSTANT(has_precode_flag, NULL)                                                                                   \
     CONSTANT(unboxing_stub_flag, NULL)                                                                                 \
+    CONSTANT(tiered_flag, NULL)                                                                                        \
+    CONSTANT(full_slot_flag, NULL)        /* in MethodDesc.m_wFlags; where it is clear, a slot number has ten bits */  \
     CONSTANT(native_code_slot_flag, NULL) /* where it is not in MethodDesc.m_wFlags */                                 \
     CONSTANT(stub_page_size, NULL)        /* from a precode to its data */                                             \
     CONSTANT(fixup_code_offset, NULL)     /* where a FixupPrecode's target points until the method is prepared */      \
@@ -316,6 +345,7 @@
     GLOBAL(g_heap_type, "g_heap_type", NULL)                                                                           \
     GLOBAL(g_gcDacGlobals, "g_gcDacGlobals", NULL)                                                                     \
     GLOBAL(m_pTheAppDomain, "AppDomain::m_pTheAppDomain", "AppDomain")                                                 \
+    GLOBAL(m_pSystemDomain, "SystemDomain::m_pSystemDomain", "SystemDomain")                                           \
     GLOBAL(g_pThinLockThreadIdDispenser, "g_pThinLockThreadIdDispenser", "ThinlockThreadIdDispenser")                  \
     GLOBAL(g_pObjectClass, "g_pObjectClass", "ObjectMethodTable")                                                      \
     GLOBAL(g_pStringClass, "g_pStringClass", "StringMethodTable")                                                      \

@@ -208,7 +208,7 @@ static bool seek_element(struct cursor *cursor, uint32_t index)
     return !cursor->failed;
 }
 
-static struct bytes find_debug_section(struct pe_image *image, enum debug_info_format *format)
+struct bytes ready_to_run_section(struct pe_image *image, uint32_t type, uint16_t *version)
 {
     const struct pe_headers *headers = pe_image_headers(image);
     if (!headers)
@@ -217,14 +217,12 @@ static struct bytes find_debug_section(struct pe_image *image, enum debug_info_f
     struct bytes header = pe_image_optional_bytes(image, pe_range_at(cli, CLI_NATIVE_HEADER));
     if (!bytes_start_with(header, "RTR", 4))
         return (struct bytes){0};
-    uint16_t version = bytes_u16(header, READY_TO_RUN_MAJOR_VERSION);
-    *format = version < FIRST_PACKED_VERSION        ? DEBUG_INFO_NIBBLES
-              : version < FIRST_PACKED_WIDE_VERSION ? DEBUG_INFO_PACKED
-                                                    : DEBUG_INFO_PACKED_WIDE;
+    if (version)
+        *version = bytes_u16(header, READY_TO_RUN_MAJOR_VERSION);
     struct cursor sections = cursor_at(header, READY_TO_RUN_SECTIONS);
     for (uint32_t left = bytes_u32(header, READY_TO_RUN_SECTION_COUNT); left && !sections.failed; left--) {
         struct bytes section = cursor_bytes(&sections, READY_TO_RUN_SECTION_SIZE);
-        if (bytes_u32(section, 0) == SECTION_DEBUG_INFO)
+        if (bytes_u32(section, 0) == type)
             return pe_image_optional_bytes(image, pe_range_at(section, 4));
     }
     return (struct bytes){0};
@@ -233,8 +231,11 @@ static struct bytes find_debug_section(struct pe_image *image, enum debug_info_f
 bool ready_to_run_il_offset(struct pe_image *image, uint32_t function_index, uint32_t native_offset,
                             uint32_t *il_offset)
 {
-    enum debug_info_format format = DEBUG_INFO_NIBBLES;
-    struct bytes section = find_debug_section(image, &format);
+    uint16_t version = 0;
+    struct bytes section = ready_to_run_section(image, SECTION_DEBUG_INFO, &version);
+    enum debug_info_format format = version < FIRST_PACKED_VERSION        ? DEBUG_INFO_NIBBLES
+                                    : version < FIRST_PACKED_WIDE_VERSION ? DEBUG_INFO_PACKED
+                                                                          : DEBUG_INFO_PACKED_WIDE;
     struct cursor cursor = cursor_at(section, 0);
     if (!seek_element(&cursor, function_index))
         return false;

@@ -28,3 +28,5 @@ bool jit_il_offset(struct process *process, uint64_t address, enum debug_info_fo
 /* `function_index` is that of the method's body in the image's function table. The image says which format it has. */
 bool ready_to_run_il_offset(struct pe_image *image, uint32_t function_index, uint32_t native_offset,
                             uint32_t *il_offset);
+/* A section of a ReadyToRun image, or none. `version`, the image's major one, may be NULL. */
+struct bytes ready_to_run_section(struct pe_image *image, uint32_t type, uint16_t *version);

@@ -1,0 +1,35 @@
+/* How commands name things, and how they mark a pointer that is wrong. */
+#pragma once
+
+#include "clr/method.h"
+#include "sos/command.h"
+
+/* The checks' findings, made on first use. NULL when the log that the options name cannot be read. */
+struct analysis *sos_analysis(struct sos *sos, struct error *error);
+/* What a check found wrong with the word at `address`, or NULL. */
+const char *damage_at(struct sos *sos, uint64_t address);
+/* What is wrong with the MethodTable pointer of the method's chunk, or NULL. It runs no check. */
+const char *chunk_damage(struct sos *sos, uint64_t chunk);
+/* whatis, in words. */
+const char *sos_describe(struct sos *sos, uint64_t address);
+/* Fails with "ADDRESS is not `what`", and says what it is. */
+bool fail_as_not(struct sos *sos, uint64_t address, const char *what);
+
+/* A name, or <unknown> in text and null in JSON. */
+struct sos_value as_name(const char *name);
+/* A pointer member of a runtime structure, marked by damage_at(); <unknown> where the layout or the dump lacks it. */
+struct sos_value as_member(struct sos *sos, uint64_t base, enum layout_key member);
+/* The same for a number. */
+struct sos_value as_number_member(struct sos *sos, uint64_t base, enum layout_key member);
+struct sos_value upper_case(struct sos_value value);
+/* Its path, else its file's name. `module` may be NULL. */
+const char *module_path(const struct module *module);
+/* Its place in `threads`. */
+size_t thread_index(const struct sos *sos, const struct thread *thread);
+/* Gives false, after sos_fail(), when there is no current thread or the dump has no registers for it. */
+bool need_os_thread(struct sos *sos);
+
+static inline const char *pc_name(const struct arch *arch)
+{
+    return arch->id == ARCH_X64 ? "rip" : "pc";
+}
