@@ -117,8 +117,7 @@ static void print_domain(struct sos *sos, const char *label, const char *key, ui
               as_heap(sos, allocator, LoaderAllocator_m_pLowFrequencyHeap));
     sos_field(sos, "HighFrequencyHeap:  ", "high_frequency_heap",
               as_heap(sos, allocator, LoaderAllocator_m_pHighFrequencyHeap));
-    sos_field(sos, "StubHeap:           ", "stub_heap",
-              as_heap(sos, allocator, LoaderAllocator_m_pStubHeap));
+    sos_field(sos, "StubHeap:           ", "stub_heap", as_heap(sos, allocator, LoaderAllocator_m_pStubHeap));
     sos_field(sos, "Name:               ", "name", name ? as_string(name) : as_unknown("None"));
     sos_end(sos);
 }

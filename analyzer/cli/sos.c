@@ -1,37 +1,27 @@
-#include "sos/sos.h"
-
-#include <stdio.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/options.h"
-
-static bool write_out(void *file, const char *data, size_t size)
-{
-    return fwrite(data, 1, size, file) == size;
-}
+#include "sos/shell.h"
 
 static int run_commands(const struct options *options, const option_values *commands)
 {
+    if (!commands->count && options->operands.count == 1 && strcmp(options->operands.items[0], "-") == 0)
+        return complain("standard input cannot hold both the dump and the commands; use -c");
     struct target *target = open_operand(options);
     if (!target)
         return EXIT_CANNOT_ANALYSE;
-    struct sos *sos = sos_open(target, &(struct sos_options){.json = options->json, .analysis = options->analysis});
-    int status = EXIT_NO_ERROR_FOUND;
-    fputs(options->json ? "{\"schema_version\": 1, \"commands\": [\n" : "", stdout);
-    vector_each (command, commands) {
-        struct error error;
-        fputs(options->json && command != commands->items ? ",\n" : "", stdout);
-        enum sos_result result = sos_run(sos, *command, (struct sos_sink){write_out, stdout}, &error);
-        fflush(stdout);
-        if (result == SOS_FAILED)
-            status = complain("%s", error.message);
-        if (result == SOS_EXIT)
-            break;
+    const struct sos_options session = {.json = options->json, .analysis = options->analysis};
+    bool succeeded = true;
+    if (!commands->count && isatty(STDIN_FILENO)) {
+        sos_prompt(target, &session);
+    } else {
+        struct sos *sos = sos_open(target, &session);
+        succeeded = commands->count ? sos_run_list(sos, commands->items, commands->count) : sos_run_script(sos, stdin);
+        sos_close(sos);
     }
-    fputs(options->json ? "\n]}\n" : "", stdout);
-    sos_close(sos);
     target_close(target);
-    return finish_output(status);
+    return finish_output(succeeded ? EXIT_NO_ERROR_FOUND : EXIT_CANNOT_ANALYSE);
 }
 
 int sos_command(int argc, char **argv)

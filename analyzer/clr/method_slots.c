@@ -55,7 +55,8 @@ uint64_t call_counting_stub_method(struct clr *clr, uint64_t address)
     uint64_t data = clr_has(clr, constant_stub_page_size) ? address + clr_value(clr, constant_stub_page_size) : 0;
     uint64_t helper = clr_get(clr, data, CallCountingStubData_TargetForThresholdReached);
     const struct dump_segment *segment = dump_segment_at(clr->process->dump, address);
-    if (helper < clr->image->start || helper >= clr->image->end || (segment && segment->writable && !segment->executable))
+    if (helper < clr->image->start || helper >= clr->image->end ||
+        (segment && segment->writable && !segment->executable))
         return 0;
     return clr_method_starting_at(clr, clr_get(clr, data, CallCountingStubData_TargetForMethod));
 }

@@ -191,8 +191,8 @@
     MEMBER(StubPrecodeData, MethodDesc, 8, "StubPrecodeData.SecretParam")                                              \
     MEMBER(StubPrecodeData, Target, 8, NULL)                                                                           \
     MEMBER(StubPrecodeData, Type, 1, "StubPrecodeData.Type")                                                           \
-    MEMBER(CallCountingStubData, TargetForMethod, 8, NULL) \
-    MEMBER(CallCountingStubData, TargetForThresholdReached, 8, NULL) \
+    MEMBER(CallCountingStubData, TargetForMethod, 8, NULL)                                                             \
+    MEMBER(CallCountingStubData, TargetForThresholdReached, 8, NULL)                                                   \
     MEMBER(RangeSectionFragment, pRangeSectionFragmentNext, 8, "RangeSectionFragment.Next")                            \
     MEMBER(RangeSectionFragment, begin, 8, "RangeSectionFragment.RangeBegin")                                          \
     MEMBER(RangeSectionFragment, end, 8, "RangeSectionFragment.RangeEndOpen")                                          \
