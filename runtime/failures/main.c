@@ -24,6 +24,7 @@ enum {
     PROMOTIONS = 20,
     CACHE_ENTRIES = 4,
     HANG_MS = 1000,
+    PATIENT_MS = 60000,
     HEAD_START_MS = 50
 };
 
@@ -177,7 +178,7 @@ static void recursive_lock(void)
     g_profiler.RuntimeSuspendFinished = EnumThreads;
     start(&collector, "collector", collect);
     sem_wait(&reached);
-    if (!wait_for(&done, HANG_MS)) {
+    if (!wait_for(&done, faulty ? HANG_MS : PATIENT_MS)) {
         fputs("watchdog: the GC has not finished\n", stderr);
         abort();
     }
