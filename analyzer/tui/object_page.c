@@ -72,7 +72,7 @@ static void add_field_rows(struct page *page, const char *heading, uint64_t meth
         const char *type =
             value.element == ELEMENT_CLASS && value_bits(clr, value) ? NULL : field_type_name(clr, field);
         line_append(&vector_last(&page->rows)->line, INK_FAINT, type ? type : "");
-        if (storage == FIELD_INSTANCE)
+        if (storage == FIELD_INSTANCE && vector_last(&page->rows)->line.link.kind != LINK_NONE)
             page_offer_start(page, START_LIKELY);
     }
 }

@@ -75,6 +75,8 @@ void add_thread_summary(struct page *page, struct thread *thread);
 void add_stack_rows(struct page *page, struct thread *thread, bool shortened);
 void add_trace_rows(struct page *page, const struct exception *exception);
 void fill_frame_row(struct page *page, const struct page_row *row, struct line *line);
+/* To end before the column, it gives up its parameters and then its start. */
+void append_function_name(struct line *line, enum ink ink, const char *name, size_t end);
 struct frame link_frame(struct target *target, struct link link);
 
 void build_frame(struct page *page, struct link link);

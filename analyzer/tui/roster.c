@@ -298,20 +298,33 @@ static bool has_id(const struct thread *thread, const char *text)
             (thread->managed && (id == thread->managed->managed_id || id == thread->managed->address)));
 }
 
-static bool member_matches(struct filter *filter, const struct member *member)
+/* Better matches are listed first. */
+enum match {
+    MATCH_ID,
+    MATCH_NAME,
+    MATCH_OTHER,
+    MATCH_NONE,
+};
+
+static bool state_matches(const struct filter *filter, const struct member *member)
 {
-    if (!*filter->text || holds(member->name, filter) || has_id(member->thread, filter->text))
-        return true;
-    if (filter->is_number) {
-        char id[24];
-        snprintf(id, sizeof id, "%" PRIu64, member->thread->os_id);
-        return starts_with(id, filter->text);
-    }
     for (enum mark mark = 0; member->marks >> mark; mark++)
         if (member->marks >> mark & 1 && holds(mark_name(mark), filter))
             return true;
-    return strncasecmp(gc_mode_name(member->thread), filter->text, strlen(filter->text)) == 0 ||
-           stack_matches(filter, member);
+    return strncasecmp(gc_mode_name(member->thread), filter->text, strlen(filter->text)) == 0;
+}
+
+static enum match match_member(struct filter *filter, const struct member *member)
+{
+    if (!*filter->text || has_id(member->thread, filter->text))
+        return MATCH_ID;
+    if (holds(member->name, filter))
+        return MATCH_NAME;
+    if (!filter->is_number)
+        return state_matches(filter, member) || stack_matches(filter, member) ? MATCH_OTHER : MATCH_NONE;
+    char id[24];
+    snprintf(id, sizeof id, "%" PRIu64, member->thread->os_id);
+    return starts_with(id, filter->text) ? MATCH_OTHER : MATCH_NONE;
 }
 
 static void add_row(struct roster *roster, const struct member *member)
@@ -337,15 +350,14 @@ static bool list_matches(struct roster *roster, roster_progress *progress, void 
         roster->stacks[i].row = 0;
     }
     size_t done = 0, total = roster->sorted.count;
-    /* A thread that has exactly this id comes before those that only resemble it. */
-    for (size_t i = 0; *filter.text && i < total; i++)
-        if (has_id(roster->sorted.items[i]->thread, filter.text))
-            add_row(roster, roster->sorted.items[i]);
-    for (; done < total && (!progress || progress(context, done, total)); done++) {
-        const struct member *member = roster->sorted.items[done];
-        if (!has_id(member->thread, filter.text) && member_matches(&filter, member))
-            add_row(roster, member);
-    }
+    enum match *matches = allocate(total, sizeof *matches);
+    for (; done < total && (!progress || progress(context, done, total)); done++)
+        matches[done] = match_member(&filter, roster->sorted.items[done]);
+    for (enum match match = 0; match < MATCH_NONE; match++)
+        for (size_t i = 0; i < done; i++)
+            if (matches[i] == match)
+                add_row(roster, roster->sorted.items[i]);
+    free(matches);
     map_free(&filter.tested);
     map_free(&filter.matching);
     return done == total;

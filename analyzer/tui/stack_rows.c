@@ -9,6 +9,7 @@ enum {
     WIDEST_MODULE = 28,
     FRAMES_MEASURED = 64,
     NUMBER_WIDTH = 3,
+    SHORTEST_NAME = 24,
 };
 
 struct frame link_frame(struct target *target, struct link link)
@@ -17,14 +18,23 @@ struct frame link_frame(struct target *target, struct link link)
                           : thread_stack(target, link.thread)->frames.items[link.detail];
 }
 
-/* Parameters give way before the source line does. */
-static void append_name(struct line *line, enum ink ink, const char *name, size_t room)
+void append_function_name(struct line *line, enum ink ink, const char *name, size_t end)
 {
+    size_t room = end > line->width + SHORTEST_NAME ? end - line->width : SHORTEST_NAME;
+    struct line fitted = {0};
     const char *parameters = strchr(name, '(');
-    if (parameters && parameters[1] != ')' && line->width + string_width(name) > room)
-        line_format(line, ink, "%.*s(%s)", (int)(parameters - name), name, ellipsis());
+    if (parameters && parameters > name && parameters[1] != ')' && string_width(name) > room)
+        line_format(&fitted, ink, "%.*s(%s)", (int)(parameters - name), name, ellipsis());
     else
-        line_append(line, ink, name);
+        line_append(&fitted, ink, name);
+    size_t first = 0;
+    for (size_t width = fitted.width; first < fitted.cells.count && width + (first > 0) > room; first++)
+        width -= fitted.cells.items[first].width;
+    if (first)
+        line_append(line, ink, ellipsis());
+    if (first < fitted.cells.count)
+        line_append_cells(line, fitted.cells.items + first, fitted.cells.count - first);
+    line_free(&fitted);
 }
 
 static void append_remarks(struct page *page, const struct page_row *row, const struct frame *frame,
@@ -63,7 +73,7 @@ void fill_frame_row(struct page *page, const struct page_row *row, struct line *
     struct line remarks = {0};
     append_remarks(page, row, &frame, &place, &remarks);
     if (place.name)
-        append_name(line, ink, place.name, page->width > remarks.width ? page->width - remarks.width : 0);
+        append_function_name(line, ink, place.name, page->width > remarks.width ? page->width - remarks.width : 0);
     else if (place.module_offset)
         line_format(line, INK_FAINT, "+0x%" PRIx64, place.module_offset);
     else

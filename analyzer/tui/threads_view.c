@@ -11,7 +11,7 @@ enum {
 
 /* Where each ends. */
 struct columns {
-    size_t count, id, managed_id, name, mode, marks;
+    size_t count, id, managed_id, name, mode, marks, place;
 };
 
 struct threads_view {
@@ -76,6 +76,7 @@ static struct columns lay_out_columns(const struct threads_view *self, size_t wi
     columns.name = columns.managed_id + smaller(self->name_width, smaller(WIDEST_NAME, larger(width / 6, 6))) + gap;
     columns.mode = columns.name + (width >= WIDE_SCREEN ? strlen("cooperative") : strlen("coop")) + gap;
     columns.marks = columns.mode + self->marks_width + gap;
+    columns.place = width;
     return columns;
 }
 
@@ -106,8 +107,8 @@ static void fill_thread(void *context, size_t index, struct line *line)
     line_pad(line, columns->mode);
     append_marks(line, row->marks);
     line_pad(line, columns->marks);
-    line_append(line, row->member->stack->runs_managed_code ? INK_PLAIN : INK_FAINT,
-                roster_place(roster_of(self), row->member));
+    append_function_name(line, row->member->stack->runs_managed_code ? INK_PLAIN : INK_FAINT,
+                         roster_place(roster_of(self), row->member), columns->place);
 }
 
 static void append_list_status(const struct threads_view *self, struct line *line)
@@ -167,8 +168,9 @@ static void build_findings_pane(struct page *page, struct browser *browser, size
                         "and %zu more findings; f lists them", left + 1);
             return;
         }
-        add_finding_rows(page, finding, finding->severity != SEVERITY_NOTE);
-        size_t reserved = smaller(left, i ? 2 : 1);
+        bool is_a_cause = finding->severity != SEVERITY_NOTE && finding->kind < FINDING_TRUNCATED;
+        add_finding_rows(page, finding, is_a_cause || width == UNLIMITED_WIDTH);
+        size_t reserved = smaller(left, larger(height / 3, 1));
         size_t kept = larger(before + 1, height > reserved ? height - reserved : 0);
         if (page->rows.count > kept) {
             while (page->rows.count > kept)

@@ -11,6 +11,7 @@ pytest.register_assert_rewrite("harness")
 from dumpmaker.errors import Unavailable  # noqa: E402
 from harness import program  # noqa: E402
 from harness.store import Store  # noqa: E402
+from harness.terminal import terminal  # noqa: E402, F401
 from harness.triage import private_cache  # noqa: E402, F401
 
 BUILDS = program.builds()

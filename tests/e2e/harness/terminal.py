@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from harness.program import HANG_SECONDS, SANITIZER_SETTINGS
+from harness.program import SANITIZER_SETTINGS
 
 PROMPT = "shell$"
-SCREEN_SECONDS = float(os.environ.get("RTDUMP_SCREEN_SECONDS", HANG_SECONDS))
+SCREEN_SECONDS = 4
 
 
 class Terminal:
@@ -34,6 +34,10 @@ class Terminal:
     def run(self, *command, before=""):
         self.type(f"{before} {shlex.join(map(str, command))}")
         self.press("Enter")
+
+    def browse(self, rtdump, *arguments, before=""):
+        self.run(rtdump.path, "tui", *arguments, before=before)
+        self.expect("q quit")
 
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)
@@ -78,3 +82,11 @@ class Terminal:
         self.type("status=$?; clear; echo status $status:")
         self.press("Enter")
         return int(re.search(r"status (\d+):", self.expect_line(r"status \d+:"))[1])
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    """80x24, with the shell in `tmp_path`."""
+    opened = Terminal(tmp_path)
+    yield opened
+    opened.close()
