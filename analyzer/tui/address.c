@@ -5,6 +5,10 @@
 #include "clr/whatis.h"
 #include "tui/page.h"
 
+enum {
+    LARGEST_STRUCTURE = 1 << 14,
+};
+
 /* The structures that have a page. */
 static const struct structure {
     enum identity_kind identity;
@@ -91,9 +95,6 @@ const struct finding *damage_within(const struct browser *browser, uint64_t addr
 
 static const struct finding *damaged_member(struct browser *browser, enum layout_key any_member, uint64_t base)
 {
-    enum {
-        LARGEST_STRUCTURE = 1 << 14,
-    };
     if (!base || !damage_within(browser, base, LARGEST_STRUCTURE))
         return NULL;
     for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {

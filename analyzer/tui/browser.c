@@ -108,13 +108,13 @@ void browser_draw(struct browser *browser)
 /* Leaves out those that would pass the width. */
 static void append_hints(struct line *line, const char *hints, size_t width)
 {
-    while (*hints) {
+    for (; hints; hints = strchr(hints, ',') ? strchr(hints, ',') + 1 : NULL) {
         size_t length = strcspn(hints, ","), key_length = 1 + strcspn(hints + 1, ":");
         if (line->width + length + 2 <= width) {
-            line_format(line, INK_LINK, " %.*s", (int)key_length, hints);
+            line_append(line, INK_PLAIN, " ");
+            line_format(line, INK_LINK, "%.*s", (int)key_length, hints);
             line_format(line, INK_PLAIN, " %.*s ", (int)(length - key_length - 1), hints + key_length + 1);
         }
-        hints += length + (hints[length] == ',');
     }
 }
 
@@ -128,7 +128,8 @@ static void draw_footer(struct browser *browser)
         line_copy(&line, &browser->message);
     } else {
         append_hints(&line, browser->view->parent ? "Enter:open,Esc:back" : "Enter:open", room);
-        append_hints(&line, browser->damages.count ? "x:bad word" : "", room);
+        if (browser->damages.count)
+            append_hints(&line, "x:bad word", room);
         append_hints(&line, browser->view->type->hints, room);
         append_hints(&line, LAST_HINTS, width + 1);
     }

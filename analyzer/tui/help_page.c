@@ -8,7 +8,8 @@ enum {
 static void add_entry(struct page *page, const char *name, const char *meaning)
 {
     struct line *line = page_add(page, (struct link){0});
-    line_format(line, INK_LINK, "  %s", name);
+    line_pad(line, 2);
+    line_append(line, INK_LINK, name);
     line_pad(line, KEY_COLUMN);
     line_append(line, INK_PLAIN, meaning);
     page_wrap(page, KEY_COLUMN);

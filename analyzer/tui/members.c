@@ -2,13 +2,20 @@
 #include "tui/address.h"
 #include "tui/page.h"
 
+enum {
+    EXPLANATION_INDENT = 9,
+    EXPLANATION_VALUE = 19,
+};
+
 static void add_explanation(struct page *page, const char *label, uint64_t value)
 {
     struct line *line = page_add(page, link_to(LINK_ADDRESS, value));
-    line_format(line, value ? INK_LINK : INK_FAINT, "%9s%-10s", "", label);
+    line_pad(line, EXPLANATION_INDENT);
+    line_append(line, value ? INK_LINK : INK_FAINT, label);
+    line_pad(line, EXPLANATION_VALUE);
     line_format(line, INK_PLAIN, "0x%" PRIx64 "  ", value);
     append_address_meaning(page->browser, value, line);
-    page_wrap(page, LABEL_WIDTH + 3);
+    page_wrap(page, EXPLANATION_VALUE);
 }
 
 static void add_damage_rows(struct page *page, struct line *line, const struct finding *finding, uint64_t value,
@@ -19,7 +26,7 @@ static void add_damage_rows(struct page *page, struct line *line, const struct f
     line_append(line, INK_PLAIN, "  ");
     append_damage(finding, line);
     page_offer_start(page, START_DAMAGE);
-    page_wrap(page, LABEL_WIDTH + 3);
+    page_wrap(page, EXPLANATION_VALUE);
     if (is_pointer)
         add_explanation(page, "found", value);
     if (finding->damage.expected)

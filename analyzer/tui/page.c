@@ -74,10 +74,13 @@ static void append_formatted(struct line *line, enum ink ink, const char *format
 
 void page_name(struct page *page, const char *format, ...)
 {
+    struct text text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(page->name, sizeof page->name, format, arguments);
+    text_vformat(&text, format, arguments);
     va_end(arguments);
+    snprintf(page->name, sizeof page->name, "%s", text_string(&text));
+    text_free(&text);
 }
 
 void page_heading(struct page *page, const char *format, ...)

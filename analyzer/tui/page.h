@@ -80,7 +80,7 @@ void append_function_name(struct line *line, enum ink ink, const char *name, siz
 struct frame link_frame(struct target *target, struct link link);
 
 void build_frame(struct page *page, struct link link);
-void add_source_rows(struct page *page, const char *path, uint32_t number);
+void add_source_rows(struct page *page, const char *path, uint32_t wanted);
 
 void build_method(struct page *page, struct link link);
 void build_chunk(struct page *page, struct link link);

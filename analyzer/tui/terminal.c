@@ -1,6 +1,7 @@
 #include "tui/terminal.h"
 
 #include <curses.h>
+#include <errno.h>
 #include <locale.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -124,8 +125,8 @@ static void choose_inks(struct terminal *terminal, bool colour)
         [INK_WARNING] = {A_BOLD, A_NORMAL, COLOR_YELLOW, -1},
         [INK_NOTE] = {A_NORMAL, A_NORMAL, COLOR_MAGENTA, -1},
         [INK_LINK] = {A_UNDERLINE, A_NORMAL, COLOR_CYAN, -1},
-        [INK_DAMAGE] = {A_BOLD | A_REVERSE | A_UNDERLINE, A_BOLD, COLOR_WHITE, COLOR_RED},
-        [INK_EXPECTED] = {A_BOLD | A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_GREEN},
+        [INK_DAMAGE] = {A_BOLD | A_UNDERLINE, A_BOLD, COLOR_WHITE, COLOR_RED},
+        [INK_EXPECTED] = {A_BOLD, A_NORMAL, COLOR_BLACK, COLOR_GREEN},
         [INK_TITLE] = {A_BOLD | A_REVERSE, A_BOLD, COLOR_WHITE, COLOR_BLUE},
         [INK_HEADING] = {A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_WHITE},
         [INK_FOCUSED_HEADING] = {A_BOLD | A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_GREEN},
@@ -296,6 +297,7 @@ static int read_key(struct terminal *terminal, bool waiting)
 {
     wint_t code = 0;
     nodelay(stdscr, !waiting);
+    errno = 0;
     int result = rescue.interrupted ? ERR : get_wch(&code);
     if (rescue.interrupted) {
         rescue.interrupted = false;
@@ -304,7 +306,7 @@ static int read_key(struct terminal *terminal, bool waiting)
     if (result == KEY_CODE_YES)
         return translate(code);
     if (result == ERR)
-        return isatty(fileno(terminal->input)) ? PRESS_NOTHING : PRESS_HANG_UP;
+        return errno != EIO && isatty(fileno(terminal->input)) ? PRESS_NOTHING : PRESS_HANG_UP;
     return code == '\r' ? PRESS_ENTER : code == '\b' ? PRESS_BACKSPACE : (int)code;
 }
 

@@ -102,7 +102,7 @@ static void fill_thread(void *context, size_t index, struct line *line)
     line_append(line, INK_PLAIN, row->member->name ? row->member->name : "");
     line_column(line, columns->name);
     const char *mode = gc_mode_name(thread);
-    bool cooperative = *mode && thread->managed->cooperative;
+    bool cooperative = thread->managed && thread->managed->cooperative;
     line_format(line, cooperative ? INK_WARNING : INK_FAINT, "%.*s", gap > 1 ? 16 : cooperative ? 4 : 3, mode);
     line_pad(line, columns->mode);
     append_marks(line, row->marks);
@@ -249,7 +249,7 @@ static void draw(struct view *view, size_t y, size_t height)
               view->pane == &self->findings.pane ? PANE_FOCUSED : PANE_IDLE);
     y += findings;
 
-    size_t list = has_stack ? smaller(rest * 2 / 5, larger(roster_of(self)->sorted.count, 1) + 1) : rest;
+    size_t list = has_stack ? smaller(larger(rest * 2 / 5, 3), larger(roster_of(self)->sorted.count, 1) + 1) : rest;
     size_t heading = list > 1;
     self->columns = lay_out_columns(self, width);
     pane_draw(&self->list, terminal, y + heading, list - heading,
@@ -338,7 +338,7 @@ static void change_focus(struct threads_view *self, bool forwards)
 {
     struct pane *const panes[] = {&self->list, &self->stack.pane, &self->findings.pane};
     size_t index = 0;
-    while (panes[index] != self->view.pane)
+    while (index + 1 < COUNT_OF(panes) && panes[index] != self->view.pane)
         index++;
     self->view.pane = panes[(index + (forwards ? 1 : COUNT_OF(panes) - 1)) % COUNT_OF(panes)];
     self->followed = pane_link(&self->findings.pane).finding;

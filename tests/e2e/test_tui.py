@@ -15,7 +15,8 @@ def evidence(dump, finding_id):
 
 
 def listed_ids(screen):
-    return [int(number) for number in re.findall(r"^[> ] +(\d{2,}) ", screen.split("PLACE")[1].split("thread ")[0], re.M)]
+    rows = screen.split("PLACE")[1].split("thread ")[0]
+    return [int(number) for number in re.findall(r"^[> ] +(\d+) ", rows, re.MULTILINE)]
 
 
 @pytest.mark.parametrize(("version", "producer"), [(VERSION, "heap"), ("8.0.34", "kernel")])

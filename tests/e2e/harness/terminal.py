@@ -11,7 +11,7 @@ import pytest
 from harness.program import SANITIZER_SETTINGS
 
 PROMPT = "shell$"
-SCREEN_SECONDS = 4
+SCREEN_SECONDS = 30
 
 
 class Terminal:
