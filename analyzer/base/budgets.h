@@ -123,6 +123,7 @@ enum {
 /* The thread browser */
 enum {
     MAX_COMMAND_OUTPUT = 512 << 20,
+    MAX_HEAP_SEARCHED_FOR_LOCKS = 64 << 20, /* a larger one would delay the first screen */
 };
 
 /* Front ends */

@@ -279,11 +279,11 @@ static void go_to_owner(struct browser *browser)
     if (!wait) {
         browser_say(browser, INK_WARNING, "this thread is not known to wait for a lock");
     } else if (!wait->owner) {
-        browser_say(browser, INK_WARNING, "no thread holds the lock of 0x%" PRIx64, wait->object);
+        browser_say(browser, INK_WARNING, "no thread in the dump owns what this one waits for");
     } else {
         back_to_threads(browser, wait->owner);
-        browser_say(browser, INK_PLAIN, "thread %" PRIu64 " holds the lock that thread %" PRIu64 " waits for",
-                    wait->owner->os_id, thread->os_id);
+        browser_say(browser, INK_PLAIN, "thread %" PRIu64 " %s thread %" PRIu64 " waits for", wait->owner->os_id,
+                    wait->kind == WAIT_JOIN ? "is the one whose end" : "holds the lock that", thread->os_id);
     }
 }
 

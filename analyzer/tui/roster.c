@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/budgets.h"
+#include "clr/gc_heap.h"
 #include "clr/names.h"
 #include "unwind/crash.h"
 
@@ -82,8 +84,15 @@ static void mark_locks(struct roster *roster)
     vector_each (wait, &roster->waits) {
         member_of(roster, wait->waiter)->wait = wait;
         add_mark(roster, wait->waiter, MARK_WAITS);
-        add_mark(roster, wait->owner, MARK_HOLDS);
+        add_mark(roster, wait->kind == WAIT_JOIN ? NULL : wait->owner, MARK_HOLDS);
     }
+    uint64_t heap_size = 0;
+    vector_each (segment, &clr_gc_heap(target->clr)->segments)
+        heap_size += segment->end - segment->start;
+    if (heap_size <= MAX_HEAP_SEARCHED_FOR_LOCKS)
+        roster->locks = target_held_locks(target);
+    vector_each (lock, &roster->locks)
+        add_mark(roster, lock->owner, MARK_HOLDS);
     const struct thread_store *store = clr_thread_store(target->clr);
     add_mark(roster, target_thread_at(target, store->suspender), MARK_SUSPENDER);
     add_mark(roster, target_thread_at(target, store->holder), MARK_HOLDS);
@@ -141,6 +150,7 @@ void roster_close(struct roster *roster)
     vector_free(&roster->sorted);
     vector_free(&roster->rows);
     vector_free(&roster->waits);
+    vector_free(&roster->locks);
     text_free(&roster->filter);
     arena_free(&roster->arena);
 }

@@ -66,6 +66,7 @@ struct roster {
     thread_groups groups;
     struct shared_stack *stacks;
     wait_list waits;
+    held_lock_list locks; /* none when the heap is too large to search */
     enum sort sort;
     bool grouped;
     struct text filter;

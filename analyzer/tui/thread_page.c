@@ -3,7 +3,7 @@
 #include "unwind/crash.h"
 
 enum {
-    MOST_WAITERS_LISTED = 8,
+    MOST_LISTED = 8,
 };
 
 static void append_thread_name(struct browser *browser, const struct thread *thread, struct line *line)
@@ -37,26 +37,31 @@ void append_marks(struct line *line, unsigned marks)
     }
 }
 
-static void append_lock(struct browser *browser, const struct wait *wait, struct line *line)
+static void append_object(struct browser *browser, uint64_t object, struct line *line)
 {
-    const char *type = object_type_name(browser->clr, wait->object);
-    line_format(line, INK_PLAIN, "%s 0x%" PRIx64, type ? type : "the object", wait->object);
+    const char *type = object_type_name(browser->clr, object);
+    line_format(line, INK_PLAIN, "%s 0x%" PRIx64, type ? type : "the object", object);
+}
+
+static void add_wait(struct page *page, const struct wait *wait)
+{
+    struct line *line = page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to(LINK_OBJECT, wait->object));
+    line_append(line, INK_WARNING, "waits ");
+    if (wait->owner)
+        line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to %s", wait->owner->os_id,
+                    wait->kind == WAIT_JOIN ? "end" : "release ");
+    else
+        line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? "to join " : "for the unowned lock of ");
+    if (!wait->owner || wait->kind != WAIT_JOIN)
+        append_object(page->browser, wait->object, line);
 }
 
 void add_thread_summary(struct page *page, struct thread *thread)
 {
     struct browser *browser = page->browser;
     const struct wait *wait = roster_member(&browser->roster, thread)->wait;
-    if (wait) {
-        struct line *line =
-            page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to(LINK_OBJECT, wait->object));
-        line_append(line, INK_WARNING, "waits ");
-        if (wait->owner)
-            line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to release ", wait->owner->os_id);
-        else
-            line_append(line, INK_PLAIN, "for the unowned lock of ");
-        append_lock(browser, wait, line);
-    }
+    if (wait)
+        add_wait(page, wait);
     const struct exception *exception = thread_exception(browser->target, thread);
     /* The runtime marks a fatal error with an exception that was never thrown. */
     if (exception && (exception->count || exception->message)) {
@@ -76,16 +81,22 @@ static void add_locks(struct page *page, const struct thread *thread)
     size_t waiters = 0;
     vector_each (wait, &browser->roster.waits) {
         if (wait->waiter == thread)
-            append_lock(browser, wait, page_label(page, "waits on", link_to(LINK_OBJECT, wait->object)));
-        if (wait->owner != thread || waiters++ >= MOST_WAITERS_LISTED)
+            append_object(browser, wait->object, page_label(page, "waits on", link_to(LINK_OBJECT, wait->object)));
+        if (wait->owner != thread || waiters++ >= MOST_LISTED)
             continue;
         struct line *line = page_label(page, "holds up", link_to_thread(wait->waiter));
         append_thread_name(browser, wait->waiter, line);
-        line_append(line, INK_PLAIN, " with ");
-        append_lock(browser, wait, line);
+        line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? ", which joins " : " with ");
+        append_object(browser, wait->object, line);
     }
-    if (waiters > MOST_WAITERS_LISTED)
-        page_fact(page, "holds up", (struct link){0}, "%zu more threads", waiters - MOST_WAITERS_LISTED);
+    if (waiters > MOST_LISTED)
+        page_fact(page, "holds up", (struct link){0}, "%zu more threads", waiters - MOST_LISTED);
+    size_t held = 0;
+    vector_each (lock, &browser->roster.locks)
+        if (lock->owner == thread && held++ < MOST_LISTED)
+            append_object(browser, lock->object, page_label(page, "holds", link_to(LINK_OBJECT, lock->object)));
+    if (held > MOST_LISTED)
+        page_fact(page, "holds", (struct link){0}, "%zu more locks", held - MOST_LISTED);
     const struct thread_store *store = browser->clr ? clr_thread_store(browser->clr) : NULL;
     if (store && (thread == target_thread_at(browser->target, store->holder) ||
                   thread == target_thread_with_id(browser->target, store->lock_owner_os_id)))

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+
 from harness.program import ROOT
 
 VERSION = "10.0.12"
@@ -174,6 +175,20 @@ def test_sos_commands_run_on_the_selected_thread(rtdump, dumps, terminal):
     terminal.expect_selected(marker["address"], f"Thread of managed thread {marker['managed_id']}")
     terminal.press("Enter")
     terminal.expect_line(rf"m_OSThreadId +0x{marker['os_id']:x} +{marker['os_id']}")
+
+
+@pytest.mark.parametrize("key", ["Escape", "C-c"])
+def test_a_long_command_shows_progress_and_can_be_cancelled(rtdump, dumps, terminal, key):
+    """Listing millions of objects takes long on any machine."""
+    terminal.browse(rtdump, dumps.get(VERSION, "large-heap").core)
+    terminal.press(":", *"dumpheap", "Enter")
+    terminal.expect("Esc cancels")
+    terminal.press(key)
+    terminal.expect("threads > :dumpheap", "cancelled")
+    terminal.press("G")
+    terminal.expect_selected("cancelled")
+    terminal.press(":", *"help", "Enter")
+    terminal.expect("threads > :dumpheap > :help", "q quit")
 
 
 def test_w_saves_whole_lines_and_overwrites_nothing(rtdump, dumps, terminal):

@@ -5,6 +5,7 @@ import re
 import signal
 
 import pytest
+
 from harness.terminal import PROMPT
 
 VERSION = "10.0.12"
