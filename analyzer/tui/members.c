@@ -5,6 +5,7 @@
 enum {
     EXPLANATION_INDENT = 9,
     EXPLANATION_VALUE = 19,
+    DAMAGE_WIDTH = 58, /* of an offset, a word and its expected value */
 };
 
 static void add_explanation(struct page *page, const char *label, uint64_t value)
@@ -65,7 +66,9 @@ struct layout_member {
 static int compare_offsets(const void *left, const void *right)
 {
     const struct layout_member *one = left, *other = right;
-    return one->offset != other->offset ? compare_u64(one->offset, other->offset) : strcmp(one->name, other->name);
+    if (one->offset == other->offset)
+        return strcmp(one->name, other->name);
+    return (int64_t)one->offset < (int64_t)other->offset ? -1 : 1;
 }
 
 void add_member_rows(struct page *page, enum layout_key any_member, uint64_t base)
@@ -84,8 +87,13 @@ void add_member_rows(struct page *page, enum layout_key any_member, uint64_t bas
     page_gap(page);
     vector_each (member, &members) {
         struct line *line = page_add(page, (struct link){0});
-        line_format(line, INK_FAINT, "+0x%03" PRIx64 " ", member->offset);
-        line_format(line, INK_PLAIN, "%-*s ", (int)widest, member->name);
+        bool precedes = member->offset > INT64_MAX;
+        line_format(line, INK_FAINT, "%c0x%03" PRIx64 " ", precedes ? '-' : '+',
+                    precedes ? -member->offset : member->offset);
+        /* A corrupted word needs the room for its expected value. */
+        bool is_aligned =
+            page->width >= widest + DAMAGE_WIDTH || !damage_within(page->browser, base + member->offset, member->size);
+        line_format(line, INK_PLAIN, "%-*s ", is_aligned ? (int)widest : 0, member->name);
         add_word_rows(page, line, base + member->offset, member->size);
     }
     vector_free(&members);

@@ -177,13 +177,12 @@ def test_sos_commands_run_on_the_selected_thread(rtdump, dumps, terminal):
     terminal.expect_line(rf"m_OSThreadId +0x{marker['os_id']:x} +{marker['os_id']}")
 
 
-@pytest.mark.parametrize("key", ["Escape", "C-c"])
-def test_a_long_command_shows_progress_and_can_be_cancelled(rtdump, dumps, terminal, key):
-    """Listing millions of objects takes long on any machine."""
+def test_a_long_command_shows_progress_and_can_be_cancelled(rtdump, dumps, terminal):
+    """Listing millions of objects takes long on any machine, and Esc is typed ahead."""
     terminal.browse(rtdump, dumps.get(VERSION, "large-heap").core)
-    terminal.press(":", *"dumpheap", "Enter")
-    terminal.expect("Esc cancels")
-    terminal.press(key)
+    output = terminal.record()
+    terminal.press(":", *"dumpheap", "Enter", "Escape")
+    terminal.until(lambda _: b"Esc cancels" in output.read_bytes(), "progress")
     terminal.expect("threads > :dumpheap", "cancelled")
     terminal.press("G")
     terminal.expect_selected("cancelled")

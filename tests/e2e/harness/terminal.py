@@ -48,6 +48,13 @@ class Terminal:
     def resize(self, width, height):
         self.tmux("resize-window", "-x", width, "-y", height)
 
+    def record(self):
+        """A file that gets all output from now on, for what is on the screen too briefly to be seen."""
+        path = self.folder / "output"
+        path.touch()
+        self.tmux("pipe-pane", f"cat >>{shlex.quote(str(path))}")
+        return path
+
     def ask(self, name):
         return self.tmux("display-message", "-p", f"#{{{name}}}").strip()
 
