@@ -149,8 +149,9 @@ void check_crash(struct check *check)
     bool from_outside = check->target->dump->signal.sender;
     if (!from_outside && report_stack_overflow(&death))
         return;
-    /* A handler that answers a fault with abort() is not the cause. */
-    if (!from_outside && death.site && signal_is_fault(death.site->signal.name) && !signal_is_fault(crash->signal)) {
+    /* A handler that answers a native fault with abort() is not the cause; a managed one becomes an exception. */
+    if (!from_outside && death.site && signal_is_fault(death.site->signal.name) && !signal_is_fault(crash->signal) &&
+        death.stack->frames.items[death.site->frame].kind != FRAME_MANAGED) {
         report_signal(&death, death.site->signal);
         return;
     }

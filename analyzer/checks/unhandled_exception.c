@@ -6,8 +6,8 @@
 static bool aborted_by_runtime(const struct death *death)
 {
     const struct stack *stack = death->stack;
-    bool in_signal_handler = death->site && death->site->signal.name;
-    for (size_t i = in_signal_handler ? stack->first : 0; i < stack->frames.count; i++) {
+    bool in_abort_handler = death->site && death->site->signal.name && !signal_is_fault(death->site->signal.name);
+    for (size_t i = in_abort_handler ? stack->first : 0; i < stack->frames.count; i++) {
         const struct frame *frame = &stack->frames.items[i];
         if (frame->kind != FRAME_NATIVE)
             return frame->trust == TRUST_FRAME_CHAIN && !(frame->record && frame->method);

@@ -1,7 +1,6 @@
 #include "clr/clr.h"
 
 #include "base/budgets.h"
-#include "clr/gc_heap.h"
 #include "clr/module.h"
 #include "clr/salvage.h"
 #include "layout/select.h"
@@ -9,6 +8,8 @@
 enum {
     FIRST_MAPPABLE_ADDRESS = 0x10000,
     USER_ADDRESS_BITS = 48,
+    TYPES_SAMPLED = 128,
+    TYPES_THAT_MAY_BE_DAMAGED = 4,
 };
 
 struct clr *clr_create(struct process *process, struct image *image, const struct layout *layout)
@@ -90,10 +91,32 @@ const char *clr_utf8(struct clr *clr, uint64_t address)
     return NULL;
 }
 
+/* A mini dump holds the few types that its stacks need, and their neighbours by chance. */
+static bool core_types_are_saved(struct clr *clr)
+{
+    const struct module *core = clr_modules(clr)->count ? clr_modules(clr)->items[0] : NULL;
+    uint32_t rows = core ? module_map_rows(clr, core, Module_m_TypeDefToMethodTableMap) : 0;
+    unsigned loaded = 0, saved = 0;
+    for (uint32_t row = 1; row < rows && row <= UINT16_MAX && loaded < TYPES_SAMPLED; row++) {
+        uint64_t table = module_map_entry(clr, core, Module_m_TypeDefToMethodTableMap, row), back;
+        loaded += table != 0;
+        saved += clr_read(clr, clr_get(clr, table, MethodTable_m_pEEClass), EEClass_m_pMethodTable, &back);
+    }
+    return loaded == TYPES_SAMPLED && saved >= TYPES_SAMPLED - TYPES_THAT_MAY_BE_DAMAGED;
+}
+
+bool clr_is_mini_dump(struct clr *clr)
+{
+    if (!clr->dump_kind_known) {
+        clr->dump_kind_known = true;
+        clr->is_mini_dump = clr->process->dump->producer == PRODUCER_CREATEDUMP && !core_types_are_saved(clr);
+    }
+    return clr->is_mini_dump;
+}
+
 bool clr_memory_is_whole(struct clr *clr)
 {
-    const struct dump *dump = clr->process->dump;
-    return !dump->truncated && (dump->producer != PRODUCER_CREATEDUMP || clr_gc_heap(clr)->saved);
+    return !clr->process->dump->truncated && !clr_is_mini_dump(clr);
 }
 
 bool clr_pointer_is_wild(struct clr *clr, uint64_t address)

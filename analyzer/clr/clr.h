@@ -30,6 +30,7 @@ struct clr {
     struct address_index *address_index;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
     struct map type_name, method_name, fields, constructed_type, heap_types;
+    bool dump_kind_known, is_mini_dump;
     bool chunks_listed, fcalls_listed;
 };
 
@@ -71,7 +72,9 @@ uint64_t clr_global(struct clr *clr, enum layout_key global);
 /* NULL when absent. */
 const char *clr_utf8(struct clr *clr, uint64_t address);
 
-/* Whether the dump holds all that the runtime allocated. A mini dump holds only what was looked at. */
+/* createdump's mini and triage dumps hold only what it looked at. */
+bool clr_is_mini_dump(struct clr *clr);
+/* Whether the dump holds all that the runtime allocated. */
 bool clr_memory_is_whole(struct clr *clr);
 /* True when no structure can lie at the address: as opposed to one that the dump merely lacks. */
 bool clr_pointer_is_wild(struct clr *clr, uint64_t address);

@@ -7,6 +7,8 @@
 enum {
     MAX_HELPER_DEPTH = 8,
     DATUM_TAGS = 7,
+    HANDLER_LOCALS_SIZE = 8 << 10,
+    GUARD_SIZE = 64 << 10,
 };
 
 static void set_caller(struct clr *clr, struct runtime_frame *frame, uint64_t pc, uint64_t sp, uint64_t fp)
@@ -91,6 +93,21 @@ static void read_caller(struct clr *clr, struct runtime_frame *frame)
     case FRAME_MARKER:
         break;
     }
+}
+
+bool clr_overflow_context(struct clr *clr, const struct clr_thread *thread, uint64_t end, struct registers *registers)
+{
+    for (uint64_t below = 8; below < HANDLER_LOCALS_SIZE; below += 8) {
+        uint64_t context = end - below, sp = clr_get(clr, context, CONTEXT_Sp);
+        if (clr_get(clr, context, CONTEXT_Pc) == registers->pc && sp + GUARD_SIZE >= thread->stack_limit &&
+            sp < thread->stack_base) {
+            struct runtime_frame fault = {0};
+            read_context(clr, &fault, context);
+            *registers = fault.caller;
+            return true;
+        }
+    }
+    return false;
 }
 
 static bool identify(struct clr *clr, struct runtime_frame *frame)

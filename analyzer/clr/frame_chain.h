@@ -15,5 +15,11 @@ struct runtime_frame {
 
 typedef VECTOR(struct runtime_frame) runtime_frames;
 
+/*
+ * The runtime handles a stack overflow on another stack, above a made-up frame that has only the right pc. This finds
+ * the CONTEXT of that fault among the handler's locals, below `end`.
+ */
+bool clr_overflow_context(struct clr *clr, const struct clr_thread *thread, uint64_t end, struct registers *registers);
+
 /* Innermost first, without the inactive ones. The caller frees it. */
 runtime_frames clr_frame_chain(struct clr *clr, const struct clr_thread *thread);

@@ -9,7 +9,6 @@ enum {
     SEGMENT_FROZEN = 1,
     BACKGROUND_SWEEPING = 1,
     MAX_GENERATIONS = GENERATION_PINNED + 1,
-    SAMPLES_FOR_SAVED = 64,
 };
 
 struct heap_reader {
@@ -139,22 +138,6 @@ static int compare_gaps(const void *left, const void *right)
     return compare_u64(((const struct allocation_gap *)left)->start, ((const struct allocation_gap *)right)->start);
 }
 
-/* A mini dump holds a few objects. It does not hold the start of every segment, nor all of the fullest small one. */
-static bool objects_are_saved(struct clr *clr, const struct gc_heap *heap)
-{
-    const struct dump *dump = clr->process->dump;
-    size_t in_use = 0;
-    vector_each (segment, &heap->segments) {
-        if (segment->start == segment->end || in_use++ >= SAMPLES_FOR_SAVED)
-            continue;
-        enum memory_status status = dump_status(dump, segment->start);
-        if (status != MEMORY_PRESENT && status != MEMORY_CUT_OFF && !heap->moving_objects && !segment->ephemeral &&
-            segment->generation != GENERATION_0 && segment->generation != GENERATION_LARGE)
-            return false;
-    }
-    return in_use;
-}
-
 static void read_heaps(struct heap_reader *reader)
 {
     struct clr *clr = reader->clr;
@@ -186,7 +169,6 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
 {
     if (clr->gc_heap)
         return clr->gc_heap;
-    /* The thread store asks whether the heap was saved when it meets a doubtful link, and then finds it unsaved. */
     struct gc_heap *heap = clr->gc_heap = arena_new(&clr->arena, struct gc_heap);
     struct heap_reader reader = {.clr = clr, .heap = heap, .variables = clr_global(clr, global_g_gcDacGlobals)};
     read_heaps(&reader);
@@ -197,7 +179,7 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
     heap->segments.count = reader.segments.count;
     heap->gaps.items = arena_copy(&clr->arena, reader.gaps.items, reader.gaps.count, sizeof(struct allocation_gap));
     heap->gaps.count = reader.gaps.count;
-    heap->saved = objects_are_saved(clr, heap);
+    heap->saved = heap->segments.count && !clr_is_mini_dump(clr);
     if (!heap->saved)
         heap->problem = clr_has(clr, global_g_gcDacGlobals) || clr->found_globals.count
                             ? "the dump does not hold the GC heap"

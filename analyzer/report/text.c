@@ -2,6 +2,7 @@
 
 #include "clr/gc_heap.h"
 #include "report/text_stack.h"
+#include "unwind/crash.h"
 
 enum {
     MOST_OF_A_KIND_SHOWN = 3,
@@ -74,6 +75,11 @@ static void print_findings(struct printer *printer, const struct analysis *analy
 
 static void print_named_threads(struct printer *printer, const struct analysis *analysis, struct map *shown)
 {
+    const struct crash *crash = target_crash(printer->target);
+    if (crash && crash->thread && !printer->target->dump->signal.sender && map_add(shown, (uintptr_t)crash->thread)) {
+        end_line(printer);
+        print_threads(printer, &crash->thread, 1, STACK_SHORTENED);
+    }
     vector_each (finding, &analysis->findings) {
         vector_each (thread, &(*finding)->threads) {
             if ((*finding)->severity == SEVERITY_NOTE || shown->count >= MOST_THREADS_SHOWN ||

@@ -187,6 +187,17 @@ static void undo_hijack(const struct walker *walker, const struct position *call
         position->registers.pc = pc;
 }
 
+static void leave_overflow_handler(const struct walker *walker, const struct position *from, struct position *next)
+{
+    uint64_t sp = sp_of(walker, &next->registers);
+    if (walker->managed && !next->has_signal && !thread_stack_holds(walker->managed, sp) &&
+        process_image_at(walker->target->process, from->registers.pc) == walker->clr->image &&
+        walker->stack.frames.count < MAX_RECURSION_CYCLE &&
+        clr_overflow_context(walker->clr, walker->managed, sp, &next->registers))
+        *next = (struct position){
+            .registers = next->registers, .trust = TRUST_FRAME_CHAIN, .interrupted = true, .has_signal = true};
+}
+
 /* Stacks grow down, so each step must go up, but for a few switches between stacks. */
 static bool goes_up(struct walker *walker, const struct position *from, const struct position *to)
 {
@@ -240,6 +251,8 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     enum step step = code ? step_managed(walker, code, &next) : step_native(walker, &next);
     if (step == STEP_TAKEN && code)
         undo_hijack(walker, position, &next);
+    else if (step == STEP_TAKEN)
+        leave_overflow_handler(walker, position, &next);
     if (step == STEP_TAKEN && !goes_up(walker, position, &next))
         step = STEP_FAILED;
     const struct runtime_frame *anchor = pending_anchor(walker);
