@@ -61,6 +61,8 @@ static void dump_process(struct watch *watch, pid_t pid, struct core_request *re
     bool written = tracee_stop(&tracee, pid, &problem) && core_write(&tracee, request, &watch->output, &problem);
     if (request->reason == CORE_FOR_TIMEOUT)
         kill_all(watch);
+    else
+        tracee_let_die(&tracee, request->crashed_tid);
     tracee_release(&tracee);
     if (written && core_output_commit(&watch->output, &problem)) {
         fprintf(stderr, "rtdump: process %d %s; wrote %s\n", pid, event, watch->options->output);

@@ -163,10 +163,27 @@ bool tracee_observe(struct tracee *tracee, pid_t pid, struct problem *problem)
     return open_tracee(tracee, pid, false, problem);
 }
 
+static void detach(struct tracee_thread *thread)
+{
+    if (thread->stopped)
+        ptrace(PTRACE_DETACH, thread->tid, 0, (uintptr_t)thread->pending_signal);
+    thread->stopped = false;
+}
+
+void tracee_let_die(struct tracee *tracee, pid_t tid)
+{
+    struct tracee_thread *thread = tracee_find_thread(tracee, tid);
+    if (!thread)
+        return;
+    detach(thread);
+    int64_t deadline = proc_milliseconds() + STOP_TIMEOUT_MS;
+    while (is_alive(tid, &thread->status) && proc_milliseconds() < deadline)
+        proc_nap();
+}
+
 void tracee_release(struct tracee *tracee)
 {
     scratch_each (struct tracee_thread, thread, &tracee->threads)
-        if (thread->stopped)
-            ptrace(PTRACE_DETACH, thread->tid, 0, (uintptr_t)thread->pending_signal);
+        detach(thread);
     scratch_free(&tracee->threads);
 }

@@ -25,8 +25,10 @@ struct tracee {
 bool tracee_stop(struct tracee *tracee, pid_t pid, struct problem *problem);
 /* Stops nothing, and learns only the pc and sp of threads that wait in the kernel. */
 bool tracee_observe(struct tracee *tracee, pid_t pid, struct problem *problem);
-/* Detaches from every thread and delivers the signals that were pending, the first thread's first. */
+/* Detaches from every thread and delivers the signals that were pending. */
 void tracee_release(struct tracee *tracee);
+/* Lets one thread take its fatal signal while the rest are held, so that none can end the process another way. */
+void tracee_let_die(struct tracee *tracee, pid_t tid);
 
 struct tracee_thread *tracee_find_thread(const struct tracee *tracee, pid_t tid);
 void tracee_put_first(struct tracee *tracee, pid_t tid);

@@ -172,7 +172,9 @@ def run_dotnet(rtdump, folder, scenario, ending=None):
 
 @pytest.mark.parametrize("attempt", range(5))
 def test_run_captures_a_bit_flipped_chunk(every_build, tmp_path, attempt):
-    assert run_dotnet(every_build[0], tmp_path, "chunk-bit-flip", signal.SIGABRT) == 128 + signal.SIGABRT
+    """The runtime's own threads may fault on the damage before our signal comes."""
+    status = run_dotnet(every_build[0], tmp_path, "chunk-bit-flip", signal.SIGABRT)
+    assert status - 128 == note(tmp_path / "core")["signal"]
     report = every_build[-1].report(tmp_path / "core", "--no-files")
     (tmp_path / "core").unlink()
     check_finding(report, answered(tmp_path).answers["findings"][0])
