@@ -56,7 +56,7 @@ static void report_orphan(struct check *check, struct thread *thread)
 
 static uint64_t link_of(struct clr *clr, const struct clr_thread *thread)
 {
-    return thread->address + clr_value(clr, Thread_m_Link);
+    return thread->address + layout_link_target(&clr->layout);
 }
 
 /* Of the Threads that the list does not reach, the one that none of the others links to. */

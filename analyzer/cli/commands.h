@@ -2,6 +2,7 @@
 #pragma once
 
 int collect_command(int argc, char **argv);
+int layout_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int tui_command(int argc, char **argv);
 int run_command(int argc, char **argv);

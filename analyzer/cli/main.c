@@ -17,6 +17,7 @@ static const struct command COMMANDS[] = {
     {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause"},
     {"collect", collect_command, "PID -o FILE", "dump a live process and let it go on"},
     {"run", run_command, "-o FILE -- COMMAND...", "run a command; dump it if it crashes"},
+    {"layout", layout_command, "LIBRARY", "write a layout file for a runtime"},
 };
 
 int print_help(void)

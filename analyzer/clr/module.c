@@ -44,8 +44,9 @@ static bool metadata_fits(void *context, struct bytes bytes, uint64_t address)
     const char *name = metadata_assembly_name(metadata);
     uint32_t types = module_map_rows(module->clr, module, Module_m_TypeDefToMethodTableMap);
     uint32_t methods = module_map_rows(module->clr, module, Module_m_MethodDefToDescMap);
-    bool fits = name_is_in_place(module, name, bytes, address) &&
-                (!name || !module->simple_name || strcmp(name, module->simple_name) == 0) &&
+    /* Not the module's simple_name, which may be a guess from the name of its file. */
+    const char *own_name = clr_utf8(module->clr, clr_get(module->clr, module->address, Module_m_pSimpleName));
+    bool fits = name_is_in_place(module, name, bytes, address) && (!name || !own_name || strcmp(name, own_name) == 0) &&
                 (!types || types - metadata_row_count(metadata, TABLE_TYPE_DEF) <= 2) &&
                 (!methods || methods == metadata_row_count(metadata, TABLE_METHOD_DEF) + 1);
     metadata_close(metadata);

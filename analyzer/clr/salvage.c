@@ -47,7 +47,7 @@ static bool is_thread_list(struct clr *clr, uint64_t list, const struct dump *du
 {
     uint64_t store = list - clr_value(clr, ThreadStore_m_ThreadList);
     uint64_t count = clr_get(clr, store, ThreadStore_m_ThreadCount);
-    uint64_t first = clr_pointer(clr, list) - clr_value(clr, Thread_m_Link);
+    uint64_t first = clr_pointer(clr, list) - layout_link_target(&clr->layout);
     uint64_t os_id = clr_get(clr, first, Thread_m_OSThreadId), id = clr_get(clr, first, Thread_m_ThreadId);
     bool is_running = false;
     for (size_t i = 0; os_id && id && id <= MAX_MANAGED_THREADS && i < dump->threads.count; i++)
@@ -84,8 +84,9 @@ static bool is_dispenser(void *context, uint64_t address, struct bytes bytes)
     if (!highest || highest > MAX_MANAGED_THREADS || !table || table % 8)
         return false;
     uint64_t store = clr_global(clr, global_s_pThreadStore), link = clr_get(clr, store, ThreadStore_m_ThreadList);
-    uint64_t first = link - clr_value(clr, Thread_m_Link), id = clr_get(clr, first, Thread_m_ThreadId);
-    return id <= highest && clr_pointer(clr, table + 8 * id) == first && highest >= clr_get(clr, store, ThreadStore_m_ThreadCount) &&
+    uint64_t first = link - layout_link_target(&clr->layout), id = clr_get(clr, first, Thread_m_ThreadId);
+    return id <= highest && clr_pointer(clr, table + 8 * id) == first &&
+           highest >= clr_get(clr, store, ThreadStore_m_ThreadCount) &&
            keep(clr, global_g_pThinLockThreadIdDispenser, address);
 }
 
@@ -94,8 +95,8 @@ static bool note_range_section(void *context, uint64_t address, struct bytes byt
     struct clr *clr = context;
     uint64_t begin = peek(clr, bytes, RangeSection_begin), end = peek(clr, bytes, RangeSection_end);
     struct code_range range;
-    if (!begin || end <= begin || end - begin > UINT32_MAX || peek(clr, bytes, RangeSection__flags) > LARGEST_RANGE_FLAGS ||
-        !code_range_read(clr, address, &range))
+    if (!begin || end <= begin || end - begin > UINT32_MAX ||
+        peek(clr, bytes, RangeSection__flags) > LARGEST_RANGE_FLAGS || !code_range_read(clr, address, &range))
         return false;
     uint64_t heap_start = clr_get(clr, range.code_heap, HeapList_startAddress);
     const struct module *module = map_get(&clr->module_at, range.module);
@@ -120,8 +121,9 @@ static void find_core_types(struct clr *clr)
     struct module *core = clr_modules(clr)->count ? clr_modules(clr)->items[0] : NULL;
     struct metadata *metadata = module_metadata(clr, core);
     for (size_t i = 0; metadata && i < COUNT_OF(TYPES); i++)
-        keep(clr, TYPES[i].global,
-             module_map_entry(clr, core, Module_m_TypeDefToMethodTableMap, metadata_find_type(metadata, TYPES[i].name)));
+        keep(
+            clr, TYPES[i].global,
+            module_map_entry(clr, core, Module_m_TypeDefToMethodTableMap, metadata_find_type(metadata, TYPES[i].name)));
 }
 
 static bool fits(struct clr *clr, const address_list *lists)

@@ -75,7 +75,7 @@ static enum list_ending walk_list(struct store_walk *walk)
     struct thread_store *store = walk->store;
     store->last_link = store->address + clr_value(clr, ThreadStore_m_ThreadList);
     while (process_read_u64(clr->process, store->last_link, &store->last_link_value)) {
-        uint64_t link = store->last_link_value, address = link - clr_value(clr, Thread_m_Link);
+        uint64_t link = store->last_link_value, address = link - layout_link_target(&clr->layout);
         struct clr_thread thread;
         if (!link)
             return LIST_ENDS;
@@ -89,7 +89,7 @@ static enum list_ending walk_list(struct store_walk *walk)
             return LIST_BROKEN;
         thread.in_list = true;
         add_thread(walk, &thread);
-        store->last_link = link;
+        store->last_link = address + clr_value(clr, Thread_m_Link);
     }
     return LIST_ABSENT;
 }
@@ -170,7 +170,8 @@ const char *clr_thread_name(struct clr *clr, const struct clr_thread *thread)
 uint64_t clr_thread_current_exception(struct clr *clr, const struct clr_thread *thread)
 {
     uint64_t tracker = clr_get(clr, thread->address, Thread_m_pCurrentTracker);
-    return clr_pointer(clr, clr_get(clr, tracker, ExceptionTracker_m_hThrowable));
+    uint64_t thrown = clr_get(clr, tracker, ExceptionTracker_m_hThrowable);
+    return clr_value(clr, constant_tracker_holds_object) ? thrown : clr_pointer(clr, thrown);
 }
 
 uint64_t clr_thread_last_thrown(struct clr *clr, const struct clr_thread *thread)

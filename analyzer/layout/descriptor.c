@@ -62,6 +62,19 @@ struct descriptor *descriptor_read(struct process *process, struct image *image)
     return descriptor;
 }
 
+struct descriptor *descriptor_parse(struct bytes text)
+{
+    size_t size = text.size < MAX_DESCRIPTOR_SIZE ? text.size : MAX_DESCRIPTOR_SIZE;
+    json_t *json = json_loadb((const char *)text.data, size, JSON_DISABLE_EOF_CHECK, NULL);
+    if (!json_object_get(json_object_get(json, "types"), "ThreadStore")) {
+        json_decref(json);
+        return NULL;
+    }
+    struct descriptor *descriptor = allocate(1, sizeof *descriptor);
+    descriptor->json = json;
+    return descriptor;
+}
+
 void descriptor_free(struct descriptor *descriptor)
 {
     if (descriptor)

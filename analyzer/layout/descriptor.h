@@ -7,6 +7,8 @@ struct descriptor;
 
 /* From the dump where it is whole, else from the image's file. NULL when there is none. */
 struct descriptor *descriptor_read(struct process *process, struct image *image);
+/* From the JSON at the start of `text`. It then gives no globals. NULL unless it describes the runtime. */
+struct descriptor *descriptor_parse(struct bytes text);
 void descriptor_free(struct descriptor *descriptor);
 
 /* How many of the layout's members and sizes the descriptor contradicts. */

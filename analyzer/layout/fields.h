@@ -330,8 +330,10 @@
     CONSTANT(thin_lock_owner_bits, NULL)                                                                               \
     CONSTANT(handle_data_type, NULL) /* of the blocks that hold other handles' data */                                 \
     CONSTANT(fcall_buckets, NULL)                                                                                      \
-    CONSTANT(generation_count, NULL)    /* where GcDacVars does not tell */                                            \
-    CONSTANT(frames_have_vtables, NULL) /* if so, frame.* are indices of g_dacTable and not identifiers */
+    CONSTANT(links_point_to_threads, NULL) /* and not to the next link */                                              \
+    CONSTANT(tracker_holds_object, NULL)   /* and not a handle of it */                                                \
+    CONSTANT(generation_count, NULL)       /* where GcDacVars does not tell */                                         \
+    CONSTANT(frames_have_vtables, NULL)    /* if so, frame.* are indices of g_dacTable and not identifiers */
 
 /*
  * GLOBAL(name, its C++ name, its name in the contract descriptor or NULL). A layout file gives its index in g_dacTable.

@@ -81,6 +81,12 @@ static inline void layout_drop(struct layout *layout, enum layout_key key)
     layout->has[key] = false;
 }
 
+/* Where in a Thread the thread store's links point. */
+static inline uint64_t layout_link_target(const struct layout *layout)
+{
+    return layout->value[constant_links_point_to_threads] ? 0 : layout->value[Thread_m_Link];
+}
+
 /* Reads a member of the structure at `base`. False, with a value of 0, when the layout or the dump lacks it. */
 bool layout_read(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
                  uint64_t *value);

@@ -69,13 +69,14 @@ static unsigned score(struct process *process, const struct layout *layout)
     if (!store)
         return 0;
     uint64_t list = store + layout->value[ThreadStore_m_ThreadList];
-    uint64_t first = member(process, layout, store, ThreadStore_m_ThreadList) - layout->value[Thread_m_Link];
-    uint64_t last = member(process, layout, list, SList_m_pTail) - layout->value[Thread_m_Link];
+    uint64_t first = member(process, layout, store, ThreadStore_m_ThreadList) - layout_link_target(layout);
+    uint64_t last = member(process, layout, list, SList_m_pTail) - layout_link_target(layout);
     uint64_t finalizer = global(process, layout, global_g_pFinalizerThread);
     uint64_t string = global(process, layout, global_g_pStringClass);
     uint32_t string_flags = (uint32_t)member(process, layout, string, MethodTable_m_dwFlags);
     uint64_t count = member(process, layout, store, ThreadStore_m_ThreadCount);
-    bool list_fits = member(process, layout, list, SList_m_pHead) == list;
+    bool list_fits = layout->has[SList_m_pHead] ? member(process, layout, list, SList_m_pHead) == list
+                                                : is_a_thread(process, layout, first);
     bool threads_fit = is_a_thread(process, layout, first) || is_a_thread(process, layout, last);
     if (!list_fits && !threads_fit)
         return 0;
