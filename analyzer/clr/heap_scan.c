@@ -142,7 +142,7 @@ static size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t en
         uint64_t step = (size + 7) & ~UINT64_C(7);
         if (step > (uint64_t)(limit - bytes))
             break;
-        cursor->items[count++] = (struct typed_object){address, size, cached->type, bytes};
+        cursor->items[count++] = (struct typed_object){address, counted_size(size), cached->type, bytes};
         bytes += step;
         address += step;
     }

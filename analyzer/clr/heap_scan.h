@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 
 #include "clr/heap_type.h"
-#include "clr/heap_walk.h"
 
 enum {
     HEAP_BATCH = 128,

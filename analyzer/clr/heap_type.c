@@ -4,7 +4,7 @@
 
 enum {
     FLAG_CONTAINS_REFERENCES = 0x1000000,
-    SMALLEST_BASE_SIZE = 16,
+    SMALLEST_BASE_SIZE = 22, /* a string's */
     HEADER_SIZE = 4,
     HEADER_HOLDS_INDEX = 1 << 27, /* or a hash code */
     HEADER_HOLDS_HASH = 1 << 26,
@@ -82,7 +82,7 @@ bool typed_object_read(struct clr *clr, uint64_t address, struct typed_object *o
     if (!type)
         return false;
     uint32_t length = (uint32_t)dump_u64(dump, address + clr_value(clr, ArrayBase_m_NumComponents));
-    uint64_t size = type->base_size + (uint64_t)type->component_size * length;
+    uint64_t size = counted_size(type->base_size + (uint64_t)type->component_size * length);
     struct bytes whole = bytes_slice(dump_view(dump, address - HEADER_SIZE), 0, HEADER_SIZE + size);
     *object = (struct typed_object){address, size, type, whole.data ? whole.data + HEADER_SIZE : NULL};
     return true;

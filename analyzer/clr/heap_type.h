@@ -1,7 +1,7 @@
 /* What a pass over the heap needs to know of a type: its sizes, and where its objects hold references. */
 #pragma once
 
-#include "clr/object.h"
+#include "clr/heap_walk.h"
 
 /* One series of the GCDesc that precedes a MethodTable. */
 struct reference_run {
@@ -30,6 +30,12 @@ struct typed_object {
     const struct heap_type *type;
     const uint8_t *bytes; /* NULL unless the dump holds the object and its header in one piece */
 };
+
+/* An empty string is smaller than any object may be. */
+static inline uint64_t counted_size(uint64_t size)
+{
+    return size < MIN_OBJECT_SIZE ? MIN_OBJECT_SIZE : size;
+}
 
 /* False when no object lies there. */
 bool typed_object_read(struct clr *clr, uint64_t address, struct typed_object *object);

@@ -99,7 +99,7 @@ static void print_object(struct sos *sos, struct view view, const struct typed_o
     uint64_t table = object->type->method_table;
     struct array array;
     print_identity(sos, view, table);
-    print_size(sos, view, object->size);
+    print_size(sos, view, object_size(sos->clr, object->address));
     if (object->type->is_free)
         return;
     if (!array_read(sos->clr, object->address, &array)) {
