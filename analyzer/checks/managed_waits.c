@@ -14,6 +14,7 @@ struct call {
     struct target *target;
     struct thread *thread;
     enum wait_kind kind;
+    bool has_helper_frame;
     bool has_no_timeout;                /* by the overload that was called */
     uint64_t start, managed_start, end; /* of its frames */
     address_list values;                /* what those and the registers hold */
@@ -25,9 +26,17 @@ static bool is_join(const char *name)
     return starts_with(name, "System.Threading.Thread.Join") || starts_with(name, "System.Threading.Thread.<Join");
 }
 
+static uint64_t frame_end(const struct stack *stack, const struct frame *frame)
+{
+    for (const struct frame *next = frame + 1; next <= vector_last(&stack->frames); next++)
+        if (next->kind != FRAME_RUNTIME)
+            return next->sp;
+    return frame->sp;
+}
+
 static bool recognize(struct call *call, const struct stack *stack)
 {
-    bool found = false;
+    bool found = false, inlined = false;
     vector_each (frame, &stack->frames) {
         if (frame->kind == FRAME_NATIVE && !found)
             continue;
@@ -38,9 +47,17 @@ static bool recognize(struct call *call, const struct stack *stack)
                             : frame->kind == FRAME_RUNTIME))
             continue;
         bool lock = name && starts_with(name, "System.Threading.Lock.");
+        /* Join can be inlined, so that only its P/Invoke shows. */
+        if (inlined && frame->kind == FRAME_MANAGED && !(name && is_join(name))) {
+            call->managed_start = frame->sp;
+            call->end = frame_end(stack, frame);
+            break;
+        }
         if (!name || !(lock || is_join(name)) || (!found && lock && !strstr(name, "EnterSlow")))
             break;
         found = true;
+        call->has_helper_frame |= frame->record && starts_with(frame->record, "HelperMethodFrame");
+        inlined = frame->kind == FRAME_RUNTIME && strstr(name, "<Join");
         call->kind = lock ? WAIT_LOCK : WAIT_JOIN;
         call->has_no_timeout = starts_with(name, "System.Threading.Lock.Enter") || ends_with(name, ".Join()");
     }
@@ -95,35 +112,24 @@ static struct thread *joinable_thread(const struct call *call, uint64_t object)
                : NULL;
 }
 
-static void consider(const struct call *call, uint64_t slot, struct wait *wait, bool *ambiguous)
-{
-    uint64_t object = clr_pointer(call->target->clr, slot);
-    struct thread *thread = joinable_thread(call, object);
-    if (thread) {
-        *ambiguous |= wait->owner && wait->owner != thread;
-        wait->owner = thread;
-        wait->object = object;
-    }
-}
-
-/* The runtime is handed the address of a slot with the object, or protects such a slot in its Frame. */
+/* The object lies in the managed frame that calls the runtime; before .NET 10, in a slot that a Frame points to. */
 static bool find_joined(const struct call *call, struct wait *wait)
 {
     struct clr *clr = call->target->clr;
-    bool ambiguous = false;
-    uint64_t size = call->end > call->managed_start ? call->end - call->managed_start : 0;
-    size = size < MAX_STACK_SEARCH ? size : MAX_STACK_SEARCH;
-    for (uint64_t offset = 0; offset < size; offset += 8) {
-        uint64_t slot = call->managed_start + offset, value = clr_pointer(clr, slot);
-        if (map_has(&call->holds, slot))
-            consider(call, slot, wait, &ambiguous);
-        if (value >= call->start && value < call->end)
-            consider(call, value, wait, &ambiguous);
+    for (uint64_t slot = call->managed_start; slot < call->end && slot - call->managed_start < MAX_STACK_SEARCH;
+         slot += 8) {
+        uint64_t object = clr_pointer(clr, slot);
+        if (call->has_helper_frame)
+            object = object >= call->start && object < call->end ? clr_pointer(clr, object) : 0;
+        struct thread *thread = joinable_thread(call, object);
+        if (thread && wait->owner && wait->owner != thread)
+            return false;
+        if (thread) {
+            wait->owner = thread;
+            wait->object = object;
+        }
     }
-    if (!wait->owner)
-        for (uint64_t offset = 0; offset < size; offset += 8)
-            consider(call, call->managed_start + offset, wait, &ambiguous);
-    return wait->owner && !ambiguous;
+    return wait->owner;
 }
 
 bool find_managed_wait(struct target *target, struct thread *thread, struct wait *wait)

@@ -20,6 +20,7 @@ struct query {
     struct task_graph graph;
     size_t *expanded_in; /* for each task, the last stack that listed its continuations */
     size_t stack;
+    unsigned first_indent;
 };
 
 static bool matches(const struct query *query, const struct task *task)
@@ -89,11 +90,12 @@ static void print_fields(struct sos *sos, const struct task *task, unsigned dept
 }
 
 /* Leaves the frame's object open. `count` is 0 unless frames are coalesced. */
-static void print_frame(struct sos *sos, const struct task *task, unsigned depth, size_t count)
+static void print_frame(const struct query *query, const struct task *task, unsigned depth, size_t count)
 {
+    struct sos *sos = query->sos;
     sos_begin_object(sos, NULL);
     sos_put(sos, "depth", as_number(depth));
-    indent(sos, depth);
+    indent(sos, query->first_indent + depth);
     if (count)
         sos_show(sos, "[", "count", as_number(count));
     else
@@ -115,9 +117,9 @@ static void print_chain(struct query *query, const struct task *task, unsigned d
 {
     if (too_deep(query->sos, depth))
         return;
-    print_frame(query->sos, task, depth, 0);
+    print_frame(query, task, depth, 0);
     if (query->with_fields)
-        print_fields(query->sos, task, depth);
+        print_fields(query->sos, task, query->first_indent + depth);
     sos_end(query->sos);
     task_list next = {0};
     expand(query, task, &next);
@@ -126,11 +128,11 @@ static void print_chain(struct query *query, const struct task *task, unsigned d
     vector_free(&next);
 }
 
-static void print_awaiter(struct sos *sos, const struct task *task)
+static bool print_awaiter(struct sos *sos, const struct task *task)
 {
     struct value awaiter = task_awaiter(sos->clr, task);
     if (!awaiter.address)
-        return;
+        return false;
     uint64_t address = awaiter.element == ELEMENT_CLASS ? value_bits(sos->clr, awaiter) : awaiter.address;
     uint64_t type = awaiter.element == ELEMENT_CLASS ? object_method_table(sos->clr, address) : awaiter.type;
     sos_begin_object(sos, "awaiting");
@@ -139,6 +141,7 @@ static void print_awaiter(struct sos *sos, const struct task *task)
     sos_show(sos, " ", "type", as_string(short_type_name(sos, type)));
     sos_literal(sos, " >>\n");
     sos_end(sos);
+    return true;
 }
 
 static void begin_stack(struct query *query, const char *title, size_t number, const struct task *top)
@@ -146,8 +149,7 @@ static void begin_stack(struct query *query, const char *title, size_t number, c
     query->stack++;
     sos_begin_object(query->sos, NULL);
     sos_line(query->sos, "%s %zu", title, number);
-    if (top)
-        print_awaiter(query->sos, top);
+    query->first_indent = top && print_awaiter(query->sos, top);
     sos_begin_list(query->sos, "frames");
 }
 
@@ -176,7 +178,7 @@ static void print_coalesced(struct query *query, task_list *tasks, unsigned dept
             begin_stack(query, "STACKS", number, NULL);
         for (end = first; end < tasks->count && compare_frames(&tasks->items[first], &tasks->items[end]) == 0; end++)
             expand(query, tasks->items[end], &next);
-        print_frame(query->sos, tasks->items[first], depth, end - first);
+        print_frame(query, tasks->items[first], depth, end - first);
         sos_end(query->sos);
         print_coalesced(query, &next, depth + 1);
         if (!depth)
