@@ -10,19 +10,26 @@ static bool is_near(uint64_t address, uint64_t other)
     return address - other + OVERFLOW_REACH < 2 * (uint64_t)OVERFLOW_REACH;
 }
 
+/* Whatever became of the handler afterwards: .NET 8 and 9 can fault again in it. */
+static bool interrupted_at_stack_limit(const struct death *death)
+{
+    vector_each (interruption, &death->stack->interruptions)
+        if (!interruption->signal.name && death->thread->managed &&
+            is_near(death->stack->frames.items[interruption->frame].sp, death->thread->managed->stack_limit))
+            return death->site == interruption || signal_is_fault(death->crash->signal);
+    return false;
+}
+
 static bool faulted_at_end_of_stack(const struct death *death)
 {
     const struct crash *crash = death->crash;
-    const struct dump *dump = death->check->target->dump;
-    uint64_t sp = death->stack->frames.items[death->stack->first].sp;
-    if (!crash->has_fault_address)
-        return death->site && !death->site->signal.name && death->thread->managed &&
-               is_near(sp, death->thread->managed->stack_limit);
+    const struct frame *top = &death->stack->frames.items[death->stack->first];
     /* An overrun of a buffer runs off the other end, where no more stack follows. */
-    const struct dump_segment *above = dump_segment_at(dump, crash->fault_address + OVERFLOW_REACH);
-    return strcmp(crash->signal, "SIGSEGV") == 0 && is_near(crash->fault_address, sp) &&
-           crash->fault_address != death->stack->frames.items[death->stack->first].ip &&
-           (crash->fault_address < sp || (above && above->writable && above->start > sp));
+    const struct dump_segment *above =
+        dump_segment_at(death->check->target->dump, crash->fault_address + OVERFLOW_REACH);
+    return crash->has_fault_address && strcmp(crash->signal, "SIGSEGV") == 0 &&
+           is_near(crash->fault_address, top->sp) && crash->fault_address != top->ip &&
+           (crash->fault_address < top->sp || (above && above->writable && above->start > top->sp));
 }
 
 static const struct frame *longest_recursion(const struct stack *stack)
@@ -39,7 +46,8 @@ static const struct frame *longest_recursion(const struct stack *stack)
     return longest;
 }
 
-/* Where in its cycle the stack ran out is chance, so a cycle goes by the first of its names, the application's first. */
+/* Where in its cycle the stack ran out is chance, so a cycle goes by the first of its names, the application's first.
+ */
 static const char *name_cycle(struct check *check, const struct frame *cycle, json_t *names)
 {
     const char *first = NULL;
@@ -61,16 +69,16 @@ static const char *name_cycle(struct check *check, const struct frame *cycle, js
 bool report_stack_overflow(const struct death *death)
 {
     struct check *check = death->check;
-    if (!death_is_marked(death, MARK_STACK_OVERFLOW) && !faulted_at_end_of_stack(death) &&
-        !death_last_words(death, LAST_WORDS_STACK_OVERFLOW))
+    if (!death_is_marked(death, MARK_STACK_OVERFLOW) && !interrupted_at_stack_limit(death) &&
+        !faulted_at_end_of_stack(death) && !death_last_words(death, LAST_WORDS_STACK_OVERFLOW))
         return false;
     const struct frame *cycle = longest_recursion(death->stack);
     json_t *names = json_array();
     const char *method =
         cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->stack->first);
-    struct finding *finding =
-        death_blame(death, add_finding(check, FINDING_STACK_OVERFLOW, "%s overflowed its stack%s%s",
-                                       describe_thread(check, death->thread), method ? " in " : "", method ? method : ""));
+    struct finding *finding = death_blame(
+        death, add_finding(check, FINDING_STACK_OVERFLOW, "%s overflowed its stack%s%s",
+                           describe_thread(check, death->thread), method ? " in " : "", method ? method : ""));
     if (cycle)
         add_detail(check, finding, "a cycle of %zu frame%s recurs %" PRIu32 " times", json_array_size(names),
                    json_array_size(names) == 1 ? "" : "s", cycle->repeat);

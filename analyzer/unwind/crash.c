@@ -21,12 +21,15 @@ static bool only_handlers_before(struct target *target, const struct stack *stac
 const struct interruption *handled_interruption(struct target *target, const struct stack *stack, const char *fatal)
 {
     const struct interruption *site = NULL;
-    /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT. */
+    /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT.
+     * A fault that is itself fatal is the innermost one. */
     vector_each (interruption, &stack->interruptions) {
         const char *name = interruption->signal.name;
         if (!only_handlers_before(target, stack, interruption->frame))
             break;
-        if (!name || signal_is_fault(name) || (fatal && strcmp(name, fatal) == 0))
+        if (signal_is_fault(fatal) && name && strcmp(name, fatal) == 0)
+            return interruption;
+        if (!signal_is_fault(fatal) && (!name || signal_is_fault(name) || (fatal && strcmp(name, fatal) == 0)))
             site = interruption;
     }
     return site;

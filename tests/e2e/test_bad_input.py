@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 
@@ -12,9 +13,10 @@ from dumpmaker import cache
 from dumpmaker.cache import LATEST
 from dumpmaker.process import Launch
 from dumpmaker.producers import make_dumps, require
-from harness.expect import check_report, managed_names, native_names
+from harness.expect import check_findings, check_report, managed_names, native_names
 from harness.program import summary
 from harness.store import Dump
+from harness.tools import run_tool
 
 ABSENCE = {"dump.truncated", "dump.missing-file", "dump.unknown-layout", "dump.unverified-file", "crash.signal"}
 
@@ -68,6 +70,25 @@ def test_cut_file_gives_what_survives_and_blames_nothing(dumps, version, produce
             check_refusal(result, cut)
         else:
             assert json.loads(result.stdout)["dump"]["truncated"]
+
+
+@pytest.mark.parametrize("version", LATEST)
+def test_file_cut_before_the_runtimes_globals_still_names_the_orphan(dumps, version, rtdump, tmp_path):
+    dump = dumps.get(version, "orphan", "kernel")
+    cut = shutil.copy(dump.core, tmp_path / "cut")
+    os.truncate(cut, first_offset_of(cut, "libcoreclr.so"))
+    report = rtdump.report(cut)
+    assert "found by their shape" in "".join(report.finding("dump.truncated")["details"])
+    check_findings(report, dump)
+    orphan = report.thread(report.finding("thread.orphan")["threads"][0])
+    assert "Ledger.Invoice.Post(System.Action)" in managed_names(orphan)
+
+
+def first_offset_of(core, library):
+    """Where the library's first page lies in the core, by elfutils."""
+    listing = run_tool("eu-readelf", "--notes", "--program-headers", core)
+    start = re.search(rf"^ *([0-9a-f]+)-[0-9a-f]+ .*/{re.escape(library)}$", listing, re.MULTILINE)[1]
+    return int(re.search(rf"LOAD +(0x[0-9a-f]+) 0x0*{start} ", listing)[1], 16)
 
 
 @pytest.mark.parametrize("version", LATEST)

@@ -24,7 +24,7 @@ def test_overwritten_chunk_pointer_in_a_kernel_core(dumps, version, pattern, rtd
 
 
 @pytest.mark.parametrize("version", LATEST)
-@pytest.mark.parametrize("producer", ["heap", "gcore"])
+@pytest.mark.parametrize("producer", ["mini", "heap", "gcore"])
 def test_overwritten_chunk_pointer_from_other_producers(dumps, version, producer, rtdump):
     leading_report(rtdump, dumps.get(version, "chunk-other-type", producer))
 

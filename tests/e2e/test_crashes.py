@@ -36,6 +36,7 @@ def crasher(report):
         ("unhandled-pool", "heap"),
         ("unhandled-null", "heap"),
         ("unhandled-null", "kernel"),
+        ("unhandled-divide", "kernel"),
     ],
 )
 def test_unhandled_exception_with_its_inner_ones(dumps, version, scenario, producer, rtdump, tmp_path):
@@ -97,6 +98,20 @@ def test_stack_overflow_is_folded_and_keeps_its_root(dumps, version, scenario, p
     # The runtime counts the turns too, as it dies. It may start its cycle at another frame.
     turns = int(re.search(r"Repeat(?:ed)? (\d+) times", dump.log.read_text())[1])
     assert abs(managed_names(thread).count(cycle[0]) - turns) <= 2
+
+
+@versions
+def test_stack_overflow_in_native_code(dumps, version, rtdump, tmp_path):
+    dump = dumps.get(version, "stack-overflow-native", "kernel")
+    thread = crasher(crash_report(rtdump, dump, dump.without_log(tmp_path)))
+    assert [frame["name"] for frame in thread["frames"] if frame["repeat"] > 1000] == ["fixture_descend"]
+
+
+@pytest.mark.parametrize("version", ["9.0.4", "10.0.0"])
+def test_stack_overflow_in_a_mini_dump(dumps, version, rtdump, tmp_path):
+    """The thread's top Frame lies on the handler's stack, and these dumps lack the dispenser of ids."""
+    dump = dumps.get(version, "stack-overflow", "mini")
+    crash_report(rtdump, dump, dump.without_log(tmp_path))
 
 
 def test_signature_is_equal_for_equal_causes_only(dumps, rtdump):

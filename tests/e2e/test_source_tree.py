@@ -1,0 +1,48 @@
+"""Rules that the source and the manual must keep."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness.tools import run_tool
+
+ROOT = Path(__file__).resolve().parents[2]
+LAYERS = ["base", "arch", "dump", "image", "metadata", "layout", "clr", "unwind", "checks", "report"]
+LAYERS += ["sos", "triage", "tui", "cli"]
+INCLUDE = re.compile(r'^#include "(\w+)/', re.MULTILINE)
+
+
+def included_folders(folder):
+    sources = list(folder.rglob("*.[ch]"))
+    assert sources, folder
+    return {(name, source.name) for source in sources for name in INCLUDE.findall(source.read_text())}
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_includes_point_one_way(layer):
+    folder = ROOT / layer if layer == "sos" else ROOT / "analyzer" / layer
+    allowed = LAYERS[: LAYERS.index(layer) + 1]
+    assert not [include for include in included_folders(folder) if include[0] in set(LAYERS) - set(allowed)]
+
+
+def test_runtime_includes_nothing_from_the_analyzer():
+    assert not [include for include in included_folders(ROOT / "runtime") if include[0] in LAYERS]
+
+
+def test_manual_explains_every_finding():
+    ids = set(re.findall(r'\{"([a-z.-]+)", SEVERITY_', (ROOT / "analyzer/checks/finding.c").read_text()))
+    manual = (ROOT / "man/rtdump-findings.7").read_text().replace("\\-", "-")
+    assert len(ids) > 20
+    assert not [name for name in ids if not re.search(rf"^\.TP\n\.BR? {re.escape(name)}( |$)", manual, re.MULTILINE)]
+
+
+def test_manual_explains_every_option(rtdump):
+    manual = "".join(page.read_text() for page in (ROOT / "man").glob("*.1")).replace("\\-", "-")
+    options = set(re.findall(r"--[a-z-]+", rtdump.run("--help").stdout))
+    assert "--json" in options
+    assert not [option for option in options if option not in manual]
+
+
+@pytest.mark.parametrize("page", sorted(path.name for path in (ROOT / "man").iterdir()))
+def test_manual_pages_are_well_formed(page):
+    assert run_tool("mandoc", "-Tlint", ROOT / "man" / page, check=False) == ""
