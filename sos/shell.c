@@ -24,8 +24,7 @@ static void print_cause(const struct error *error)
     text_free(&escaped);
 }
 
-/* The first bar outside quotation marks, or NULL. */
-static const char *find_bar(const char *line)
+const char *sos_find_bar(const char *line)
 {
     for (bool quoted = false; *line; line++) {
         quoted ^= *line == '"';
@@ -84,7 +83,7 @@ static enum sos_result run_line(struct sos *sos, const char *line, bool may_pipe
 {
     struct error error;
     struct text command = {0};
-    const char *bar = may_pipe ? find_bar(line) : NULL;
+    const char *bar = may_pipe ? sos_find_bar(line) : NULL;
     text_append_bytes(&command, line, bar ? (size_t)(bar - line) : strlen(line));
     enum sos_result result =
         bar ? run_through_shell(sos, text_string(&command), bar + 1, &error)

@@ -10,6 +10,8 @@
  * standard error. Before it prints, it calls the session's `progress` with a NULL activity, to wipe that line.
  */
 enum sos_result sos_run_typed(struct sos *sos, const char *line);
+/* The first bar outside quotation marks, or NULL. */
+const char *sos_find_bar(const char *line);
 
 /* These give whether every command succeeded. With JSON, all commands of a script make one document. */
 bool sos_run_list(struct sos *sos, const char *const *lines, size_t count);

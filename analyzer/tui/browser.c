@@ -239,6 +239,14 @@ static void go_to_address(struct browser *browser)
         browser_open(browser, (struct link){.kind = LINK_ADDRESS, .address = address});
 }
 
+static void open_selection(struct browser *browser)
+{
+    struct link link = pane_link(browser->view->pane);
+    if (link.kind == LINK_NONE)
+        browser_say(browser, INK_WARNING, "this line names nothing to open");
+    browser_open(browser, link);
+}
+
 static void view_memory(struct browser *browser)
 {
     struct link link = pane_link(browser->view->pane);
@@ -295,7 +303,7 @@ static void handle(struct browser *browser, enum request request)
         return;
     switch (request) {
     case REQUEST_OPEN:
-        browser_open(browser, pane_link(view->pane));
+        open_selection(browser);
         break;
     case REQUEST_BACK:
         if (view->parent)

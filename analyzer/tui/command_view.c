@@ -3,10 +3,11 @@
 #include <stdio.h>
 
 #include "base/budgets.h"
-#include "sos/sos.h"
+#include "sos/shell.h"
 #include "tui/address.h"
 #include "tui/page.h"
 #include "tui/prompt.h"
+#include "tui/shell_filter.h"
 
 enum {
     FEWEST_ADDRESS_DIGITS = 6,
@@ -96,7 +97,8 @@ static bool take_output(void *context, const char *data, size_t size)
 static void report_progress(void *context, const char *activity, uint64_t done, uint64_t total)
 {
     struct browser *browser = context;
-    browser->sos->cancel = !browser_working(browser, activity, done, total);
+    if (activity)
+        browser->sos->cancel = !browser_working(browser, activity, done, total);
 }
 
 static struct sos *session_of(struct browser *browser)
@@ -143,6 +145,23 @@ static void free_view(struct view *view)
     free(self);
 }
 
+static enum sos_result run_with_pipe(struct command_view *self, const char *line, struct error *error)
+{
+    struct browser *browser = self->view.browser;
+    struct sos_sink sink = {take_output, self};
+    const char *bar = sos_find_bar(line);
+    const char *command = bar ? arena_format(&browser->arena, "%.*s", (int)(bar - line), line) : line;
+    enum sos_result result = sos_run(session_of(browser), command, sink, error);
+    if (!bar || result != SOS_DONE)
+        return result;
+    struct text input = self->output;
+    self->output = (struct text){0};
+    self->line_ends.count = 0;
+    bool started = shell_filter(browser, bar + 1, &input, sink, error);
+    text_free(&input);
+    return started ? SOS_DONE : SOS_FAILED;
+}
+
 static enum sos_result run(struct command_view *self, const char *command)
 {
     struct browser *browser = self->view.browser;
@@ -152,7 +171,7 @@ static enum sos_result run(struct command_view *self, const char *command)
         sos_set_current_thread(session, browser->view->thread);
     browser->sos->cancel = false;
     browser_start_work(browser);
-    enum sos_result result = sos_run(session, command, (struct sos_sink){take_output, self}, &error);
+    enum sos_result result = run_with_pipe(self, command, &error);
     bool cancelled = !browser_end_work(browser);
     self->view.thread = sos_current_thread(session);
     if (self->output.length && self->output.data[self->output.length - 1] != '\n')

@@ -177,6 +177,20 @@ def test_sos_commands_run_on_the_selected_thread(rtdump, dumps, terminal):
     terminal.expect_line(rf"m_OSThreadId +0x{marker['os_id']:x} +{marker['os_id']}")
 
 
+def test_a_command_can_be_piped_and_a_stuck_pipe_cancelled(rtdump, dumps, terminal):
+    terminal.browse(rtdump, dumps.get(VERSION, "deadlock-profiler").core)
+    terminal.type(":clrstack -all | grep -c StartMarker")
+    terminal.press("Enter")
+    terminal.expect_line("^> 2$")
+    terminal.type(":clrstack | sleep 600")
+    terminal.press("Enter")
+    terminal.expect("Esc cancels")
+    terminal.press("C-c")
+    terminal.expect("cancelled")
+    terminal.press("q")
+    assert terminal.status() == 1
+
+
 def test_a_long_command_shows_progress_and_can_be_cancelled(rtdump, dumps, terminal):
     """Listing millions of objects takes long on any machine, and Esc is typed ahead."""
     terminal.browse(rtdump, dumps.get(VERSION, "large-heap").core)
