@@ -5,6 +5,7 @@
 #include <locale.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <term.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -155,7 +156,12 @@ struct terminal *terminal_open(bool colour, struct error *error)
     terminal->input = input;
     tcgetattr(STDOUT_FILENO, &rescue.modes);
     take_signals(terminal);
-    terminal->screen = newterm(NULL, stdout, input);
+    /* Asked first, since newterm() leaks when it does not know the terminal. */
+    int found;
+    if (setupterm(NULL, STDOUT_FILENO, &found) == OK) {
+        del_curterm(cur_term);
+        terminal->screen = newterm(NULL, stdout, input);
+    }
     if (!terminal->screen || !capability("cup")) {
         fail(error, "a terminal of type \"%s\" cannot show the browser", getenv("TERM") ? getenv("TERM") : "");
         terminal_close(terminal);
