@@ -132,6 +132,8 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     sos->error = &cause;
     sos->command = NULL;
     sos->target->frames_walked = 0; /* each command gets the whole budget */
+    if (sos->clr)
+        sos->clr->search_steps = 0;
     sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;
     sos_output_start(sos, sink, line);
     enum sos_result result = dispatch(sos, line);

@@ -104,6 +104,13 @@ enum {
     DEFAULT_HEAP_CHECK_SIZE = 256 << 20,
 };
 
+/* Work that may grow only with the dump: see dump_allowance(). */
+enum {
+    LEAST_ALLOWANCE = 1 << 20,
+    BYTES_PER_STEP = 4,
+    FREE_SEARCH_STEPS = 32, /* of a search that is short in a sound runtime; further ones share an allowance */
+};
+
 /* Stacks */
 enum {
     MAX_STACK_FRAMES = 1 << 21,
@@ -117,6 +124,7 @@ enum {
 /* Checks */
 enum {
     MAX_FINDINGS_OF_A_KIND = 200,
+    MAX_HEAP_BREAKS = 1 << 12, /* places where objects cannot be walked, each of which must be explained */
     MAX_ASSERT_SEARCH = 512 << 20,
 };
 

@@ -57,7 +57,7 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
     }
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         struct check_result result = {.id = CHECKS[i].id, .noun = CHECKS[i].noun};
-        struct check check = {analysis, target, target->clr, &result};
+        struct check check = {analysis, target, target->clr, &result, 0};
         if (options->before_check)
             options->before_check(options->context, CHECKS[i].id, i, COUNT_OF(CHECKS));
         if (CHECKS[i].needs_runtime && !target->clr)
@@ -78,6 +78,7 @@ void analysis_free(struct analysis *analysis)
         json_decref((*finding)->evidence);
         vector_free(&(*finding)->details);
         vector_free(&(*finding)->threads);
+        map_free(&(*finding)->named);
     }
     vector_free(&analysis->findings);
     vector_free(&analysis->checks);
@@ -113,6 +114,15 @@ void check_partial(struct check *check, const char *reason)
         check->result->status = CHECK_PARTIAL;
         check->result->reason = reason;
     }
+}
+
+bool check_may_spend(struct check *check, uint64_t steps)
+{
+    check->steps += steps;
+    if (check->steps <= dump_allowance(check->target->dump, UINT64_MAX))
+        return true;
+    check_partial(check, "the dump asks for more work than its size explains");
+    return false;
 }
 
 void check_skipped(struct check *check, const char *reason)

@@ -49,6 +49,7 @@ struct finding {
     const char *message;
     VECTOR(const char *) details; /* further lines for a reader; the evidence has the same for a program */
     VECTOR(struct thread *) threads;
+    struct map named; /* the same threads, by their pointers */
     json_t *evidence;
     const char *subject; /* what tells this cause from others with its id, for the signature; or NULL */
     /* The damaged word, for front ends that show memory. `address` is 0 when there is none. */

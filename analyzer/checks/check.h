@@ -11,6 +11,7 @@ struct check {
     struct target *target;
     struct clr *clr;
     struct check_result *result;
+    uint64_t steps;
 };
 
 void check_asserts(struct check *check);
@@ -26,6 +27,8 @@ void check_dump(struct check *check);
 
 void check_partial(struct check *check, const char *reason);
 void check_skipped(struct check *check, const char *reason);
+/* For work that many structures may repeat. False, and the check is partial, once it exceeds the dump's allowance. */
+bool check_may_spend(struct check *check, uint64_t steps);
 /* False when this address has been reported already, or its kind often enough. */
 bool should_report(struct check *check, enum finding_kind kind, uint64_t address);
 

@@ -138,6 +138,23 @@ static uint64_t first_unvisited_chunk(struct clr *clr, const struct owner *owner
     return 0;
 }
 
+/* The module lists no chunk of an instantiation, but a type's chunks are allocated one after another. */
+static uint64_t unvisited_neighbour(struct clr *clr, const struct owner *owner, uint64_t link,
+                                    const struct map *visited)
+{
+    struct chunk last, next;
+    struct method first;
+    uint64_t end;
+    if (!chunk_read(clr, link - clr_value(clr, MethodDescChunk_m_next), &last) ||
+        last.method_table != owner->table.address ||
+        !chunk_read(clr, last.end - clr_value(clr, MethodDescChunk_m_pTemporaryEntryPoints), &next))
+        return 0;
+    bool belongs = next.method_table == owner->table.address && method_read(clr, next.first_method, &first) &&
+                   first.kind == METHOD_IL && chunk_count_sound_methods(clr, &next, &end) == next.count &&
+                   end == next.end;
+    return belongs && !map_has(visited, next.address) ? next.address : 0;
+}
+
 /* When a link leads to something that names another type, either that name is wrong or the link is. */
 static bool is_chunk_of(struct clr *clr, const struct owner *owner, const struct chunk *chunk)
 {
@@ -180,9 +197,11 @@ static void check_class_chunks(struct check *check, const struct owner *owner, s
     struct clr *clr = check->clr;
     struct chunk chunk;
     struct chunk_walk walk = chunk_walk_start(clr, owner->table.ee_class);
-    uint64_t link = walk.link, methods = 0;
+    uint64_t link = walk.link, methods = 0, rows = owner->methods.end - owner->methods.first;
     for (; chunk_walk_next(&walk, &chunk); link = walk.link) {
         bool points_back = chunk.method_table == owner->table.address;
+        if (!points_back && !check_may_spend(check, rows))
+            return;
         if ((!points_back && !is_chunk_of(clr, owner, &chunk)) || !map_add(visited, chunk.address))
             break;
         check->result->examined++;
@@ -193,10 +212,14 @@ static void check_class_chunks(struct check *check, const struct owner *owner, s
             vector_push(&check->analysis->sound_chunks, chunk.address);
     }
     uint64_t next;
-    if (!process_read_u64(clr->process, link, &next) || (!next && methods >= owner->methods.end - owner->methods.first))
+    if (!process_read_u64(clr->process, link, &next) || (!next && methods >= rows) || !check_may_spend(check, rows))
         return;
     uint64_t lost = first_unvisited_chunk(clr, owner, visited);
-    if (next ? chunk_read(clr, next, &chunk) || clr_pointer_is_wild(clr, next) : lost != 0)
+    if (!lost && !next)
+        lost = unvisited_neighbour(clr, owner, link, visited);
+    /* One flipped bit can lead to a page of the loader heaps that no dump holds. */
+    bool flipped = lost && __builtin_popcountll(lost ^ next) == 1 && clr_memory_is_whole(clr);
+    if (next ? chunk_read(clr, next, &chunk) || clr_pointer_is_wild(clr, next) || flipped : lost != 0)
         report_bad_link(check, owner, link, lost);
 }
 
@@ -240,9 +263,7 @@ void check_chunks(struct check *check)
     vector_each (type, &check->analysis->types_with_class)
         if (visited.count < MAX_CHUNKS && map_add(&types, *type))
             check_chunks_of_type(check, *type, &visited);
-    address_list methods = {0};
-    vector_each (module, clr_modules(check->clr))
-        module_instantiated_methods(check->clr, *module, &methods);
+    address_list methods = clr_instantiated_methods(check->clr);
     vector_each (method, &methods)
         check_chunk_of_method(check, *method, &visited);
     vector_each (thread, &check->target->threads)

@@ -79,15 +79,12 @@ void add_detail(struct check *check, struct finding *finding, const char *format
 
 bool finding_names_thread(const struct finding *finding, const struct thread *thread)
 {
-    vector_each (named, &finding->threads)
-        if (*named == thread)
-            return true;
-    return false;
+    return map_has(&finding->named, (uintptr_t)thread);
 }
 
 void add_thread(struct finding *finding, struct thread *thread)
 {
-    if (thread && !finding_names_thread(finding, thread))
+    if (map_add(&finding->named, (uintptr_t)thread))
         vector_push(&finding->threads, thread);
 }
 

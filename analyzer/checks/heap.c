@@ -175,10 +175,13 @@ void check_heap(struct check *check)
     else
         for (size_t i = 0; i < state.walks.count; i++)
             walk_segment(&state, 0, i);
+    size_t breaks = 0;
     vector_each (walk, &state.walks) {
         check->result->examined += walk->objects;
         vector_each (broken, &walk->breaks) {
-            const char *reason = excuse(check, walk->segment, broken);
+            const char *reason = broken->stop != HEAP_ABSENT && breaks++ >= MAX_HEAP_BREAKS
+                                     ? "the heap cannot be walked in too many places"
+                                     : excuse(check, walk->segment, broken);
             if (reason)
                 check_partial(check, reason);
             else

@@ -23,6 +23,7 @@ enum {
     MOST_RESETS_REPORTED = 50,
     STUB_HEAP_REACH = 1 << 20,
     BLOCK_SIZE = 512,
+    SMALLEST_PAGE = 4096,
 };
 
 static struct finding *report(struct check *check, enum finding_kind kind, const struct method *method,
@@ -82,6 +83,23 @@ static bool cannot_be_code(struct clr *clr, uint64_t address)
            !process_image_at(clr->process, address) && clr_pointer_is_wild(clr, address & ~UINT64_C(7));
 }
 
+/* Whether the address lies in a FixupPrecode that shares this one's thunk, and at neither of its two entries. */
+static bool is_inside_a_precode(struct clr *clr, const struct precode *model, uint64_t address)
+{
+    uint64_t page = clr_value(clr, constant_stub_page_size);
+    uint64_t thunk = clr_get(clr, model->address + page, FixupPrecodeData_PrecodeFixupThunk);
+    if (!page || model->kind != PRECODE_FIXUP)
+        return false;
+    for (uint64_t offset = address % 8; offset < clr_value(clr, sizeof_FixupPrecode) && offset < BLOCK_SIZE;
+         offset += 8) {
+        struct precode other;
+        if (clr_get(clr, address - offset + page, FixupPrecodeData_PrecodeFixupThunk) == thunk &&
+            precode_read(clr, address - offset, &other) && method_is_valid(clr, other.method))
+            return offset && offset != clr_value(clr, constant_fixup_code_offset);
+    }
+    return false;
+}
+
 /* The method that a call to `target` runs, or 0; `wrong` when no method's precode may lead there. */
 static uint64_t follow(struct clr *clr, const struct method *method, uint64_t target, bool *wrong)
 {
@@ -133,9 +151,23 @@ static void check_precode(struct precode_check *state, const struct method *meth
     } else {
         bool wrong = false;
         uint64_t callee = follow(clr, method, precode.target, &wrong);
+        wrong = wrong || precode.target == address || (!callee && is_inside_a_precode(clr, &precode, precode.target));
         if (wrong || (callee && !may_forward_to(clr, method, callee)))
             report_wrong_word(check, FINDING_PRECODE_WRONG_TARGET, method, &precode, callee);
     }
+}
+
+static void report_nameless_precode(struct check *check, const struct precode *precode)
+{
+    if (!should_report(check, FINDING_PRECODE_WRONG_METHOD, precode->method_slot))
+        return;
+    struct finding *finding = add_finding(check, FINDING_PRECODE_WRONG_METHOD,
+                                          "the FixupPrecode at 0x%" PRIx64 " names no method", precode->address);
+    add_evidence(finding, "address", json_address(precode->address));
+    add_evidence(finding, "method", json_null());
+    add_evidence(finding, "method_desc", json_null());
+    add_bad_pointer(check, finding, precode->method_slot, precode->method, 0);
+    add_evidence(finding, "found_method", json_null());
 }
 
 /*
@@ -148,10 +180,15 @@ static void check_following_precodes(struct precode_check *state, uint64_t addre
     uint64_t size = clr_value(clr, sizeof_FixupPrecode);
     struct precode precode;
     struct method method;
-    for (address += size; mark_seen(state, address) && precode_read(clr, address, &precode); address += size)
-        if (precode.target && method_is_valid(clr, precode.method) && method_read(clr, precode.method, &method) &&
-            method.kind != METHOD_DYNAMIC)
+    for (address += size; mark_seen(state, address) && precode_read(clr, address, &precode); address += size) {
+        /* What is left at the end of a page is too short for a precode. */
+        bool is_fixup = precode.kind == PRECODE_FIXUP && address % SMALLEST_PAGE + size <= SMALLEST_PAGE;
+        if (is_fixup && clr_pointer_is_wild(clr, precode.method))
+            report_nameless_precode(state->check, &precode);
+        else if ((precode.target || is_fixup) && method_is_valid(clr, precode.method) &&
+                 method_read(clr, precode.method, &method) && method.kind != METHOD_DYNAMIC)
             check_precode(state, &method, address);
+    }
 }
 
 static void check_unlisted_precodes(struct precode_check *state)

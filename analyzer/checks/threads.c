@@ -5,8 +5,9 @@
 static size_t count_managed_frames(const struct stack *stack)
 {
     size_t count = 0;
-    vector_each (frame, &stack->frames)
-        count += frame->kind == FRAME_MANAGED && frame->trust <= TRUST_FRAME_POINTER;
+    /* A scan can follow a stale pointer into another thread's stack, and all later frames are then that thread's. */
+    for (size_t i = 0; i < stack->frames.count && stack->frames.items[i].trust != TRUST_SCAN; i++)
+        count += stack->frames.items[i].kind == FRAME_MANAGED;
     return count;
 }
 
@@ -14,7 +15,7 @@ static size_t count_managed_frames(const struct stack *stack)
  * A native thread that calls back into managed code has one managed frame, its entry, before the runtime makes it a
  * Thread, and that Thread has an id before it is linked.
  */
-static bool is_orphan(struct check *check, struct thread *thread, const struct thread_store *store)
+static bool is_orphan(struct check *check, struct thread *thread, const struct thread_store *store, bool some_unjoined)
 {
     const struct clr_thread *managed = thread->managed;
     if (managed && managed->in_list)
@@ -22,9 +23,8 @@ static bool is_orphan(struct check *check, struct thread *thread, const struct t
     if (managed && clr_thread_is_live(managed) && managed->state & THREAD_FULLY_INITIALIZED && thread->os)
         return true;
     /* A Thread that the list holds, but that could not be joined to its OS thread, may be this one's. */
-    for (size_t i = check->target->os_thread_count; !managed && i < check->target->threads.count; i++)
-        if (clr_thread_is_live(check->target->threads.items[i].managed) && !thread->os_id)
-            return false;
+    if (!managed && !thread->os_id && some_unjoined)
+        return false;
     return store->ending != LIST_ABSENT && count_managed_frames(thread_stack(check->target, thread)) > 1;
 }
 
@@ -36,7 +36,41 @@ static const char *outermost_user_method(struct check *check, const struct stack
     return NULL;
 }
 
-static void report_orphan(struct check *check, struct thread *thread)
+static uint64_t link_of(struct clr *clr, const struct clr_thread *thread)
+{
+    return thread->address + layout_link_target(&clr->layout);
+}
+
+static uint64_t link_slot(struct clr *clr, const struct clr_thread *thread)
+{
+    return thread->address + clr_value(clr, Thread_m_Link);
+}
+
+/* Where Threads are missing from the list. */
+struct gap {
+    uint64_t link; /* that passes over them; 0 when it is unknown */
+    size_t length;
+};
+
+/* A lost Thread's own link still leads back into the list, or to its end, through those that were lost with it. */
+static struct gap gap_from(struct check *check, const struct thread_store *store, const struct clr_thread *lost)
+{
+    struct clr *clr = check->clr;
+    for (size_t length = 1; lost && length <= store->count - store->listed_count; length++) {
+        uint64_t next = clr_pointer(clr, link_slot(clr, lost));
+        if (!next && store->tail == link_of(clr, lost))
+            return (struct gap){store->last_link, length};
+        const struct thread *thread = target_thread_at(check->target, next - layout_link_target(&clr->layout));
+        lost = thread ? thread->managed : NULL;
+        if (lost == store->items && lost->in_list)
+            return (struct gap){store->address + clr_value(clr, ThreadStore_m_ThreadList), length};
+        if (lost && lost->in_list)
+            return (struct gap){link_slot(clr, lost - 1), length};
+    }
+    return (struct gap){0};
+}
+
+static void report_orphan(struct check *check, const struct thread_store *store, struct thread *thread)
 {
     const struct stack *stack = thread_stack(check->target, thread);
     const char *method = innermost_user_method(check, stack, 0);
@@ -50,13 +84,12 @@ static void report_orphan(struct check *check, struct thread *thread)
     if (thread->managed)
         add_detail(check, finding, "its Thread, at 0x%" PRIx64 ", still holds managed id %" PRIu32,
                    thread->managed->address, thread->managed->managed_id);
+    uint64_t link = gap_from(check, store, thread->managed).link;
+    add_evidence(finding, "field_address", link ? json_address(link) : json_null());
+    if (link)
+        add_detail(check, finding, "the link at 0x%" PRIx64 " passes over it", link);
     add_detail(check, finding, "a GC neither stops it nor sees the objects on its stack");
     finding->subject = outermost_user_method(check, stack);
-}
-
-static uint64_t link_of(struct clr *clr, const struct clr_thread *thread)
-{
-    return thread->address + layout_link_target(&clr->layout);
 }
 
 /* Of the Threads that the list does not reach, the one that none of the others links to. */
@@ -65,7 +98,7 @@ static const struct clr_thread *first_lost_thread(struct clr *clr, const struct 
     struct map linked = {0};
     const struct clr_thread *first = NULL;
     for (size_t i = store->listed_count; i < store->count; i++)
-        map_add(&linked, clr_pointer(clr, link_of(clr, &store->items[i])));
+        map_add(&linked, clr_pointer(clr, link_slot(clr, &store->items[i])));
     for (size_t i = store->listed_count; i < store->count && !first; i++)
         if (!map_has(&linked, link_of(clr, &store->items[i])))
             first = &store->items[i];
@@ -73,46 +106,41 @@ static const struct clr_thread *first_lost_thread(struct clr *clr, const struct 
     return first;
 }
 
-static void report_broken_list(struct check *check, const struct thread_store *store)
+static void report_bad_link(struct check *check, const struct thread_store *store, uint64_t link, const char *problem)
 {
-    const char *problem = store->ending == LIST_LOOPS    ? "loops"
-                          : store->ending == LIST_BROKEN ? "has a corrupted link"
-                                                         : "ends before its last Thread";
-    struct finding *finding =
-        add_finding(check, FINDING_THREAD_LIST_BROKEN, "the thread store's list %s, after %zu of %" PRIu32 " Threads",
-                    problem, store->listed_count, store->recorded_count);
+    struct finding *finding = add_finding(check, FINDING_THREAD_LIST_BROKEN, "the thread store's list %s", problem);
     const struct clr_thread *lost = first_lost_thread(check->clr, store);
-    add_evidence(finding, "address", json_address(store->last_link));
+    add_evidence(finding, "address", json_address(link));
     add_evidence(finding, "field", json_string("link"));
-    add_bad_pointer(check, finding, store->last_link, store->last_link_value, lost ? link_of(check->clr, lost) : 0);
+    add_bad_pointer(check, finding, link, clr_pointer(check->clr, link), lost ? link_of(check->clr, lost) : 0);
     add_evidence(finding, "listed", json_integer((json_int_t)store->listed_count));
     add_evidence(finding, "recorded", json_integer(store->recorded_count));
     finding->subject = "link";
 }
 
-/* The link that passes over a Thread whose own link still leads on into the list; or 0. */
-static uint64_t skipping_link(struct clr *clr, const struct thread_store *store)
+static void report_broken_list(struct check *check, const struct thread_store *store)
 {
-    const struct clr_thread *lost = first_lost_thread(clr, store);
-    uint64_t next = lost ? link_of(clr, lost) : 0;
-    for (size_t steps = store->listed_count; steps < store->count; steps++) {
-        next = clr_pointer(clr, next);
-        for (size_t i = 0; next && i < store->listed_count; i++)
-            if (link_of(clr, &store->items[i]) == next)
-                return i ? link_of(clr, &store->items[i - 1])
-                         : store->address + clr_value(clr, ThreadStore_m_ThreadList);
-        if (steps - store->listed_count > 64)
-            break;
-    }
-    return 0;
+    const char *problem = store->ending == LIST_LOOPS    ? "loops"
+                          : store->ending == LIST_BROKEN ? "has a corrupted link"
+                                                         : "ends before its last Thread";
+    report_bad_link(check, store, store->last_link,
+                    arena_format(&check->analysis->arena, "%s, after %zu of %" PRIu32 " Threads", problem,
+                                 store->listed_count, store->recorded_count));
 }
 
 static void report_wrong_count(struct check *check, const struct thread_store *store)
 {
+    struct gap gap = gap_from(check, store, first_lost_thread(check->clr, store));
+    uint64_t link = gap.link;
+    /* Several orphans behind one link have one cause, which should come before them. */
+    if (gap.length > 1) {
+        report_bad_link(check, store, link,
+                        arena_format(&check->analysis->arena, "has a link that passes over %zu Threads", gap.length));
+        return;
+    }
     struct finding *finding = add_finding(check, FINDING_THREAD_COUNT_WRONG,
                                           "the thread store counts %" PRIu32 " Threads, and its list holds %zu",
                                           store->recorded_count, store->listed_count);
-    uint64_t link = skipping_link(check->clr, store);
     add_evidence(finding, "address",
                  json_address(link ? link : store->address + clr_value(check->clr, ThreadStore_m_ThreadCount)));
     add_evidence(finding, "field", json_string(link ? "link" : "count"));
@@ -138,9 +166,13 @@ void check_thread_store(struct check *check)
         return;
     }
     size_t orphans = 0;
+    bool some_unjoined = false;
+    for (size_t i = check->target->os_thread_count; i < check->target->threads.count; i++)
+        some_unjoined |= clr_thread_is_live(check->target->threads.items[i].managed);
     vector_each (thread, &check->target->threads) {
-        if (is_orphan(check, thread, store) && should_report(check, FINDING_THREAD_ORPHAN, (uintptr_t)thread)) {
-            report_orphan(check, thread);
+        if (is_orphan(check, thread, store, some_unjoined) &&
+            should_report(check, FINDING_THREAD_ORPHAN, (uintptr_t)thread)) {
+            report_orphan(check, store, thread);
             orphans++;
         }
     }

@@ -1,6 +1,7 @@
 /* A type is reached through its module, so the module and its metadata tell us what the MethodTable must hold. */
 #include "clr/types.h"
 
+#include "base/budgets.h"
 #include "checks/check.h"
 #include "clr/chunk_owner.h"
 #include "clr/heap_walk.h"
@@ -8,6 +9,8 @@
 enum {
     GLOBAL_TYPE_ROW = 1, /* <Module>, which has neither parent nor instances */
     LARGEST_BASE_SIZE = 1 << 28,
+    FIELD_IS_LITERAL = 0x40,  /* a constant, which has no FieldDesc */
+    FIELD_ROW_MASK = 0x1ffff, /* old runtimes keep a hash above these bits */
 };
 
 struct fault {
@@ -117,44 +120,124 @@ static bool check_class(struct check *check, const struct loaded_type *type, con
     return class_is_right;
 }
 
-static bool has_name(struct clr *clr, uint64_t address, struct metadata *naming, uint32_t type_ref)
-{
-    enum {
-        TYPE_REF_NAME_COLUMN = 1,
-    };
-    struct method_table table;
+/* What the metadata says of a type. */
+struct described_type {
+    struct module *module;
+    struct metadata *metadata; /* NULL when nothing does */
     struct type_definition definition;
-    const char *name = metadata_string_cell(naming, TABLE_TYPE_REF, token_row(type_ref), TYPE_REF_NAME_COLUMN);
-    struct metadata *metadata =
-        method_table_read(clr, address, &table) ? module_metadata(clr, method_table_module(clr, &table)) : NULL;
-    return !name || !metadata || !metadata_type(metadata, table.row, &definition) || strcmp(definition.name, name) == 0;
+};
+
+/* A dynamic module's saved metadata can lag behind its types. */
+static struct described_type describe(struct clr *clr, const struct method_table *table)
+{
+    struct described_type type = {.module = method_table_is_array(table) ? NULL : method_table_module(clr, table)};
+    type.metadata = type.module && type.module->image ? module_metadata(clr, type.module) : NULL;
+    if (!type.metadata || !metadata_type(type.metadata, table->row, &type.definition))
+        return (struct described_type){0};
+    return type;
 }
 
-static void check_parent(struct check *check, const struct loaded_type *type, const struct method_table *table)
+/* True also when either name is unknown. */
+static bool has_name(struct clr *clr, uint64_t address, const char *name)
+{
+    struct method_table table;
+    if (!name || !method_table_read(clr, address, &table))
+        return true;
+    struct described_type type = describe(clr, &table);
+    return type.metadata ? strcmp(type.definition.name, name) == 0 : !method_table_is_array(&table);
+}
+
+/* That of a generic type's instantiation is its definition's. */
+static const char *name_of_base(const struct described_type *type)
+{
+    enum {
+        NAME_COLUMN = 1, /* of a TypeDef and of a TypeRef */
+        GENERIC_INSTANCE_PREFIX = 2,
+    };
+    uint32_t base = type->definition.base_token;
+    if (!type->metadata)
+        return NULL;
+    if (token_table(base) == TABLE_TYPE_SPEC) {
+        struct bytes signature = metadata_blob_cell(type->metadata, TABLE_TYPE_SPEC, token_row(base), 0);
+        struct cursor cursor = cursor_at(signature, GENERIC_INSTANCE_PREFIX);
+        uint32_t coded = cursor_compressed(&cursor);
+        if (bytes_u8(signature, 0) != ELEMENT_GENERIC_INSTANCE || coded % 4 > 1)
+            return NULL;
+        base = make_token(coded % 4 ? TABLE_TYPE_REF : TABLE_TYPE_DEF, token_row(coded / 4));
+    }
+    return metadata_string_cell(type->metadata, token_table(base), token_row(base), NAME_COLUMN);
+}
+
+static void check_parent(struct check *check, const struct loaded_type *type, const struct method_table *table,
+                         const struct described_type *described)
 {
     struct clr *clr = check->clr;
-    struct module *module = method_table_is_array(table) ? NULL : method_table_module(clr, table);
-    struct metadata *metadata = module && module->image ? module_metadata(clr, module) : NULL;
-    struct type_definition definition = {0};
-    bool described = metadata && metadata_type(metadata, table->row, &definition);
-    uint32_t base = token_row(definition.base_token) ? definition.base_token : 0;
-    uint64_t expected = base && token_table(base) == TABLE_TYPE_DEF
-                            ? module_map_entry(clr, module, Module_m_TypeDefToMethodTableMap, token_row(base))
-                            : 0;
+    uint32_t base = token_row(described->definition.base_token) ? described->definition.base_token : 0;
+    bool is_array = method_table_is_array(table);
+    uint64_t expected = 0;
+    if (method_table_is_interface(table))
+        expected = clr_global(clr, global_g_pObjectClass);
+    else if (base && token_table(base) == TABLE_TYPE_DEF)
+        expected = module_map_entry(clr, described->module, Module_m_TypeDefToMethodTableMap, token_row(base));
     bool sound;
-    if (!table->parent)
-        sound = !base && !method_table_is_array(table);
-    else if (method_table_is_interface(table))
-        sound = table->parent == clr_global(clr, global_g_pObjectClass);
-    else if (expected || (described && !base))
+    if (expected || (described->metadata && !base && !method_table_is_interface(table)))
         sound = table->parent == expected;
+    else if (!table->parent)
+        sound = !base && !is_array;
     else
         sound = table->parent != table->address && method_table_validity(clr, table->parent) != INVALID &&
-                (token_table(base) != TABLE_TYPE_REF || has_name(clr, table->parent, metadata, base));
+                has_name(clr, table->parent, is_array ? "Array" : name_of_base(described));
     /* Where the list is what is wrong, the entry has been reported by itself. */
     if (!sound && (!expected || method_table_validity(clr, expected) != INVALID))
         report_pointer(check, type,
                        in_table(check, table, MethodTable_m_pParentMethodTable, "parent pointer", expected));
+}
+
+static uint64_t count_field_descs(const struct described_type *type)
+{
+    uint64_t count = 0;
+    struct field_definition field;
+    for (uint32_t row = type->definition.fields.first;
+         row < type->definition.fields.end && count < MAX_FIELDS && metadata_field(type->metadata, row, &field); row++)
+        count += !(field.attributes & FIELD_IS_LITERAL);
+    return count;
+}
+
+/* Either of a FieldDesc's two claims will do: damage to the other is not the fault of the pointer to it. */
+static bool may_be_field_of(struct clr *clr, uint64_t address, const struct method_table *table, struct row_range rows)
+{
+    uint64_t owner, row;
+    if (address % 8 || !clr_read(clr, address, FieldDesc_m_pMTOfEnclosingClass, &owner) ||
+        !clr_read(clr, address, FieldDesc_m_dword1, &row))
+        return !clr_pointer_is_wild(clr, address);
+    return owner == table->address || (((row - rows.first) & FIELD_ROW_MASK) < rows.end - rows.first &&
+                                       method_table_validity(clr, owner) != VALID);
+}
+
+static void check_field_list(struct check *check, const struct loaded_type *type, const struct method_table *table,
+                             const struct described_type *described)
+{
+    struct clr *clr = check->clr;
+    uint64_t first, size = clr_value(clr, sizeof_FieldDesc);
+    if ((!described->metadata && !method_table_is_array(table)) || !clr_has(clr, FieldDesc_m_pMTOfEnclosingClass) ||
+        !size || !clr_read(clr, table->ee_class, EEClass_m_pFieldDescList, &first))
+        return;
+    /* Most lists show without the metadata that they start where they should. */
+    if (clr_get(clr, first, FieldDesc_m_pMTOfEnclosingClass) == table->address && first % 8 == 0 &&
+        first != table->ee_class + clr_value(clr, EEClass_m_pMethodTable) &&
+        clr_get(clr, first - size, FieldDesc_m_pMTOfEnclosingClass) != table->address)
+        return;
+    struct row_range rows = described->definition.fields;
+    if (rows.first > rows.end || !check_may_spend(check, rows.end - rows.first))
+        return;
+    uint64_t count = count_field_descs(described);
+    bool sound = count ? may_be_field_of(clr, first, table, rows) &&
+                             may_be_field_of(clr, first + (count - 1) * size, table, rows)
+                       : !first;
+    if (!sound)
+        report_pointer(check, type,
+                       (struct fault){"EEClass", "FieldDesc pointer", table->ee_class,
+                                      table->ee_class + clr_value(clr, EEClass_m_pFieldDescList), 0});
 }
 
 static void check_base_size(struct check *check, const struct loaded_type *type, const struct method_table *table)
@@ -173,6 +256,13 @@ static bool check_identity(struct check *check, const struct loaded_type *type, 
     uint64_t module_slot = method_table_module_slot(clr, table), module;
     if (!process_read_u64(clr->process, module_slot, &module))
         return true;
+    /* Before .NET 9, an instantiation's own member names the module that lists it, not the one that defines it. */
+    uint64_t own_slot = table->address + clr_value(clr, MethodTable_m_pModule), own;
+    if (!type->row && own_slot != module_slot && process_read_u64(clr->process, own_slot, &own) &&
+        own != type->module->address)
+        report_pointer(
+            check, type,
+            (struct fault){"MethodTable", "Module pointer", table->address, own_slot, type->module->address});
     bool module_fits =
         type->row ? module == type->module->address : clr_module_at(clr, module) || !clr_memory_is_whole(clr);
     bool row_fits = !type->row || table->row == type->row || (type->row > UINT16_MAX && table->row == UINT16_MAX);
@@ -197,11 +287,15 @@ static void check_type(struct check *check, const struct loaded_type *type)
     }
     check->result->examined++;
     size_t findings = check->analysis->findings.count;
-    if (check_class(check, type, &table))
+    bool has_class = check_class(check, type, &table);
+    if (has_class)
         vector_push(&check->analysis->types_with_class, table.address);
     bool module_is_reachable = table.canonical == table.address || check->analysis->findings.count == findings;
     if (module_is_reachable && check_identity(check, type, &table)) {
-        check_parent(check, type, &table);
+        struct described_type described = describe(clr, &table);
+        check_parent(check, type, &table, &described);
+        if (has_class)
+            check_field_list(check, type, &table, &described);
         check_base_size(check, type, &table);
     }
 }

@@ -104,12 +104,11 @@ static void add_modules(struct builder *builder)
 {
     struct clr *clr = builder->clr;
     uint64_t module_size = known_extent(clr, "Module");
-    address_list instantiations = {0};
+    address_list instantiations = clr_instantiated_methods(clr);
     vector_each (module, clr_modules(clr)) {
         add(builder, IDENTITY_MODULE, (*module)->address, module_size, (*module)->address, 0);
         add_map(builder, *module, Module_m_TypeDefToMethodTableMap, TABLE_TYPE_DEF);
         add_map(builder, *module, Module_m_MethodDefToDescMap, TABLE_METHOD_DEF);
-        module_instantiated_methods(clr, *module, &instantiations);
     }
     vector_each (address, &instantiations) {
         struct method method;

@@ -6,7 +6,8 @@
 bool class_lists_chunk(struct clr *clr, uint64_t ee_class, uint64_t chunk)
 {
     struct chunk member;
-    for (struct chunk_walk walk = chunk_walk_start(clr, ee_class); chunk_walk_next(&walk, &member);)
+    for (struct chunk_walk walk = chunk_walk_start(clr, ee_class);
+         clr_may_search(clr, walk.steps) && chunk_walk_next(&walk, &member);)
         if (member.address == chunk)
             return true;
     return false;
@@ -65,7 +66,7 @@ static uint64_t owner_nearby(struct clr *clr, const struct chunk *chunk)
     for (uint64_t offset = 0; offset < MAX_OWNER_SEARCH; offset += 8) {
         uint64_t address = chunk->end + offset, chunks;
         struct method_table table;
-        if (!method_table_read(clr, address, &table))
+        if (!clr_may_search(clr, offset / 8) || !method_table_read(clr, address, &table))
             break;
         if (type_lists_chunk(clr, address, chunk->address))
             return address;

@@ -46,6 +46,7 @@ void clr_close(struct clr *clr)
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
+    map_free(&clr->exception_at);
     map_free(&clr->found_globals);
     vector_free(&clr->found_sections);
     pthread_mutex_destroy(&clr->lock);
@@ -117,6 +118,11 @@ bool clr_is_mini_dump(struct clr *clr)
 bool clr_memory_is_whole(struct clr *clr)
 {
     return !clr->process->dump->truncated && !clr_is_mini_dump(clr);
+}
+
+bool clr_may_search(struct clr *clr, uint64_t steps)
+{
+    return steps < FREE_SEARCH_STEPS || clr->search_steps++ < dump_allowance(clr->process->dump, UINT64_MAX);
 }
 
 bool clr_pointer_is_wild(struct clr *clr, uint64_t address)

@@ -28,9 +28,10 @@ struct clr {
     struct thread_store *thread_store;
     struct gc_heap *gc_heap;
     struct address_index *address_index;
-    struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at;
+    struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at, exception_at;
     struct map type_name, method_name, fields, constructed_type, heap_types;
     bool dump_kind_known, is_mini_dump;
+    uint64_t search_steps;
     bool chunks_listed, fcalls_listed;
 };
 
@@ -76,5 +77,7 @@ const char *clr_utf8(struct clr *clr, uint64_t address);
 bool clr_is_mini_dump(struct clr *clr);
 /* Whether the dump holds all that the runtime allocated. */
 bool clr_memory_is_whole(struct clr *clr);
+/* Whether a search whose result is cached may go on after that many steps. */
+bool clr_may_search(struct clr *clr, uint64_t steps);
 /* True when no structure can lie at the address: as opposed to one that the dump merely lacks. */
 bool clr_pointer_is_wild(struct clr *clr, uint64_t address);

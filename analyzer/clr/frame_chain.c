@@ -128,7 +128,8 @@ runtime_frames clr_frame_chain(struct clr *clr, const struct clr_thread *thread)
     runtime_frames frames = {0};
     struct map seen = {0};
     for (uint64_t address = thread->top_frame;
-         address != UINT64_MAX && seen.count < MAX_FRAME_CHAIN && map_add(&seen, address);
+         address != UINT64_MAX && seen.count < MAX_FRAME_CHAIN && clr_may_search(clr, seen.count - frames.count) &&
+         map_add(&seen, address);
          address = clr_get(clr, address, Frame_m_Next)) {
         struct runtime_frame frame = {.address = address};
         if (!identify(clr, &frame))

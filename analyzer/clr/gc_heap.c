@@ -165,6 +165,18 @@ static void read_heaps(struct heap_reader *reader)
             add_gap(reader, thread->allocation_pointer, thread->allocation_limit);
 }
 
+/* Segments that overlap would have the same objects walked again and again. */
+static void part_segments(struct heap_reader *reader)
+{
+    for (size_t i = 1; i < reader->segments.count; i++) {
+        struct heap_segment *previous = &reader->segments.items[i - 1];
+        if (previous->end > reader->segments.items[i].start) {
+            previous->end = reader->segments.items[i].start;
+            reader->heap->problem = "the GC's segments overlap";
+        }
+    }
+}
+
 const struct gc_heap *clr_gc_heap(struct clr *clr)
 {
     if (clr->gc_heap)
@@ -174,6 +186,7 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
     read_heaps(&reader);
     vector_sort(&reader.segments, compare_segments);
     vector_sort(&reader.gaps, compare_gaps);
+    part_segments(&reader);
     heap->segments.items =
         arena_copy(&clr->arena, reader.segments.items, reader.segments.count, sizeof(struct heap_segment));
     heap->segments.count = reader.segments.count;

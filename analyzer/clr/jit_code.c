@@ -21,7 +21,8 @@ static bool find_start(struct clr *clr, uint64_t heap, uint64_t address, uint64_
     uint64_t index = (address - base) / BYTES_PER_WORD;
     for (uint64_t steps = 0; steps <= index && steps < MAX_METHOD_SIZE / BYTES_PER_WORD; steps++) {
         uint32_t word;
-        if (!process_read_u32(clr->process, map + 4 * (index - steps), &word))
+        if (!clr_may_search(clr, steps / BUCKETS_PER_WORD) ||
+            !process_read_u32(clr->process, map + 4 * (index - steps), &word))
             return false;
         if (word % 16 > LAST_OFFSET_NIBBLE) {
             *start = base + (word & ~15U) + CODE_ALIGNMENT * (word % 16 - LAST_OFFSET_NIBBLE - 1);

@@ -13,8 +13,9 @@ bool clr_monitors(struct clr *clr, monitor_list *monitors)
     uint64_t table = clr_global(clr, global_g_pSyncTable), end;
     if (!table || !clr_read(clr, clr_global(clr, global_s_pSyncBlockCache), SyncBlockCache_m_FreeSyncTableIndex, &end))
         return false;
-    bool whole = end <= MAX_SYNC_BLOCKS;
-    for (uint32_t index = 1; index < end && index < MAX_SYNC_BLOCKS; index++) {
+    uint64_t most = dump_allowance(clr->process->dump, MAX_SYNC_BLOCKS);
+    bool whole = end <= most;
+    for (uint32_t index = 1; index < end && index < most; index++) {
         uint64_t entry = table + index * clr_value(clr, sizeof_SyncTableEntry), object, state;
         if (!clr_read(clr, entry, SyncTableEntry_m_Object, &object))
             return false;

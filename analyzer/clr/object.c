@@ -52,7 +52,8 @@ static void read_stack_trace(struct clr *clr, struct exception *exception)
     count = count < MAX_EXCEPTION_FRAMES ? count : MAX_EXCEPTION_FRAMES;
     exception->items = arena_allocate(&clr->arena, count, sizeof *exception->items);
     uint64_t element = array + data_offset + clr_value(clr, sizeof_StackTraceArrayHeader), method;
-    for (; exception->count < count && clr_read(clr, element, StackTraceElement_pFunc, &method);
+    for (; exception->count < count && clr_may_search(clr, exception->count) &&
+           clr_read(clr, element, StackTraceElement_pFunc, &method);
          element += element_size)
         exception->items[exception->count++] = (struct exception_frame){
             clr_get(clr, element, StackTraceElement_ip), clr_get(clr, element, StackTraceElement_sp), method};
@@ -67,7 +68,9 @@ static bool in_chain(const struct exception *exception, uint64_t object)
 
 const struct exception *clr_exception(struct clr *clr, uint64_t object)
 {
-    const struct exception *outermost = NULL;
+    const struct exception *outermost = map_get(&clr->exception_at, object);
+    if (outermost)
+        return outermost;
     const struct exception **link = &outermost;
     for (unsigned depth = 0;
          depth < MAX_INNER_EXCEPTIONS && object_is_exception(clr, object) && !in_chain(outermost, object); depth++) {
@@ -81,5 +84,7 @@ const struct exception *clr_exception(struct clr *clr, uint64_t object)
         link = &exception->inner;
         object = clr_get(clr, object, ExceptionObject__innerException);
     }
+    if (outermost)
+        map_put(&clr->exception_at, outermost->address, (void *)outermost);
     return outermost;
 }

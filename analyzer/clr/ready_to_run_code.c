@@ -24,7 +24,8 @@ static bool look_up_entry_point(struct clr *clr, uint64_t info, uint64_t key, ui
     if (count < 2)
         return false;
     uint32_t hash = (uint32_t)(key >> 2), step = 1 + ((uint32_t)(key >> 5) + 1) % (count - 1);
-    for (uint32_t tries = 0; tries < count && tries < MAX_LIST_LENGTH; tries++, hash += step) {
+    for (uint32_t tries = 0; tries < count && tries < MAX_LIST_LENGTH && clr_may_search(clr, tries);
+         tries++, hash += step) {
         uint64_t bucket = buckets + (1 + (uint64_t)(hash % count)) * clr_value(clr, sizeof_Bucket), first_value;
         if (!clr_read(clr, bucket, Bucket_m_rgValues, &first_value))
             return false;
@@ -88,7 +89,7 @@ void ready_to_run_code_find(struct clr *clr, const struct code_range *range, uin
     code->end = function.end;
     code->unwind_info = function.unwind_info;
     /* Funclets follow their method, and only the method has an entry point. */
-    for (uint64_t back = 0; back <= index && back < MAX_FUNCLETS; back++) {
+    for (uint64_t back = 0; back <= index && back < MAX_FUNCLETS && clr_may_search(clr, back); back++) {
         if (!runtime_function_read(clr, code, range, table, index - back, &function) ||
             !look_up_entry_point(clr, info, function.start, &code->method))
             return;

@@ -83,7 +83,9 @@ const struct type_list *clr_types(struct clr *clr)
 {
     if (clr->types)
         return clr->types;
-    struct type_walk walk = {.clr = clr, .slots_left = MAX_TABLE_SLOTS, .whole = clr_memory_is_whole(clr)};
+    struct type_walk walk = {.clr = clr,
+                             .slots_left = dump_allowance(clr->process->dump, MAX_TABLE_SLOTS),
+                             .whole = clr_memory_is_whole(clr)};
     vector_each (module, clr_modules(clr))
         walk_definitions(&walk, *module);
     vector_each (module, clr_modules(clr))
@@ -98,11 +100,13 @@ const struct type_list *clr_types(struct clr *clr)
     return clr->types;
 }
 
-void module_instantiated_methods(struct clr *clr, const struct module *module, address_list *methods)
+address_list clr_instantiated_methods(struct clr *clr)
 {
-    struct type_walk walk = {.clr = clr, .slots_left = methods->count < MAX_TYPES ? MAX_TYPES : 0};
-    size_t first = methods->count;
-    walk_hash_table(&walk, clr_get(clr, module->address, Module_m_pInstMethodHashTable), methods);
-    for (size_t i = first; i < methods->count; i++)
-        methods->items[i] = clr_pointer(clr, methods->items[i]) & ~(uint64_t)ENTRY_FLAGS;
+    struct type_walk walk = {.clr = clr, .slots_left = dump_allowance(clr->process->dump, MAX_TABLE_SLOTS)};
+    address_list methods = {0};
+    vector_each (module, clr_modules(clr))
+        walk_hash_table(&walk, clr_get(clr, (*module)->address, Module_m_pInstMethodHashTable), &methods);
+    vector_each (method, &methods)
+        *method = clr_pointer(clr, *method) & ~(uint64_t)ENTRY_FLAGS;
+    return methods;
 }

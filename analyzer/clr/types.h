@@ -17,5 +17,5 @@ struct type_list {
 };
 
 const struct type_list *clr_types(struct clr *clr);
-/* Appends the instantiations of generic methods that the module holds; no class lists their chunks. */
-void module_instantiated_methods(struct clr *clr, const struct module *module, address_list *methods);
+/* The MethodDescs that the modules hold for instantiations; no class lists them. The caller frees the vector. */
+address_list clr_instantiated_methods(struct clr *clr);

@@ -1,5 +1,6 @@
 #include "dump/dump.h"
 
+#include "base/budgets.h"
 #include "base/file.h"
 #include "dump/elf_format.h"
 #include "dump/macho_format.h"
@@ -108,6 +109,12 @@ void dump_close(struct dump *dump)
     file_unmap(&dump->file);
     arena_free(&dump->arena);
     free(dump);
+}
+
+uint64_t dump_allowance(const struct dump *dump, uint64_t most)
+{
+    uint64_t steps = LEAST_ALLOWANCE + dump->file.size / BYTES_PER_STEP;
+    return steps < most ? steps : most;
 }
 
 const char *dump_format_name(enum dump_format format)

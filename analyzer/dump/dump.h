@@ -125,6 +125,12 @@ bool linux_fault_address(struct bytes siginfo, uint64_t *address);
 /* The process that sent the signal with kill(), or 0. */
 uint64_t linux_signal_sender(struct bytes siginfo);
 
+/*
+ * How many steps a kind of walk may take in all, and never more than `most`. Sound structures each have bytes of their
+ * own, so they stay well below it; damaged ones that share memory, or lie in none, do not.
+ */
+uint64_t dump_allowance(const struct dump *dump, uint64_t most);
+
 const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address);
 const struct dump_mapping *dump_mapping_at(const struct dump *dump, uint64_t address);
 enum memory_status dump_status(const struct dump *dump, uint64_t address);

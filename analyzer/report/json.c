@@ -1,3 +1,4 @@
+#include "base/budgets.h"
 #include "clr/object.h"
 #include "report/report.h"
 #include "unwind/crash.h"
@@ -68,6 +69,9 @@ static json_t *exception_json(struct target *target, const struct exception *exc
         return json_null();
     json_t *json = json_object(), *frames = json_array();
     vector_each (entry, exception) {
+        /* Any number of Threads can name one long chain of exceptions. */
+        if (target->frames_walked++ >= dump_allowance(target->dump, MAX_FRAMES_IN_ALL) && entry > exception->items)
+            break;
         struct frame frame = exception_trace_frame(target, entry);
         json_array_append_new(frames, frame_json(target, &frame));
     }

@@ -22,6 +22,8 @@ static void index_threads(struct target *target)
         if (!thread->managed)
             continue;
         map_put(&target->thread_by_address, thread->managed->address, thread);
+        if (!map_has(&target->thread_by_managed_id, thread->managed->managed_id))
+            map_put(&target->thread_by_managed_id, thread->managed->managed_id, thread);
         if (thread->os)
             map_put(&target->thread_by_id, thread->managed->os_id, thread);
     }
@@ -52,6 +54,7 @@ void target_close(struct target *target)
         return;
     map_free(&target->thread_by_address);
     map_free(&target->thread_by_id);
+    map_free(&target->thread_by_managed_id);
     map_free(&target->native_place);
     vector_free(&target->threads);
     arena_free(&target->arena);
@@ -74,10 +77,7 @@ struct thread *target_thread_with_id(struct target *target, uint64_t os_id)
 
 struct thread *target_thread_with_managed_id(struct target *target, uint32_t managed_id)
 {
-    vector_each (thread, &target->threads)
-        if (thread->managed && thread->managed->managed_id == managed_id)
-            return thread;
-    return NULL;
+    return map_get(&target->thread_by_managed_id, managed_id);
 }
 
 const char *thread_name(struct target *target, const struct thread *thread)

@@ -274,14 +274,19 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     return true;
 }
 
+static bool may_walk_deeply(const struct target *target)
+{
+    return target->frames_walked < dump_allowance(target->dump, MAX_FRAMES_IN_ALL);
+}
+
 static void walk(struct walker *walker, const struct registers *start)
 {
     struct position position = {.registers = *start, .trust = TRUST_CONTEXT, .interrupted = true};
     const struct code *code;
     push_records(walker, &position, NULL);
     do {
-        if (walker->stack.frames.count >= MAX_STACK_FRAMES || (walker->target->frames_walked++ >= MAX_FRAMES_IN_ALL &&
-                                                               walker->stack.frames.count >= MAX_RECURSION_CYCLE)) {
+        walker->target->frames_walked++;
+        if (walker->stack.frames.count >= (may_walk_deeply(walker->target) ? MAX_STACK_FRAMES : MAX_RECURSION_CYCLE)) {
             walker->stack.ending = "the stack is deeper than the limit";
             return;
         }
@@ -301,8 +306,9 @@ struct stack stack_walk(struct target *target, const struct thread *thread, unsi
     };
     if (!thread->os)
         return walker.stack;
-    if (thread->managed)
+    if (thread->managed && may_walk_deeply(target))
         walker.chain = clr_frame_chain(target->clr, thread->managed);
+    target->frames_walked += walker.chain.count;
     walk(&walker, &thread->os->registers);
     vector_free(&walker.chain);
     walker.stack.depth = walker.stack.frames.count;
