@@ -3,6 +3,7 @@ project(rtdump VERSION 0.1.0 LANGUAGES C)
 
 option(RTDUMP_WERROR "Treat compiler warnings as errors" OFF)
 option(RTDUMP_SANITIZE "Build the analyzer with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(RTDUMP_FUZZ "Build rtdump-fuzz, with clang and libFuzzer; see scripts/fuzz" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
@@ -18,6 +19,10 @@ add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmi
 if(RTDUMP_WERROR)
     add_compile_options(-Werror)
 endif()
+if(RTDUMP_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+    add_link_options(-fsanitize=fuzzer-no-link)
+endif()
 
 include(GNUInstallDirs)
 include(CTest)
@@ -29,6 +34,7 @@ add_subdirectory(analyzer)
 add_subdirectory(sos)
 if(BUILD_TESTING)
     add_subdirectory(tests/unit)
+    add_subdirectory(tests/fuzz)
 endif()
 
 foreach(section 1 3 5 7)

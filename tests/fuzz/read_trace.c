@@ -1,0 +1,86 @@
+/* The linker's --wrap puts these functions between the analyzer and its memory, so the product needs no hook. */
+#include "read_trace.h"
+
+#include "report/report.h"
+
+enum {
+    WORDS_OF_A_VIEW = 24,
+};
+
+static struct {
+    bool running;
+    struct map seen;
+    read_trace reads;
+} trace;
+
+static void note(const struct dump *dump, uint64_t address, size_t size, uint64_t reader)
+{
+    const struct dump_segment *segment = trace.running ? dump_segment_at(dump, address) : NULL;
+    if (!segment || !size || !bytes_slice(segment->bytes, address - segment->start, size).data ||
+        !map_add(&trace.seen, address))
+        return;
+    uint64_t offset = (uint64_t)(segment->bytes.data - dump->file.data) + address - segment->start;
+    vector_push(&trace.reads, (struct traced_read){offset, address, reader, (unsigned)size});
+}
+
+static void note_words(const struct dump *dump, uint64_t address, size_t size, uint64_t reader)
+{
+    for (size_t done = 0; trace.running && done < size && done / 8 < WORDS_OF_A_VIEW; done += 8)
+        note(dump, address + done, size - done < 8 ? size - done : 8, reader);
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+#define WRAP(type, name, parameters, arguments, noting)                                                                \
+    type __real_##name parameters;                                                                                     \
+    type __wrap_##name parameters;                                                                                     \
+    type __wrap_##name parameters                                                                                      \
+    {                                                                                                                  \
+        uint64_t caller = (uintptr_t)__builtin_return_address(0);                                                      \
+        noting;                                                                                                        \
+        return __real_##name arguments;                                                                                \
+    }
+
+// clang-format off
+WRAP(bool, layout_read,
+     (const struct layout *layout, struct process *process, uint64_t base, enum layout_key member, uint64_t *value),
+     (layout, process, base, member, value),
+     note(process->dump, base + layout->value[member], layout_keys[member].size, layout->has[member] ? member : caller))
+WRAP(uint64_t, clr_pointer, (struct clr *clr, uint64_t address), (clr, address),
+     note(clr->process->dump, address, 8, caller))
+WRAP(bool, process_read_u64, (struct process *process, uint64_t address, uint64_t *value), (process, address, value),
+     note(process->dump, address, 8, caller))
+WRAP(bool, process_read_u32, (struct process *process, uint64_t address, uint32_t *value), (process, address, value),
+     note(process->dump, address, 4, caller))
+WRAP(enum memory_status, process_read, (struct process *process, uint64_t address, void *buffer, size_t size),
+     (process, address, buffer, size), note_words(process->dump, address, size, caller))
+WRAP(struct bytes, process_view, (struct process *process, uint64_t address), (process, address),
+     note_words(process->dump, address, SIZE_MAX, caller))
+WRAP(struct bytes, dump_view, (const struct dump *dump, uint64_t address), (dump, address),
+     note_words(dump, address, SIZE_MAX, caller))
+// clang-format on
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,cert-dcl37-c,cert-dcl51-cpp)
+
+static int compare_reads(const void *left, const void *right)
+{
+    const struct traced_read *one = left, *other = right;
+    return one->reader != other->reader ? compare_u64(one->reader, other->reader)
+                                        : compare_u64(one->offset, other->offset);
+}
+
+read_trace trace_report(const char *path)
+{
+    trace.running = true;
+    struct error error;
+    struct target *target = target_open(path, &(struct target_options){0}, &error);
+    if (target) {
+        struct analysis *analysis = analysis_run(target, &(struct analysis_options){0}, &error);
+        json_decref(report_json(analysis));
+        analysis_free(analysis);
+        target_close(target);
+    }
+    read_trace reads = trace.reads;
+    map_free(&trace.seen);
+    memset(&trace, 0, sizeof trace);
+    vector_sort(&reads, compare_reads);
+    return reads;
+}
