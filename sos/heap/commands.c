@@ -30,7 +30,7 @@ static const struct sos_command COMMANDS[] = {
      "List the objects that have a finalizer still to run.",
      "-allReady keeps those that are ready, or that no root keeps alive.", false},
     {"eeheap", NULL, sos_eeheap, "[-gc] [-heap N]", "List the GC's segments and their sizes.", NULL, false},
-    {"verifyheap", NULL, sos_verifyheap, "[-heap N] [-segment ADDRESS] [START [END]]",
+    {"verifyheap", NULL, sos_verifyheap, "[-heap N] [-segment ADDRESS] [-ignoreGCState] [START [END]]",
      "Check every object's type, size, header and references.", NULL, false},
     {"verifyobj", "vo", sos_verifyobj, "OBJECT", "Check one object.", NULL, false},
     {"dumpasync", NULL, sos_dumpasync,

@@ -66,12 +66,12 @@ static void print_break(struct sos *sos, const struct heap_break *broken)
 
 void end_scan(struct sos *sos, struct heap_scan *scan)
 {
-    uint64_t count = 0, shown = 0, bytes = 0;
+    uint64_t count = 0, shown = 0, bytes = 0, most = scan->heap->moving_objects ? 0 : MOST_BREAKS_SHOWN;
     sos_begin_list(sos, "skipped");
     vector_each (piece, &scan->pieces) {
         count += piece->break_count;
         bytes += piece->skipped;
-        for (size_t i = 0; i < piece->breaks.count && shown < MOST_BREAKS_SHOWN && !scan->stopped; i++, shown++)
+        for (size_t i = 0; i < piece->breaks.count && shown < most && !scan->stopped; i++, shown++)
             print_break(sos, &piece->breaks.items[i]);
     }
     sos_end(sos);

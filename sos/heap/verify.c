@@ -76,10 +76,17 @@ static void print_verdict(struct sos *sos, const struct heap_verdict *verdict)
 bool sos_verifyheap(struct sos *sos)
 {
     struct heap_part part = {0};
+    bool during_gc = false;
     const struct sos_option options[] = {{"heap", &part.has_heap, .number = &part.heap},
                                          {"segment", .hex = &part.segment},
-                                         {.names = "ignoreGCState noprogress"}};
-    if (!sos_parse(sos, options, COUNT_OF(options), 0, 2) || !require_heap(sos) || !read_heap_part(sos, &part))
+                                         {"ignoreGCState", .given = &during_gc},
+                                         {.names = "noprogress"}};
+    if (!sos_parse(sos, options, COUNT_OF(options), 0, 2))
+        return false;
+    if (clr_gc_heap(sos->clr)->moving_objects && !during_gc)
+        return sos_fail(sos,
+                        "a GC is moving objects, so a sound heap would look damaged; -ignoreGCState checks it anyway");
+    if (!require_heap(sos) || !read_heap_part(sos, &part))
         return false;
     struct heap_scan *scan = begin_scan(sos);
     struct heap_verdict verdict =

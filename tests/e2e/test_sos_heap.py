@@ -2,6 +2,7 @@
 
 import shutil
 import struct
+from collections import Counter
 
 import pytest
 
@@ -88,6 +89,13 @@ def test_counts_stay_exact_with_an_orphan_thread(dumps, version, rtdump):
     assert (verdict["errors"], verdict["count"]) == ([], len(listing["objects"]))
 
 
+@pytest.mark.parametrize("version", LATEST)
+def test_work_that_waits_for_the_pool(dumps, version, rtdump):
+    answer = ask(rtdump, dumps.get(version, "pool-backlog").core, "threadpool -wi")
+    assert (answer["workers"], answer["running"], answer["most"]) == (1, 1, 1)
+    assert Counter(item["queue"] for item in answer["work_items"]) == {"[Global]": 100, "[Local]": 3}
+
+
 def overwritten(core, folder, address, content):
     """A copy of the core, with other bytes at that address."""
     copy = shutil.copy(core, folder / "core")
@@ -165,6 +173,14 @@ def test_refusal_gives_its_cause(dumps, producer, command, cause, rtdump):
     assert result.returncode != 0
     assert cause in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_heap_in_the_middle_of_a_collection_is_not_called_damaged(dumps, rtdump):
+    core = dumps.get("10.0.12", "gc-paused").core
+    assert "a GC is moving objects" in rtdump.run("sos", core, "-c", "verifyheap").stderr
+    answer = ask(rtdump, core, "dumpheap -stat")
+    assert "a GC is moving objects" in answer["warnings"][0]
+    assert answer["count"] > 0
 
 
 @pytest.mark.parametrize(
