@@ -38,7 +38,6 @@ struct sos {
 
     /* Of the running command. */
     const struct sos_command *command;
-    const char *invoked_as;
     sos_words words;    /* after the command's name */
     sos_words operands; /* the words that sos_parse() did not take for options */
     struct arena arena; /* freed when it ends */

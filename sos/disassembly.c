@@ -62,7 +62,9 @@ static const char *name_of(struct sos *sos, uint64_t address)
 
 static const char *name_through(struct sos *sos, uint64_t slot)
 {
-    uint64_t value;
+    uint64_t value, method = sos->clr ? clr_method_called_through(sos->clr, slot) : 0;
+    if (method)
+        return clr_method_name(sos->clr, method);
     return process_read_u64(sos->target->process, slot, &value) ? name_of(sos, value) : NULL;
 }
 

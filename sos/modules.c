@@ -62,6 +62,12 @@ static void print_maps(struct sos *sos, const struct module *module)
     }
 }
 
+/* NULL for a module that was loaded from memory, which has at most a name. */
+static const char *path_on_disk(const struct module *module)
+{
+    return module->path && path_name(module->path) != module->path ? module->path : NULL;
+}
+
 static bool is_file_layout(const struct module *module)
 {
     return module->image && !pe_image_is_mapped(module->image);
@@ -79,7 +85,7 @@ static bool dumpmodule(struct sos *sos)
         return fail_as_not(sos, address, "a Module");
     const char *attributes =
         arena_format(&sos->arena, "%s%s%s", module->image ? "PEFile" : "Reflection IsDynamic",
-                     module->path ? "" : " IsInMemory", is_file_layout(module) ? " IsFileLayout" : "");
+                     path_on_disk(module) ? "" : " IsInMemory", is_file_layout(module) ? " IsFileLayout" : "");
     sos_field(sos, "Name: ", "name", as_name(module_path(module)));
     sos_field(sos, "Attributes:              ", "attributes", as_string(attributes));
     sos_field(sos, "Assembly:                ", "assembly", as_assembly(sos, module));
@@ -141,7 +147,7 @@ static bool dumpdomain(struct sos *sos)
         const struct module *module = *entry;
         sos_begin_object(sos, NULL);
         sos_show(sos, "Assembly:           ", "address", as_assembly(sos, module));
-        sos_show(sos, module->image ? " [" : " (Dynamic) [", "path", as_string(module->path));
+        sos_show(sos, module->image ? " [" : " (Dynamic) [", "path", as_string(path_on_disk(module)));
         sos_show(sos, "]\n  Module\n  ", "module", as_pointer(module->address));
         sos_field(sos, "    ", "name", as_name(module_path(module)));
         sos_end_line(sos);

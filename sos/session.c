@@ -111,7 +111,6 @@ static enum sos_result dispatch(struct sos *sos, const char *line)
         drop_first_word(&sos->words);
     if (!sos->words.count)
         return SOS_DONE;
-    sos->invoked_as = sos->words.items[0] + (*sos->words.items[0] == '!');
     sos->command = find_command(sos, sos->words.items[0]);
     drop_first_word(&sos->words);
     if (!sos->command || !has_runtime(sos))

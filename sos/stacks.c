@@ -1,5 +1,6 @@
 /* One thread's stack: as SOS shows it, as a native debugger does, and as raw return addresses. */
 #include "clr/code_extent.h"
+#include "clr/method_slots.h"
 #include "clr/names.h"
 #include "image/symbols.h"
 #include "sos/arguments.h"
@@ -124,7 +125,7 @@ static void print_clr_stack(struct sos *sos, const struct thread *thread, struct
     sos_begin_list(sos, "frames");
     for (size_t i = 0; i < stack.frames.count && !sos_stopped(sos); i++) {
         const struct frame *frame = &stack.frames.items[i];
-        if (frame->record && !style.native && run_start < i && strcmp(frame->record, "InlinedCallFrame") == 0) {
+        if (frame->record && run_start < i && strcmp(frame->record, "InlinedCallFrame") == 0) {
             print_row(sos, &stack, i, run_start, style);
             run_start = i;
         }
@@ -251,7 +252,10 @@ static void print_return_address(struct sos *sos, uint64_t slot, uint64_t addres
     sos_show(sos, "", "sp", as_upper_pointer(slot));
     sos_show(sos, " ", "return_address", as_pointer(address));
     print_code_address(sos, " ", "caller", address, true);
-    if (callee)
+    uint64_t method = sos->clr && call->slot ? clr_method_called_through(sos->clr, call->slot) : 0;
+    if (method)
+        sos_show(sos, ", calling ", "callee", as_name(clr_method_name(sos->clr, method)));
+    else if (callee)
         print_code_address(sos, ", calling ", "callee", callee, false);
     else
         sos_put(sos, "callee", as_unknown(NULL));

@@ -29,14 +29,19 @@ enum {
     MOST_TYPING_ERRORS = 2,
 };
 
+/* A name wins over an alias, unless it follows a !: dotnet-dump's da shows a string, and a debugger's !da an array. */
 static const struct sos_command *command_named(const char *name)
 {
-    name += *name == '!';
-    for (size_t i = 0; i < COUNT_OF(GROUPS); i++)
-        vector_each (command, GROUPS[i])
-            if (names_include(command->name, name) || names_include(command->aliases, name))
-                return command;
-    return NULL;
+    const struct sos_command *by_name = NULL, *by_alias = NULL;
+    bool prefers_alias = *name == '!';
+    name += prefers_alias;
+    for (size_t i = 0; i < COUNT_OF(GROUPS); i++) {
+        vector_each (command, GROUPS[i]) {
+            by_name = names_include(command->name, name) ? command : by_name;
+            by_alias = names_include(command->aliases, name) ? command : by_alias;
+        }
+    }
+    return by_alias && (prefers_alias || !by_name) ? by_alias : by_name;
 }
 
 static size_t smaller(size_t one, size_t other)
@@ -115,6 +120,11 @@ sos_words sos_complete(struct sos *sos, const char *line)
     }
     vector_free(&words);
     vector_sort(&matches, compare_words);
+    size_t kept = 0;
+    vector_each (match, &matches)
+        if (!kept || strcmp(*match, matches.items[kept - 1]) != 0)
+            matches.items[kept++] = *match;
+    matches.count = kept;
     return matches;
 }
 

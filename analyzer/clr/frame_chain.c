@@ -6,6 +6,7 @@
 
 enum {
     MAX_HELPER_DEPTH = 8,
+    X64_FP_PLACE = 5, /* among the general registers of a CONTEXT */
     DATUM_TAGS = 7,
     HANDLER_LOCALS_SIZE = 8 << 10,
     GUARD_SIZE = 64 << 10,
@@ -20,12 +21,27 @@ static void set_caller(struct clr *clr, struct runtime_frame *frame, uint64_t pc
     register_set(&frame->caller, clr->process->arch->fp, fp);
 }
 
+/* A CONTEXT holds the general registers side by side, in the order of their numbers in instructions. */
+static void read_general_registers(struct clr *clr, struct runtime_frame *frame, uint64_t context)
+{
+    static const uint8_t x64_order[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX, X64_RSP, X64_RBP, X64_RSI, X64_RDI};
+    const struct arch *arch = clr->process->arch;
+    uint64_t first =
+                 context + clr_value(clr, CONTEXT_Fp) - UINT64_C(8) * (arch->id == ARCH_X64 ? X64_FP_PLACE : ARM64_FP),
+             value;
+    for (unsigned i = 0; frame->caller.pc && i < arch->register_count; i++)
+        if (process_read_u64(clr->process, first + 8 * i, &value))
+            register_set(&frame->caller, arch->id == ARCH_X64 && i < COUNT_OF(x64_order) ? x64_order[i] : i, value);
+}
+
 static void read_context(struct clr *clr, struct runtime_frame *frame, uint64_t context)
 {
     set_caller(clr, frame, clr_get(clr, context, CONTEXT_Pc), clr_get(clr, context, CONTEXT_Sp),
                clr_get(clr, context, CONTEXT_Fp));
     if (clr_has(clr, CONTEXT_Lr))
         register_set(&frame->caller, ARM64_LR, clr_get(clr, context, CONTEXT_Lr));
+    if (frame->interrupted)
+        read_general_registers(clr, frame, context);
 }
 
 static void read_embedded_context(struct clr *clr, struct runtime_frame *frame, enum layout_key member)

@@ -72,6 +72,19 @@ uint64_t clr_method_entered_at(struct clr *clr, uint64_t entry)
     return method ? method : clr_fcall_method(clr, entry);
 }
 
+uint64_t clr_method_called_through(struct clr *clr, uint64_t slot)
+{
+    struct precode precode;
+    uint64_t entry = clr_pointer(clr, slot), method = clr_method_entered_at(clr, entry);
+    if (method || !entry || dump_status(clr->process->dump, entry) == MEMORY_PRESENT)
+        return method;
+    /* Dumps lack some of tiering's stubs, but most calls go through the target slot of the callee's precode. */
+    return precode_read(clr, slot - clr_value(clr, constant_stub_page_size), &precode) && precode.target_slot == slot &&
+                   method_is_valid(clr, precode.method)
+               ? precode.method
+               : 0;
+}
+
 uint64_t method_precode(struct clr *clr, const struct method *method)
 {
     struct precode precode;

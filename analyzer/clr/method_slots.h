@@ -20,5 +20,7 @@ uint64_t method_slot_value(struct clr *clr, const struct method *method);
 uint64_t call_counting_stub_method(struct clr *clr, uint64_t address);
 /* The method whose precode, counting stub or code starts there, or 0. */
 uint64_t clr_method_entered_at(struct clr *clr, uint64_t entry);
+/* The method that a call through the pointer at `slot` reaches, or 0. */
+uint64_t clr_method_called_through(struct clr *clr, uint64_t slot);
 /* The precode that was made for it, or 0. */
 uint64_t method_precode(struct clr *clr, const struct method *method);

@@ -42,6 +42,12 @@ static struct module *type_module(struct clr *clr, uint64_t handle)
     return NULL;
 }
 
+static bool is_type_variable(struct clr *clr, uint64_t handle)
+{
+    enum element_type element = (uint8_t)clr_get(clr, handle - TYPE_DESC_TAG, TypeDesc_m_typeAndFlags);
+    return handle & TYPE_DESC_TAG && (element == ELEMENT_TYPE_VARIABLE || element == ELEMENT_METHOD_VARIABLE);
+}
+
 static void append_arguments(struct clr *clr, struct type_arguments arguments, enum spelling spelling, unsigned depth,
                              struct text *name)
 {
@@ -49,13 +55,14 @@ static void append_arguments(struct clr *clr, struct type_arguments arguments, e
     for (unsigned i = 0; i < arguments.count; i++) {
         uint64_t handle = clr_pointer(clr, arguments.address + 8 * (uint64_t)i);
         text_append(name, i ? "," : full ? "[" : "<");
-        text_append(name, full ? "[" : "");
+        bool qualified = full && !is_type_variable(clr, handle);
+        text_append(name, qualified ? "[" : "");
         if (!append_type(clr, handle, spelling, depth + 1, name))
             text_append(name, "?");
-        const struct module *module = full ? type_module(clr, handle) : NULL;
+        const struct module *module = qualified ? type_module(clr, handle) : NULL;
         if (module && module->simple_name)
             text_format(name, ", %s", module->simple_name);
-        text_append(name, full ? "]" : "");
+        text_append(name, qualified ? "]" : "");
     }
     if (arguments.count)
         text_append(name, full ? "]" : ">");
@@ -76,7 +83,13 @@ static bool append_type_variable(struct clr *clr, uint64_t desc, struct text *na
 static bool append_type_desc(struct clr *clr, uint64_t desc, enum spelling spelling, unsigned depth, struct text *name)
 {
     enum element_type element = (uint8_t)clr_get(clr, desc, TypeDesc_m_typeAndFlags);
-    if (element == ELEMENT_TYPE_VARIABLE || element == ELEMENT_METHOD_VARIABLE)
+    uint64_t index;
+    bool is_variable = is_type_variable(clr, desc + TYPE_DESC_TAG);
+    if (is_variable && spelling == SPELL_SIGNATURE && clr_read(clr, desc, TypeVarTypeDesc_m_index, &index)) {
+        text_format(name, "%s%u", element == ELEMENT_METHOD_VARIABLE ? "!!" : "!", (unsigned)index);
+        return true;
+    }
+    if (is_variable)
         return append_type_variable(clr, desc, name);
     if (element == ELEMENT_FUNCTION_POINTER) {
         text_append(name, "(fnptr)");
@@ -198,11 +211,19 @@ static const char *const *spell_arguments(struct clr *clr, struct type_arguments
     return names;
 }
 
+/* SOS spells the parameters of a generic definition as !0 and !!0. */
+static struct type_arguments bound_arguments(struct clr *clr, const struct method *method)
+{
+    return method_is_generic_definition(clr, method) ? (struct type_arguments){0} : method_arguments(clr, method);
+}
+
 static void append_parameters(struct clr *clr, const struct method *method, const struct method_table *owner,
                               struct metadata *metadata, struct text *name)
 {
     struct arena scratch = {0};
-    struct type_arguments of_type = method_table_arguments(clr, owner), of_method = method_arguments(clr, method);
+    struct type_arguments of_type = {0}, of_method = bound_arguments(clr, method);
+    if (!method_table_is_generic_definition(owner))
+        of_type = method_table_arguments(clr, owner);
     struct generic_context context = {
         .type_arguments = spell_arguments(clr, of_type, &scratch),
         .method_arguments = spell_arguments(clr, of_method, &scratch),
@@ -276,7 +297,7 @@ static bool append_method(struct clr *clr, uint64_t address, struct text *name)
     else if (!append_type(clr, owner.address, SPELL_FULL, 0, name))
         return false;
     text_format(name, ".%s", simple_name);
-    append_arguments(clr, method_arguments(clr, &method), SPELL_FULL, 0, name);
+    append_arguments(clr, bound_arguments(clr, &method), SPELL_FULL, 0, name);
     append_parameters(clr, &method, &owner, module_metadata(clr, module), name);
     return true;
 }

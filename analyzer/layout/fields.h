@@ -122,6 +122,7 @@
     MEMBER(TypeDesc, m_typeAndFlags, 4, "TypeDesc.TypeAndFlags")                                                       \
     MEMBER(ParamTypeDesc, m_Arg, 8, "ParamTypeDesc.TypeArg")                                                           \
     MEMBER(TypeVarTypeDesc, m_pModule, 8, "TypeVarTypeDesc.Module")                                                    \
+    MEMBER(TypeVarTypeDesc, m_index, 4, NULL)                                                                          \
     MEMBER(TypeVarTypeDesc, m_token, 4, "TypeVarTypeDesc.Token")                                                       \
     MEMBER(EEClass, m_szDebugClassName, 8, NULL)                                                                       \
     MEMBER(EEClass, m_pMethodTable, 8, "EEClass.MethodTable")                                                          \

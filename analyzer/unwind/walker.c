@@ -232,6 +232,8 @@ static void take_anchor(const struct walker *walker, const struct runtime_frame 
         (sp_of(walker, &next->registers) == sp_of(walker, &anchor->caller) || anchor->shape == FRAME_HELPER);
     if (!confirmed)
         *next = (struct position){.registers = anchor->caller, .trust = TRUST_FRAME_CHAIN};
+    else if (anchor->interrupted) /* the runtime's made-up frame does not restore what the fault left in registers */
+        next->registers = anchor->caller;
     next->interrupted = anchor->interrupted;
     next->has_signal = anchor->shape == FRAME_FAULT;
 }
