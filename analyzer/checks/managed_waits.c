@@ -34,6 +34,16 @@ static uint64_t frame_end(const struct stack *stack, const struct frame *frame)
     return frame->sp;
 }
 
+static bool only_blocks(const char *name)
+{
+    static const char *const PREFIXES[] = {"ILStubClass.", "Interop+Sys.", "System.Threading.LowLevelMonitor.",
+                                           "System.Threading.WaitSubsystem", "System.Threading.WaitHandle."};
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
+        if (starts_with(name, PREFIXES[i]))
+            return true;
+    return false;
+}
+
 static bool recognize(struct call *call, const struct stack *stack)
 {
     bool found = false, inlined = false;
@@ -43,8 +53,7 @@ static bool recognize(struct call *call, const struct stack *stack)
         const char *name = frame->method ? clr_method_name(call->target->clr, frame->method) : NULL;
         call->managed_start = call->managed_start ? call->managed_start : frame->sp;
         call->end = frame->sp;
-        if (!found && (name ? starts_with(name, "ILStubClass.") || starts_with(name, "System.Threading.WaitHandle.")
-                            : frame->kind == FRAME_RUNTIME))
+        if (!found && (name ? only_blocks(name) : frame->kind == FRAME_RUNTIME))
             continue;
         bool lock = name && starts_with(name, "System.Threading.Lock.");
         /* Join can be inlined, so that only its P/Invoke shows. */
@@ -88,7 +97,10 @@ static bool find_lock(const struct call *call, struct wait *wait)
         if (!gc_heap_segment_at(clr_gc_heap(clr), *value) || !read_held_lock(call->target, *value, &lock) ||
             !lock.waiter_count || lock.owner == call->thread)
             continue;
-        struct value handle = value_field(clr, object_field(clr, *value, "_waitEvent"), "_waitHandle");
+        struct value event = object_field(clr, *value, "_waitEvent");
+        if (!value_bits(clr, event))
+            event = object_field(clr, *value, "_waitEventOrCondition");
+        struct value handle = value_field(clr, event, "_waitHandle");
         if (map_has(&call->holds, value_bits(clr, handle))) {
             count++;
             wait->object = *value;

@@ -72,7 +72,7 @@ struct candidate {
 struct wait_search {
     struct target *target;
     monitor_list monitors;
-    struct map contended; /* by sync block */
+    struct map contended; /* by sync block, or by Lock */
     VECTOR(struct candidate) candidates;
 };
 
@@ -142,6 +142,17 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
         map_free(&counts[i]);
 }
 
+/* Where a Lock does a monitor's work, the program knows only the monitor's object. */
+static struct wait as_monitor_wait(const struct wait_search *search, struct wait wait)
+{
+    const struct monitor *monitor = map_get(&search->contended, wait.object);
+    if (monitor && monitor->lock == wait.object) {
+        wait.kind = WAIT_MONITOR;
+        wait.object = monitor->object;
+    }
+    return wait;
+}
+
 bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_examined)
 {
     struct wait_search search = {.target = target};
@@ -149,14 +160,14 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
     *locks_examined = search.monitors.count;
     vector_each (monitor, &search.monitors)
         if (monitor->waiter_count)
-            map_put(&search.contended, monitor->sync_block, monitor);
+            map_put(&search.contended, monitor->lock ? monitor->lock : monitor->sync_block, monitor);
     if (search.contended.count)
         find_candidates(&search);
     accept_candidates(&search, waits);
     vector_each (thread, &target->threads) {
         struct wait wait;
         if (find_managed_wait(target, thread, &wait))
-            vector_push(waits, wait);
+            vector_push(waits, as_monitor_wait(&search, wait));
     }
     vector_free(&search.candidates);
     vector_free(&search.monitors);

@@ -1,12 +1,37 @@
 #include "clr/monitor.h"
 
 #include "base/budgets.h"
+#include "clr/field.h"
 
 enum {
     STATE_LOCKED = 1,
     WAITER_COUNT_SHIFT = 6,
     ENTRY_IS_FREE = 1,
+    LOCK_WAITER_COUNT_SHIFT = 7,
+    THIN_RECURSION_MASK = 0x3f,
 };
+
+/* A block keeps its object's thin lock until there is contention, and then a handle of a Lock. */
+static struct monitor read_managed_monitor(struct clr *clr, uint32_t index, uint64_t block, uint64_t object)
+{
+    struct monitor monitor = {.index = index, .sync_block = block, .object = object};
+    monitor.lock = clr_pointer(clr, clr_get(clr, block, SyncBlock_m_Lock));
+    if (monitor.lock) {
+        uint64_t state = value_bits(clr, object_field(clr, monitor.lock, "_state"));
+        monitor.locked = state & STATE_LOCKED;
+        monitor.waiter_count = (uint32_t)(state >> LOCK_WAITER_COUNT_SHIFT);
+        monitor.owner_id = (uint32_t)value_bits(clr, object_field(clr, monitor.lock, "_owningThreadId"));
+        monitor.recursion = (uint32_t)value_bits(clr, object_field(clr, monitor.lock, "_recursionCount"));
+    } else {
+        uint64_t thin = clr_get(clr, block, SyncBlock_m_thinLock);
+        uint64_t owner_bits = clr_value(clr, constant_thin_lock_owner_bits) % 32;
+        monitor.owner_id = (uint32_t)(thin & ((UINT64_C(1) << owner_bits) - 1));
+        monitor.locked = monitor.owner_id;
+        monitor.recursion = (uint32_t)(thin >> owner_bits & THIN_RECURSION_MASK);
+    }
+    monitor.recursion += monitor.locked;
+    return monitor;
+}
 
 bool clr_monitors(struct clr *clr, monitor_list *monitors)
 {
@@ -22,6 +47,10 @@ bool clr_monitors(struct clr *clr, monitor_list *monitors)
         uint64_t block = clr_get(clr, entry, SyncTableEntry_m_SyncBlock);
         if (!block || object & ENTRY_IS_FREE)
             continue;
+        if (clr_read(clr, block, SyncBlock_m_Lock, &state)) {
+            vector_push(monitors, read_managed_monitor(clr, index, block, object));
+            continue;
+        }
         if (!clr_read(clr, block, AwareLock_m_lockState, &state)) {
             whole = false;
             continue;

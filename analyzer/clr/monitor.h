@@ -10,6 +10,7 @@ struct monitor {
     uint32_t recursion, waiter_count;
     uint64_t owner;    /* a Thread, or 0 when the runtime records only... */
     uint32_t owner_id; /* ...its managed id */
+    uint64_t lock;     /* the System.Threading.Lock that does its work, from .NET 11 on; or 0 */
 };
 
 typedef VECTOR(struct monitor) monitor_list;

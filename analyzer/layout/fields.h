@@ -241,6 +241,8 @@
     MEMBER(AwareLock, m_Recursion, 4, NULL)                                                                            \
     MEMBER(AwareLock, m_HoldingThread, 8, NULL)                                                                        \
     MEMBER(AwareLock, m_HoldingThreadId, 4, NULL)                                                                      \
+    MEMBER(SyncBlock, m_Lock, 8, NULL)                                                                                 \
+    MEMBER(SyncBlock, m_thinLock, 4, NULL)                                                                             \
     MEMBER(GcDacVars, generation_size, 8, NULL)                                                                        \
     MEMBER(GcDacVars, total_generation_count, 8, NULL)                                                                 \
     MEMBER(GcDacVars, generation_table, 8, NULL)                                                                       \

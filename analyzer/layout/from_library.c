@@ -112,7 +112,7 @@ bool layout_from_library(struct bytes library_file, struct text *file, struct er
         return false;
     read_version(library_file, &library);
     library.descriptor = find_descriptor(library_file);
-    bool written = library.descriptor || find(library_file, "coreclr_initialize").data
+    bool written = library.descriptor || (library.major && find(library_file, "coreclr_initialize").data)
                        ? write_layout(&library, file, error)
                        : fail(error, "it holds no .NET runtime");
     descriptor_free(library.descriptor);
