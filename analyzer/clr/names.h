@@ -11,6 +11,6 @@ const char *clr_type_name(struct clr *clr, uint64_t type_handle);
  */
 const char *clr_method_name(struct clr *clr, uint64_t method);
 /* Post, or NULL. */
-const char *clr_method_simple_name(struct clr *clr, uint64_t method);
+const char *clr_method_simple_name(struct clr *clr, uint64_t address);
 /* The module that defines the method, or NULL. */
-struct module *clr_method_module(struct clr *clr, uint64_t method);
+struct module *clr_method_module(struct clr *clr, uint64_t address);

@@ -101,7 +101,7 @@ static void walk_dispenser(struct store_walk *walk)
         uint64_t address = clr_pointer(walk->clr, walk->id_table + 8 * id);
         uint64_t place = map_get_address(&walk->place, address);
         struct clr_thread thread;
-        if (place) {
+        if (place && walk->threads.items) {
             walk->threads.items[place - 1].in_dispenser = true;
         } else if (read_thread(walk->clr, address, &thread) && thread.managed_id == id) {
             thread.in_dispenser = true;

@@ -27,9 +27,10 @@ const struct interruption *handled_interruption(struct target *target, const str
         const char *name = interruption->signal.name;
         if (!only_handlers_before(target, stack, interruption->frame))
             break;
-        if (signal_is_fault(fatal) && name && strcmp(name, fatal) == 0)
+        bool is_fatal = name && fatal && strcmp(name, fatal) == 0;
+        if (is_fatal && signal_is_fault(fatal))
             return interruption;
-        if (!signal_is_fault(fatal) && (!name || signal_is_fault(name) || (fatal && strcmp(name, fatal) == 0)))
+        if (!signal_is_fault(fatal) && (is_fatal || !name || signal_is_fault(name)))
             site = interruption;
     }
     return site;

@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+
+_rtdump() {
+    local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=
+    local shared='--json --log --search --no-files --layout --deep --threads --symbol-server --debuginfod --cache --help'
+    if [[ $previous == --format ]]; then
+        words='elf macho'
+    elif [[ $word == -* ]]; then
+        case ${COMP_WORDS[1]} in
+        sos) words="$shared -c --command" ;;
+        triage) words="$shared --markdown --html --merge --known --results --jobs --timeout --memory-limit --unpack-limit" ;;
+        collect) words='-o --format --help' ;;
+        run) words='-o --format --timeout --children --help' ;;
+        layout) words='--help' ;;
+        *) words="$shared --version" ;;
+        esac
+    elif ((COMP_CWORD == 1)); then
+        words='tui sos triage collect run layout'
+    fi
+    # With no word that fits, bash completes a file's name.
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
+    if ((COMP_CWORD == 1)) && [[ $word != -* ]]; then
+        compopt -o filenames 2>/dev/null
+        mapfile -t -O "${#COMPREPLY[@]}" COMPREPLY < <(compgen -f -- "$word")
+    fi
+}
+
+complete -o default -F _rtdump rtdump
