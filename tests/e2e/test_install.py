@@ -30,7 +30,9 @@ def test_package_holds_every_manual_page_and_both_completions(package):
     assert installed == {path.name for path in (program.ROOT / "man").iterdir()}
     run_tool("zsh", "-n", package / "share/zsh/vendor-completions/_rtdump")
     script = 'source "$1"; COMP_WORDS=(rtdump triage --ma); COMP_CWORD=2; _rtdump; echo "${COMPREPLY[@]}"'
-    assert run_tool("bash", "-c", script, "bash", package / "share/bash-completion/completions/rtdump") == "--markdown\n"
+    assert (
+        run_tool("bash", "-c", script, "bash", package / "share/bash-completion/completions/rtdump") == "--markdown\n"
+    )
 
 
 def test_pkg_config_finds_the_crash_library(package):

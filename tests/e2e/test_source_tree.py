@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+
 from harness.tools import run_tool
 
 ROOT = Path(__file__).resolve().parents[2]
