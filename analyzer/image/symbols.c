@@ -4,10 +4,14 @@
 #include "image/symbol_table.h"
 
 enum {
-    ENTRY_ADDRESS = 8, /* in both formats */
- ENTRY_SIZE = 16, /* past the end of a Mach-O entry, where it reads as 0 */
- LOOKUPS_BEFORE_SORTING = 128, /* about where sorting a table costs as much as the scans so far */
-    NEIGHBOURS_EXAMINED = 64,    /* aliases, and labels inside a function */
+    /* In both formats. */
+    ENTRY_ADDRESS = 8,
+    /* Past the end of a Mach-O entry, where it reads as 0. */
+    ENTRY_SIZE = 16,
+    /* About where sorting a table costs as much as the scans so far. */
+    LOOKUPS_BEFORE_SORTING = 128,
+    /* Aliases, and labels inside a function. */
+    NEIGHBOURS_EXAMINED = 64,
 };
 
 struct symbol_index *symbol_index_of(struct process *process, struct image *image)

@@ -14,15 +14,25 @@
 #include "triage/cache.h"
 #include "triage/progress.h"
 
-#define ARCHIVE_FUNCTIONS(X)                                                                                           \
-    X(archive_read_new)                                                                                                \
-    X(archive_read_free)                                                                                               \
-    X(archive_read_open_filename)                                                                                      \
-    X(archive_read_next_header) X(archive_read_data_block) X(archive_error_string) X(archive_read_support_format_zip)  \
-        X(archive_read_support_format_tar) X(archive_read_support_filter_gzip) X(archive_read_support_filter_xz)       \
-            X(archive_read_support_filter_zstd) X(archive_read_support_filter_bzip2)                                   \
-                X(archive_read_support_filter_lz4) X(archive_entry_pathname) X(archive_entry_hardlink)                 \
-                    X(archive_entry_filetype)
+// clang-format off
+#define ARCHIVE_FUNCTIONS(X) \
+    X(archive_read_new) \
+    X(archive_read_free) \
+    X(archive_read_open_filename) \
+    X(archive_read_next_header) \
+    X(archive_read_data_block) \
+    X(archive_error_string) \
+    X(archive_read_support_format_zip) \
+    X(archive_read_support_format_tar) \
+    X(archive_read_support_filter_gzip) \
+    X(archive_read_support_filter_xz) \
+    X(archive_read_support_filter_zstd) \
+    X(archive_read_support_filter_bzip2) \
+    X(archive_read_support_filter_lz4) \
+    X(archive_entry_pathname) \
+    X(archive_entry_hardlink) \
+    X(archive_entry_filetype)
+// clang-format on
 
 enum {
     READ_SIZE = 1 << 18,

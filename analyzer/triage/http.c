@@ -18,12 +18,20 @@
 #include "triage/progress.h"
 #include "triage/url.h"
 
-#define CURL_FUNCTIONS(X)                                                                                              \
-    X(curl_easy_init)                                                                                                  \
-    X(curl_easy_cleanup)                                                                                               \
-    X(curl_easy_setopt)                                                                                                \
-    X(curl_easy_perform) X(curl_easy_getinfo) X(curl_easy_strerror) X(curl_url) X(curl_url_set) X(curl_url_get)        \
-        X(curl_url_cleanup) X(curl_free)
+// clang-format off
+#define CURL_FUNCTIONS(X) \
+    X(curl_easy_init) \
+    X(curl_easy_cleanup) \
+    X(curl_easy_setopt) \
+    X(curl_easy_perform) \
+    X(curl_easy_getinfo) \
+    X(curl_easy_strerror) \
+    X(curl_url) \
+    X(curl_url_set) \
+    X(curl_url_get) \
+    X(curl_url_cleanup) \
+    X(curl_free)
+// clang-format on
 
 enum {
     STATUS_OK = 200,
