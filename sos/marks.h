@@ -8,8 +8,8 @@
 struct analysis *sos_analysis(struct sos *sos, struct error *error);
 /* What a check found wrong with the word at `address`, or NULL. */
 const char *damage_at(struct sos *sos, uint64_t address);
-/* What is wrong with the MethodTable pointer of the method's chunk, or NULL. It runs no check. */
-const char *chunk_damage(struct sos *sos, uint64_t chunk);
+/* What is wrong with the MethodTable pointer of the chunk at `address`, or NULL. It runs no check. */
+const char *chunk_damage(struct sos *sos, uint64_t address);
 /* whatis, in words. */
 const char *sos_describe(struct sos *sos, uint64_t address);
 /* Fails with "ADDRESS is not `what`", and says what it is. */

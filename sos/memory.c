@@ -33,9 +33,11 @@ static uint64_t *next_address(struct sos *sos)
 
 static void print_meaning(struct sos *sos, uint64_t value)
 {
-    struct identity identity = whatis(sos->target->process, sos->clr, value, &sos->arena);
+    struct arena arena = {0};
+    struct identity identity = whatis(sos->target->process, sos->clr, value, &arena);
     bool points = identity.kind != IDENTITY_NONE;
     sos_show(sos, points ? "  " : "", "description", as_string(points ? identity.description : NULL));
+    arena_free(&arena);
 }
 
 static void print_row(struct sos *sos, const struct format *format, uint64_t address, uint64_t count)

@@ -130,7 +130,10 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     struct error cause = {""};
     sos->error = &cause;
     sos->command = NULL;
-    sos->target->frames_walked = 0; /* each command gets the whole budget */
+    /* Each command gets the whole of each budget. */
+    sos->target->frames_walked = 0;
+    if (sos->clr)
+        sos->clr->search_steps = 0;
     if (sos->clr)
         sos->clr->search_steps = 0;
     sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;

@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+
 from dumpmaker.cache import LATEST
 from harness import commands
 from harness.program import ROOT

@@ -1,6 +1,7 @@
 """The SOS prompt, in a terminal."""
 
 import pytest
+
 from harness.program import ROOT
 from harness.terminal import Terminal
 
@@ -10,9 +11,12 @@ CORE = ROOT / "fixtures" / "dumps" / "chunk-assert" / "core.zst"
 @pytest.fixture
 def start(rtdump, tmp_path):
     terminal = Terminal(tmp_path, width=120, height=40)
+    # libedit never frees its copy of the name of a function that is bound to a key.
+    (tmp_path / "leaks").write_text("leak:wcsdup\n")
+    settings = f"XDG_STATE_HOME={tmp_path} LSAN_OPTIONS=suppressions=leaks:print_suppressions=0"
 
     def at_prompt():
-        terminal.run(rtdump.path, "sos", CORE, before=f"clear; XDG_STATE_HOME={tmp_path}")
+        terminal.run(rtdump.path, "sos", CORE, before=f"clear; {settings}")
         terminal.expect("help lists the commands")
         wait_for_prompt(terminal)
         return terminal

@@ -5,7 +5,6 @@ import re
 import subprocess
 
 from dumpmaker import cache
-
 from harness.program import HANG_SECONDS
 
 MOST_DEATHS = 5
