@@ -38,7 +38,8 @@ def checked_report(rtdump, dump, platform):
         ("10-single-file", "full"),
         ("10.0.12-musl", "heap"),
         ("8.0.34-musl", "kernel"),
-        *((f"{version}-arm64", "kernel") for version in ("8.0.31", "9.0.23", "10.0.12")),
+        ("11.0.0-musl", "kernel"),
+        *((f"{version}-arm64", "kernel") for version in ("7.0.20", "8.0.31", "9.0.23", "10.0.12", "11.0.0")),
     ],
 )
 def test_stacks_of_every_shape(dumps, platform, producer, rtdump):
