@@ -156,7 +156,9 @@ static void pass_break(struct heap_cursor *cursor, struct heap_piece *piece)
 {
     struct heap_walker *walker = cursor->walker;
     struct heap_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
-    heap_walk_resume(walker);
+    /* A search to the end of a long stretch of rubbish would be repeated by every piece in it. */
+    bool is_last = piece->end == piece->segment->end;
+    heap_walk_resume_before(walker, is_last ? piece->end : piece->end + GUESS_RANGE);
     found.resumed = walker->address;
     if (cursor->scan->settled)
         return;
@@ -204,10 +206,8 @@ static void populate(const struct heap_scan *scan, const struct heap_piece *piec
 
 static uint64_t guess_first_object(struct heap_cursor *cursor, const struct heap_piece *piece)
 {
-    struct heap_segment range = *piece->segment;
-    range.end = piece->begin + GUESS_RANGE;
-    heap_walk_start_at(cursor->walker, &range, piece->begin - 8);
-    return heap_walk_resume(cursor->walker) ? cursor->walker->address : piece->end;
+    heap_walk_start_at(cursor->walker, piece->segment, piece->begin - 8);
+    return heap_walk_resume_before(cursor->walker, piece->begin + GUESS_RANGE) ? cursor->walker->address : piece->end;
 }
 
 struct correction {

@@ -87,7 +87,7 @@ void heap_stats_free(struct heap_stats *stats)
 void type_tally_add(struct type_tally *tally, struct type_total more)
 {
     uint64_t place = map_get_address(&tally->place, more.method_table);
-    if (place) {
+    if (place && tally->types.items) {
         tally->types.items[place - 1].count += more.count;
         tally->types.items[place - 1].size += more.size;
     } else {

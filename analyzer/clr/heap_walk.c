@@ -134,10 +134,9 @@ static bool is_gap(const struct heap_walker *walker, size_t *gap, uint64_t addre
 }
 
 /* The next word from `address` on that points outside the GC heap, as a MethodTable pointer does. */
-static uint64_t next_candidate(const struct heap_walker *walker, size_t *gap, uint64_t address)
+static uint64_t next_candidate(const struct heap_walker *walker, size_t *gap, uint64_t address, uint64_t end)
 {
     const struct dump *dump = walker->clr->process->dump;
-    uint64_t end = walker->segment->end;
     for (size_t index = dump_segment_index(dump, address); index < dump->segments.count && address < end; index++) {
         const struct dump_segment *segment = &dump->segments.items[index];
         if (address < segment->start)
@@ -152,16 +151,21 @@ static uint64_t next_candidate(const struct heap_walker *walker, size_t *gap, ui
     return end;
 }
 
-bool heap_walk_resume(struct heap_walker *walker)
+bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end)
 {
     uint64_t address = walker->address;
     size_t gap = walker->gap;
-    while (address < walker->segment->end) {
-        address = next_candidate(walker, &gap, address + 8);
-        if (address < walker->segment->end && starts_a_run(walker, address))
+    while (address < end) {
+        address = next_candidate(walker, &gap, address + 8, end);
+        if (address < end && starts_a_run(walker, address))
             break;
     }
     move_to(walker, address);
     walker->previous = 0;
-    return address < walker->segment->end;
+    return address < end;
+}
+
+bool heap_walk_resume(struct heap_walker *walker)
+{
+    return heap_walk_resume_before(walker, walker->segment->end);
 }

@@ -53,6 +53,8 @@ void heap_walk_start_at(struct heap_walker *walker, const struct heap_segment *s
 void heap_walk_pass_gaps(struct heap_walker *walker);
 /* After a stop, skips to the next run of sound objects. False when the segment has none. */
 bool heap_walk_resume(struct heap_walker *walker);
+/* The same, but it gives up at `end`, which must lie in the segment. */
+bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end);
 /* For heap_walk_next(). */
 bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object);
 

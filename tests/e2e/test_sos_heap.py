@@ -155,6 +155,17 @@ def test_damage_inside_an_object(dumps, tmp_path, offset, word, failure, rtdump)
     assert ("<--" in text(rtdump, core, f"dumpobj {victim:x}")) == (offset > 0)
 
 
+def test_segment_that_claims_gigabytes(dumps, tmp_path, rtdump):
+    dump = dumps.get("10.0.12", "objects")
+    segments = ask(rtdump, dump.core, "eeheap -gc")["segments"]
+    (large,) = (segment for segment in segments if segment["generation"] == "large")
+    # A segment's first word is the end of its objects.
+    core = overwritten(dump.core, tmp_path, int(large["address"], 16), struct.pack("<Q", (1 << 47) - 8))
+    before, after = (ask(rtdump, each, "dumpheap -stat") for each in (dump.core, core))
+    assert after["types"] == before["types"]
+    assert "claims more than its memory" in after["warnings"][0]
+
+
 @pytest.mark.parametrize(
     "producer, command, cause",
     [
