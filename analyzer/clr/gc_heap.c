@@ -190,9 +190,6 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
     struct heap_reader reader = {.clr = clr, .heap = heap, .variables = clr_global(clr, global_g_gcDacGlobals)};
     read_heaps(&reader);
     vector_sort(&reader.segments, compare_segments);
-    for (size_t i = 1; i < reader.segments.count; i++)
-        if (reader.segments.items[i].start < reader.segments.items[i - 1].end)
-            heap->problem = "some of the GC's segments overlap";
     vector_sort(&reader.gaps, compare_gaps);
     part_segments(&reader);
     heap->segments.items =

@@ -45,13 +45,8 @@ struct heap_scan *heap_scan_create(struct clr *clr, struct heap_progress progres
     scan->progress = progress;
     scan->worker_count = parallel_worker_count();
     scan->cursors = allocate(scan->worker_count, sizeof *scan->cursors);
-    uint64_t covered = 0; /* segments overlap only in a damaged list */
-    vector_each (segment, &scan->heap->segments) {
-        if (segment->start >= covered) {
-            cut_segment(scan, segment);
-            covered = segment->end;
-        }
-    }
+    vector_each (segment, &scan->heap->segments)
+        cut_segment(scan, segment);
     return scan;
 }
 
