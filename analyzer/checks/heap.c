@@ -38,12 +38,11 @@ static void walk_segment(void *context, size_t worker, size_t index)
     if (!state->walkers[worker])
         state->walkers[worker] = heap_walker_create(state->clr);
     struct heap_walker *walker = state->walkers[worker];
-    struct heap_object object;
     uint64_t objects = 0, limit = walk->limit;
+    heap_populate(state->clr, walk->segment, walk->segment->start, limit);
     heap_walk_start(walker, walk->segment);
     while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
-        while (walker->address < limit && heap_walk_next(walker, &object))
-            objects++;
+        objects += heap_walk_count(walker, limit);
         if (walker->address >= limit)
             break;
         struct walk_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};

@@ -62,7 +62,7 @@ static struct gap gap_from(struct check *check, const struct thread_store *store
             return (struct gap){store->last_link, length};
         const struct thread *thread = target_thread_at(check->target, next - layout_link_target(&clr->layout));
         lost = thread ? thread->managed : NULL;
-        if (lost == store->items && lost->in_list)
+        if (lost && lost == store->items && lost->in_list)
             return (struct gap){store->address + clr_value(clr, ThreadStore_m_ThreadList), length};
         if (lost && lost->in_list)
             return (struct gap){link_slot(clr, lost - 1), length};

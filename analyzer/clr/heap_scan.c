@@ -1,8 +1,5 @@
 #include "clr/heap_scan.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "base/budgets.h"
 #include "base/parallel.h"
 
@@ -10,7 +7,6 @@ enum {
     SMALLEST_PIECE = 16 << 20,
     MOST_PIECES_IN_A_SEGMENT = 128,
     GUESS_RANGE = 256 << 10,
-    LEAST_SIZE_TO_POPULATE = 256 << 10,
     RECENT_TYPE_COUNT = 1 << 12,
     HEADER_SIZE = 4,
     PREFETCH_DISTANCE = 2048,
@@ -185,20 +181,6 @@ bool heap_cursor_next(struct heap_cursor *cursor)
     return count && !cursor->scan->stopped;
 }
 
-/* One call maps a piece's pages for much less than their faults would cost. Large objects are mostly stepped over. */
-static void populate(const struct heap_scan *scan, const struct heap_piece *piece)
-{
-#ifdef MADV_POPULATE_READ
-    struct bytes view = dump_view(scan->clr->process->dump, piece->begin);
-    size_t size = view.size < piece->end - piece->begin ? view.size : piece->end - piece->begin;
-    size_t into_page = (uintptr_t)view.data % (size_t)getpagesize();
-    if (size >= LEAST_SIZE_TO_POPULATE && piece->segment->generation <= GENERATION_2)
-        (void)madvise((void *)(view.data - into_page), size + into_page, MADV_POPULATE_READ);
-#else
-    (void)scan, (void)piece;
-#endif
-}
-
 static uint64_t guess_first_object(struct heap_cursor *cursor, const struct heap_piece *piece)
 {
     heap_walk_start_at(cursor->walker, piece->segment, piece->begin - 8);
@@ -235,7 +217,7 @@ static void read_piece(void *context, size_t worker, size_t index)
     if (scan->stopped)
         return;
     if (!scan->settled) {
-        populate(scan, piece);
+        heap_populate(scan->clr, piece->segment, piece->begin, piece->end);
         if (piece->begin != piece->segment->start)
             piece->first = guess_first_object(cursor_of(scan, worker), piece);
     }

@@ -1,8 +1,12 @@
 #include "clr/heap_walk.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 enum {
     OBJECT_HEAD_SIZE = 16, /* the MethodTable pointer and an array's length */
     OBJECTS_TO_CONFIRM = 4,
+    LEAST_SIZE_TO_POPULATE = 256 << 10,
 };
 
 struct heap_walker *heap_walker_create(struct clr *clr)
@@ -168,4 +172,55 @@ bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end)
 bool heap_walk_resume(struct heap_walker *walker)
 {
     return heap_walk_resume_before(walker, walker->segment->end);
+}
+
+/* Large objects are mostly stepped over, so their pages are left alone. */
+void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end)
+{
+#ifdef MADV_POPULATE_READ
+    struct bytes view = dump_view(clr->process->dump, begin);
+    size_t size = view.size < end - begin ? view.size : end - begin;
+    size_t into_page = (uintptr_t)view.data % (size_t)getpagesize();
+    if (size >= LEAST_SIZE_TO_POPULATE && segment->generation <= GENERATION_2)
+        (void)madvise((void *)(view.data - into_page), size + into_page, MADV_POPULATE_READ);
+#else
+    (void)clr, (void)segment, (void)begin, (void)end;
+#endif
+}
+
+/* Each object's address depends on the one before, so the loop keeps that chain short and in registers. */
+static uint64_t count_in_window(struct heap_walker *walker, uint64_t limit)
+{
+    uint64_t until = walker->clear_until < limit ? walker->clear_until : limit;
+    if (walker->address >= until)
+        return 0;
+    const uint8_t *origin = walker->window + (walker->address - walker->window_start), *bytes = origin;
+    const uint8_t *last = NULL, *stop = origin + (until - walker->address);
+    uint64_t count = 0, length_offset = walker->length_offset;
+    for (;; count++) {
+        uint64_t table;
+        uint32_t length;
+        memcpy(&table, bytes, sizeof table);
+        memcpy(&length, bytes + length_offset, sizeof length);
+        __builtin_prefetch((const void *)((uintptr_t)bytes + HEAP_PREFETCH_DISTANCE));
+        const struct object_sizes *sizes = heap_walker_sizes(walker, table);
+        uint64_t size = object_size_of(sizes, length);
+        if (sizes->method_table != (table & ~(uint64_t)OBJECT_MARK_BITS) || !size || size >= (uint64_t)(stop - bytes))
+            break;
+        last = bytes;
+        bytes += size;
+    }
+    if (last)
+        walker->previous = walker->address + (uint64_t)(last - origin);
+    walker->address += (uint64_t)(bytes - origin);
+    return count;
+}
+
+uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit)
+{
+    struct heap_object object;
+    uint64_t count = 0;
+    while (walker->address < limit && heap_walk_next(walker, &object))
+        count += 1 + count_in_window(walker, limit);
+    return count;
 }

@@ -55,6 +55,10 @@ void heap_walk_pass_gaps(struct heap_walker *walker);
 bool heap_walk_resume(struct heap_walker *walker);
 /* The same, but it gives up at `end`, which must lie in the segment. */
 bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end);
+/* Passes over the objects that start below `limit`, or up to a stop, and gives their number. */
+uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit);
+/* One call maps the pages of a stretch that is about to be walked, for much less than their faults would cost. */
+void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end);
 /* For heap_walk_next(). */
 bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object);
 

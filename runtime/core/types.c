@@ -134,7 +134,7 @@ struct MethodTable *LoadType(const char *name, struct MethodTable *parent, void 
         chunk->m_size = (uint8_t)(count * METHOD_SIZE / WORD - 1);
         chunk->m_count = (uint8_t)(count - 1);
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; chunk && i < count; i++)
         InitMethodDesc(chunk, i, &methods[i]);
     return typesByRow[nextRow++] = type;
 }
