@@ -126,6 +126,7 @@ enum {
     MAX_FINDINGS_OF_A_KIND = 200,
     MAX_HEAP_BREAKS = 1 << 12, /* places where objects cannot be walked, each of which must be explained */
     MAX_ASSERT_SEARCH = 512 << 20,
+    MAX_ASSERT_SEARCH_IN_HEAP = 16 << 20,
 };
 
 /* The thread browser */

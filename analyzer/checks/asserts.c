@@ -1,6 +1,7 @@
 /* Failed assertions: from the core's own note, from the console log, or from their text in the process's memory. */
 #include "base/budgets.h"
 #include "checks/check.h"
+#include "clr/gc_heap.h"
 #include "clr/thread_store.h"
 #include "unwind/crash.h"
 
@@ -96,8 +97,14 @@ static bool is_cut_copy(const struct console_log *log, const struct log_assert *
 static void report_from_memory(struct check *check)
 {
     struct console_log log = {0};
-    uint64_t searched = 0;
+    const struct gc_heap *heap = check->clr ? clr_gc_heap(check->clr) : NULL;
+    uint64_t searched = 0, searched_in_heap = 0;
     vector_each (segment, &check->target->dump->segments) {
+        /* Only a program that imitates the runtime leaves the text in the GC heap, so a large one is not read through.
+         */
+        if (heap && gc_heap_segment_at(heap, segment->start + segment->bytes.size / 2) &&
+            (searched_in_heap += segment->bytes.size) > MAX_ASSERT_SEARCH_IN_HEAP)
+            continue;
         if (!segment->writable || (searched += segment->bytes.size) > MAX_ASSERT_SEARCH)
             continue;
         search_memory(segment->bytes, &log);
