@@ -305,7 +305,9 @@ void check_types(struct check *check)
     const struct type_list *types = clr_types(check->clr);
     vector_each (type, types)
         check_type(check, type);
-    if (!check->result->examined)
+    if (!check->result->examined && check->target->dump->producer == PRODUCER_KERNEL && !check->target->dump->truncated)
+        check_skipped(check, "the core lacks the runtime's shared memory; set coredump_filter to 0x33, its default");
+    else if (!check->result->examined)
         check_skipped(check, "the dump does not hold the modules' lists of types");
     else if (!types->whole || check->result->examined < types->count)
         check_partial(check, "the dump holds only some types");

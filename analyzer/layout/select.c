@@ -180,7 +180,7 @@ static enum layout_outcome select_for_image(struct process *process, const struc
     };
     if (preferred)
         try_layout(&selection, preferred);
-    if (selection.best_score < PASSING_SCORE) {
+    if (selection.best_score < PERFECT_SCORE) {
         if (selection.tables.count || selection.descriptor)
             try_builtin_layouts(&selection);
         try_dwarf(&selection, image);
