@@ -10,10 +10,11 @@ static bool only_handles_a_fault(struct target *target, const struct frame *fram
            (name && (starts_with(name, "System.Runtime.EH.") || starts_with(name, "System.Private.CoreLib!")));
 }
 
-static bool only_handlers_before(struct target *target, const struct stack *stack, size_t end)
+/* The frames before `next` have been looked at already. */
+static bool only_handlers_before(struct target *target, const struct stack *stack, size_t *next, size_t end)
 {
-    for (size_t i = 0; i < end; i++)
-        if (!only_handles_a_fault(target, &stack->frames.items[i]))
+    for (; *next < end; ++*next)
+        if (!only_handles_a_fault(target, &stack->frames.items[*next]))
             return false;
     return true;
 }
@@ -21,11 +22,12 @@ static bool only_handlers_before(struct target *target, const struct stack *stac
 const struct interruption *handled_interruption(struct target *target, const struct stack *stack, const char *fatal)
 {
     const struct interruption *site = NULL;
+    size_t next = 0;
     /* The runtime answers a fatal fault with abort(), so an outer fault outranks an inner SIGABRT.
      * A fault that is itself fatal is the innermost one. */
     vector_each (interruption, &stack->interruptions) {
         const char *name = interruption->signal.name;
-        if (!only_handlers_before(target, stack, interruption->frame))
+        if (!only_handlers_before(target, stack, &next, interruption->frame))
             break;
         bool is_fatal = name && fatal && strcmp(name, fatal) == 0;
         if (is_fatal && signal_is_fault(fatal))

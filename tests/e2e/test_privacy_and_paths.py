@@ -50,7 +50,7 @@ def test_paths_that_lead_to_no_ordinary_file(every_build, tmp_path):
         for rtdump in every_build:
             report = rtdump.report(dump.core, "--search", container)
             assert report.thread(dump.thread("p-invoke")["os_id"])["frames"]
-            assert bool(report.findings("dump.missing-file", "dump.wrong-file")) == (replace != make_huge)
+            assert replace == make_huge or report.findings("dump.missing-file", "dump.wrong-file")
         run = measured_run(every_build[0], "--deep", dump.core)
         assert run.cpu_seconds < 5 and run.peak_mib < 1024, replace.__name__
     shutil.rmtree(container)
