@@ -9,8 +9,9 @@
 enum {
     GLOBAL_TYPE_ROW = 1, /* <Module>, which has neither parent nor instances */
     LARGEST_BASE_SIZE = 1 << 28,
-    FIELD_IS_LITERAL = 0x40,  /* a constant, which has no FieldDesc */
-    FIELD_ROW_MASK = 0x1ffff, /* old runtimes keep a hash above these bits */
+    LARGEST_TABLE_SIZE = 1 << 20, /* with its vtable, interface map and dictionary pointers, which follow it */
+    FIELD_IS_LITERAL = 0x40,      /* a constant, which has no FieldDesc */
+    FIELD_ROW_MASK = 0x1ffff,     /* old runtimes keep a hash above these bits */
 };
 
 struct fault {
@@ -50,8 +51,11 @@ static struct finding *report(struct check *check, const struct loaded_type *typ
 static void report_pointer(struct check *check, const struct loaded_type *type, struct fault fault)
 {
     struct finding *finding = report(check, type, &fault);
-    if (finding)
-        add_bad_pointer(check, finding, fault.word, clr_pointer(check->clr, fault.word), fault.expected);
+    if (!finding)
+        return;
+    add_bad_pointer(check, finding, fault.word, clr_pointer(check->clr, fault.word), fault.expected);
+    /* Without a right value to show, the fault may lie in what the pointer leads to. */
+    finding->relevance = fault.expected != 0;
 }
 
 static struct fault in_table(struct check *check, const struct method_table *table, enum layout_key member,
@@ -240,6 +244,58 @@ static void check_field_list(struct check *check, const struct loaded_type *type
                                       table->ee_class + clr_value(clr, EEClass_m_pFieldDescList), 0});
 }
 
+static bool lies_in_table(const struct method_table *table, uint64_t address)
+{
+    return address > table->address && address - table->address < LARGEST_TABLE_SIZE && address % 8 == 0;
+}
+
+static bool may_hold_interface(struct clr *clr, uint64_t slot)
+{
+    uint64_t entry;
+    struct method_table table;
+    if (!process_read_u64(clr->process, slot, &entry))
+        return !clr_pointer_is_wild(clr, slot);
+    return method_table_read(clr, entry, &table) ? method_table_is_interface(&table) : !clr_pointer_is_wild(clr, entry);
+}
+
+static bool interface_map_is_sound(struct clr *clr, const struct method_table *table)
+{
+    uint64_t map, count = clr_get(clr, table->address, MethodTable_m_wNumInterfaces);
+    return !count || !clr_read(clr, table->address, MethodTable_m_pInterfaceMap, &map) ||
+           (lies_in_table(table, map) && may_hold_interface(clr, map) &&
+            may_hold_interface(clr, map + 8 * (count - 1)));
+}
+
+/* One member holds an array's element type, or else leads to a generic type's arguments. */
+static bool arguments_are_sound(struct clr *clr, const struct method_table *table)
+{
+    uint64_t pointer, count;
+    if (!clr_read(clr, table->address, MethodTable_m_pPerInstInfo, &pointer))
+        return true;
+    if (method_table_is_array(table))
+        return !clr_pointer_is_wild(clr, pointer & ~(uint64_t)TYPE_DESC_TAG);
+    if (!method_table_is_generic(table))
+        return true;
+    uint64_t info = pointer - clr_value(clr, sizeof_GenericsDictInfo);
+    if (!lies_in_table(table, pointer) || clr_pointer_is_wild(clr, pointer))
+        return false;
+    return !clr_read(clr, info, GenericsDictInfo_m_wNumTyPars, &count) || count;
+}
+
+static void check_parts(struct check *check, const struct loaded_type *type, const struct method_table *table)
+{
+    struct clr *clr = check->clr;
+    uint64_t auxiliary;
+    if (!interface_map_is_sound(clr, table))
+        report_pointer(check, type, in_table(check, table, MethodTable_m_pInterfaceMap, "interface map pointer", 0));
+    if (!arguments_are_sound(clr, table))
+        report_pointer(check, type,
+                       in_table(check, table, MethodTable_m_pPerInstInfo,
+                                method_table_is_array(table) ? "element type" : "dictionary pointer", 0));
+    if (clr_read(clr, table->address, MethodTable_m_pAuxiliaryData, &auxiliary) && clr_pointer_is_wild(clr, auxiliary))
+        report_pointer(check, type, in_table(check, table, MethodTable_m_pAuxiliaryData, "auxiliary data pointer", 0));
+}
+
 static void check_base_size(struct check *check, const struct loaded_type *type, const struct method_table *table)
 {
     bool has_instances = !method_table_is_interface(table) && table->row != GLOBAL_TYPE_ROW;
@@ -297,6 +353,7 @@ static void check_type(struct check *check, const struct loaded_type *type)
         if (has_class)
             check_field_list(check, type, &table, &described);
         check_base_size(check, type, &table);
+        check_parts(check, type, &table);
     }
 }
 

@@ -116,6 +116,7 @@
     MEMBER(MethodTable, m_pParentMethodTable, 8, "MethodTable.ParentMethodTable")                                      \
     MEMBER(MethodTable, m_pModule, 8, "MethodTable.Module")                                                            \
     MEMBER(MethodTable, m_pEEClass, 8, "MethodTable.EEClassOrCanonMT")                                                 \
+    MEMBER(MethodTable, m_pInterfaceMap, 8, NULL)                                                                      \
     MEMBER(MethodTable, m_pPerInstInfo, 8, "MethodTable.PerInstInfo")                                                  \
     MEMBER(GenericsDictInfo, m_wNumDicts, 2, "GenericsDictInfo.NumDicts")                                              \
     MEMBER(GenericsDictInfo, m_wNumTyPars, 2, "GenericsDictInfo.NumTypeArgs")                                          \
