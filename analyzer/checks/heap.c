@@ -10,6 +10,7 @@ enum {
     MOST_BREAKS_IN_A_SEGMENT = 16,
     /* Less than any stretch that the allocator hands out, so one that is being set up leaves a longer break. */
     LONGEST_SMALL_BREAK = 1024,
+    LONGEST_STRETCH = 8192 + 2 * MIN_OBJECT_SIZE,
     LEAST_WORK_FOR_THREADS = 4 << 20,
 };
 
@@ -83,6 +84,17 @@ static bool is_being_allocated(struct check *check, const struct walk_break *bro
     return false;
 }
 
+/* The segment's end moves before the new stretch is cleared or given to its thread, so dead objects still lie there. */
+static bool is_in_unclaimed_stretch(struct check *check, const struct heap_segment *segment, uint64_t address)
+{
+    if (!segment->ephemeral || segment->end - address > LONGEST_STRETCH)
+        return false;
+    vector_each (gap, &clr_gc_heap(check->clr)->gaps)
+        if (gap->start >= address && gap->start <= segment->end)
+            return false;
+    return true;
+}
+
 static const char *excuse(struct check *check, const struct heap_segment *segment, const struct walk_break *broken)
 {
     bool old = segment->generation >= GENERATION_2;
@@ -96,7 +108,8 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
         return "a frozen object has outlived its type";
     if (old && clr_gc_heap(check->clr)->background_sweeping)
         return "a background GC is sweeping part of the heap";
-    if (is_being_allocated(check, broken) || (takes_new_objects && !small && someone_may_be_allocating(check)))
+    bool may_be_new = (takes_new_objects && !small) || is_in_unclaimed_stretch(check, segment, broken->address);
+    if (is_being_allocated(check, broken) || (may_be_new && someone_may_be_allocating(check)))
         return "a thread is allocating in part of the heap";
     return NULL;
 }

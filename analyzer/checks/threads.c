@@ -65,7 +65,7 @@ static struct gap gap_from(struct check *check, const struct thread_store *store
         if (lost && lost == store->items && lost->in_list)
             return (struct gap){store->address + clr_value(clr, ThreadStore_m_ThreadList), length};
         if (lost && lost->in_list)
-            return (struct gap){lost == store->items ? head : link_slot(clr, lost - 1), length};
+            return (struct gap){link_slot(clr, lost - 1), length};
     }
     return (struct gap){0};
 }
