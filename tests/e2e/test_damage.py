@@ -14,7 +14,7 @@ import pytest
 
 from dumpmaker.cache import LATEST
 from harness.damage import Patient, measured_run
-from harness.program import builds
+from harness.program import ROOT, Program, builds
 
 CASES = int(os.environ.get("RTDUMP_DAMAGE_CASES", "160"))
 MOST_CPU_SECONDS = 5
@@ -144,3 +144,9 @@ def test_damaged_dump(dumps, version, scenario, producer, tmp_path):
                         seconds, mib = max(seconds, run.cpu_seconds), max(mib, run.peak_mib)
     print(*faults, f"{number + 1} cases: at most {seconds:.2f} s of CPU and {mib:.0f} MiB", sep="\n")
     assert not faults
+
+
+def test_inputs_kept_from_the_fuzzer(rtdump):
+    inputs = sorted((ROOT / "tests/fuzz/inputs").glob("*/*"))
+    run = measured_run(Program(tool(rtdump, "replay-fuzz")), *inputs)
+    assert run.status == 0, run.errors

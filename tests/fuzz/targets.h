@@ -1,4 +1,4 @@
-/* What the fuzzer and the replay of its regressions share. docs/robustness.md says what each target reaches. */
+/* What the fuzzer and the replay of its inputs share. docs/robustness.md says what each target reaches. */
 #pragma once
 
 #include "unwind/target.h"
