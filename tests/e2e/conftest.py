@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ from harness.terminal import terminal  # noqa: E402, F401
 from harness.triage import private_cache  # noqa: E402, F401
 
 BUILDS = program.builds()
+
+# A shell starts a background job with these ignored, and the programs under test would inherit that.
+for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, signal.SIG_DFL)
 
 
 def pytest_sessionstart():

@@ -59,9 +59,7 @@ def test_threads_and_frames_equal_those_of_dotnet_dump(dumps, version, producer,
         for frame, theirs in zip(ours, frames, strict=True):
             if theirs.name != "<unknown>":
                 assert as_sos_prints(frame["name"]) == as_sos_prints(theirs.name), f"{frame['name']} for {theirs.name}"
-            # ReadyToRun code records its address a few instructions before it calls native code.
-            slack = 64 if theirs.in_p_invoke else 0
-            assert 0 <= int(frame["ip"], 16) - int(theirs.ip, 16) <= slack, (frame, theirs)
+            assert frame["ip"] == theirs.ip, (frame, theirs)
             if theirs.line is not None:
                 assert (frame["file"], frame["line"]) == (theirs.file, theirs.line), frame
 

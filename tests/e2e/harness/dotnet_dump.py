@@ -17,8 +17,6 @@ class Frame:
     name: str
     file: str | None
     line: int | None
-    # The frame is inside a P/Invoke, and `ip` is what its InlinedCallFrame recorded.
-    in_p_invoke: bool
 
 
 @functools.cache
@@ -46,9 +44,6 @@ def stacks(core):
 
 def managed_rows(text):
     """Rows such as [InlinedCallFrame] are the runtime's markers, and are left out."""
-    above = ""
     for ip, name, file, line in FRAME_ROW.findall(text):
         if not name.startswith("["):
-            in_p_invoke = above.startswith("[InlinedCallFrame")
-            yield Frame(hex(int(ip, 16)), name, file or None, int(line) if line else None, in_p_invoke)
-        above = name
+            yield Frame(hex(int(ip, 16)), name, file or None, int(line) if line else None)
