@@ -219,7 +219,7 @@ static void check_class_chunks(struct check *check, const struct owner *owner, s
         lost = unvisited_neighbour(clr, owner, link, visited);
     /* One flipped bit can lead to a page of the loader heaps that no dump holds. */
     bool flipped = lost && __builtin_popcountll(lost ^ next) == 1 && clr_memory_is_whole(clr);
-    if (next ? chunk_read(clr, next, &chunk) || clr_pointer_is_wild(clr, next) || flipped : lost != 0)
+    if (next ? chunk_read(clr, next, &chunk) || clr_pointer_is_wild(clr, next) || flipped : lost || !methods)
         report_bad_link(check, owner, link, lost);
 }
 
