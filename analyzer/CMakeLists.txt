@@ -24,6 +24,7 @@ target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR})
 target_link_libraries(librtdump PUBLIC PkgConfig::LIBRARIES ${DWARF_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads
                                        ${CMAKE_DL_LIBS})
 if(RTDUMP_SANITIZE)
+    set_property(SOURCE triage/pool.c APPEND PROPERTY COMPILE_DEFINITIONS RTDUMP_SANITIZE)
     target_compile_options(librtdump PUBLIC -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_link_options(librtdump PUBLIC -fsanitize=address,undefined)
 endif()

@@ -40,7 +40,7 @@ static void lower_limit(int resource, rlim_t value)
 static void apply_limits(const struct pool_limits *limits)
 {
     lower_limit(RLIMIT_CORE, 0);
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory exceeds any limit */
+#ifndef RTDUMP_SANITIZE /* ASan's shadow memory exceeds any limit */
     lower_limit(RLIMIT_DATA, limits->memory_mib << 20);
 #endif
     sigset_t timer;
