@@ -113,10 +113,13 @@ static void read_caller(struct clr *clr, struct runtime_frame *frame)
 
 bool clr_overflow_context(struct clr *clr, const struct clr_thread *thread, uint64_t end, struct registers *registers)
 {
+    /* A signal stack can lie just below the thread's own, where an overflow's sp would. */
+    const struct dump_segment *handler_stack = dump_segment_at(clr->process->dump, end);
     for (uint64_t below = 8; below < HANDLER_LOCALS_SIZE; below += 8) {
         uint64_t context = end - below, sp = clr_get(clr, context, CONTEXT_Sp);
-        if (clr_get(clr, context, CONTEXT_Pc) == registers->pc && sp + GUARD_SIZE >= thread->stack_limit &&
-            sp < thread->stack_base) {
+        if (clr_get(clr, context, CONTEXT_Pc) == registers->pc &&
+            sp + GUARD_SIZE - thread->stack_limit < 2 * (uint64_t)GUARD_SIZE &&
+            dump_segment_at(clr->process->dump, sp) != handler_stack) {
             struct runtime_frame fault = {0};
             read_context(clr, &fault, context);
             *registers = fault.caller;
