@@ -75,7 +75,8 @@ def our_answers(rtdump, core):
 
 @pytest.fixture(params=[(version, scenario) for version in LATEST for scenario in SCENARIOS], ids="-".join)
 def core(request, dumps):
-    return dumps.get(*request.param).core
+    take = dumps.at_rest if "web-service" in request.param else dumps.get
+    return take(*request.param).core
 
 
 def peer_is_lost(question, answer):

@@ -11,6 +11,10 @@ from pathlib import Path
 from dumpmaker.process import Launch
 from dumpmaker.producers import make_dumps
 
+from . import dotnet_dump
+
+ATTEMPTS_AT_REST = 10
+
 
 @dataclass(frozen=True)
 class Dump:
@@ -48,6 +52,14 @@ class Store:
 
     def get(self, version, scenario, producer="heap"):
         return self.together(version, scenario, [producer])[producer]
+
+    def at_rest(self, version, scenario):
+        """A heap dump of a busy process that caught no thread in managed code, where dotnet-dump can lose its way."""
+        for attempt in range(ATTEMPTS_AT_REST):
+            dump = Store(self.root / f"attempt-{attempt}").get(version, scenario)
+            if "Cooperative" not in dotnet_dump.analyze(dump.core, "clrthreads"):
+                break
+        return dump
 
     def together(self, version, scenario, producers):
         """Each producer's dump of one process, if the scenario waits."""
