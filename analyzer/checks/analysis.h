@@ -93,6 +93,7 @@ struct analysis {
 
     /* Passed from check to check. */
     address_list types_with_class, sound_chunks;
+    struct heap_check *heap_check;
     struct map reported;
     unsigned finding_counts[FINDING_KIND_COUNT];
 };

@@ -20,6 +20,8 @@ void check_thread_store(struct check *check);
 void check_types(struct check *check);
 void check_chunks(struct check *check);
 void check_precodes(struct check *check);
+/* Starts to map the heap's pages, beside the earlier checks. check_heap() must follow. */
+void check_heap_prepare(struct analysis *analysis);
 void check_heap(struct check *check);
 void check_suspension(struct check *check);
 void check_monitors(struct check *check);

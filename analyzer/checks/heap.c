@@ -1,4 +1,6 @@
 /* Each object must start with a MethodTable pointer, whose sizes lead to the next object. */
+#include <stdatomic.h>
+
 #include "base/budgets.h"
 #include "base/parallel.h"
 #include "checks/check.h"
@@ -12,6 +14,7 @@ enum {
     LONGEST_SMALL_BREAK = 1024,
     LONGEST_STRETCH = 8192 + 2 * MIN_OBJECT_SIZE,
     LEAST_WORK_FOR_THREADS = 4 << 20,
+    BYTES_MAPPED_BY_A_FAULT = 64 << 10,
 };
 
 struct walk_break {
@@ -30,7 +33,28 @@ struct heap_check {
     struct clr *clr;
     VECTOR(struct segment_walk) walks;
     struct heap_walker **walkers;
+    uint64_t planned_size;
+    bool cut_short;
+    atomic_size_t mapped_walks;
+    atomic_bool walking;
+    pthread_t mapper;
+    bool mapper_runs;
 };
+
+/* By faults, since madvise() would hold a lock that every mmap() and brk() of the other checks needs. */
+static void *map_all_walks(void *context)
+{
+    struct heap_check *state = context;
+    vector_each (walk, &state->walks) {
+        struct bytes view = dump_view(state->clr->process->dump, walk->segment->start);
+        uint64_t size = walk->segment->generation <= GENERATION_2 ? walk->limit - walk->segment->start : 0;
+        for (size_t offset = 0; offset < view.size && offset < size && !state->walking;
+             offset += BYTES_MAPPED_BY_A_FAULT)
+            (void)*(const volatile uint8_t *)(view.data + offset);
+        state->mapped_walks += !state->walking;
+    }
+    return NULL;
+}
 
 static void walk_segment(void *context, size_t worker, size_t index)
 {
@@ -40,7 +64,8 @@ static void walk_segment(void *context, size_t worker, size_t index)
         state->walkers[worker] = heap_walker_create(state->clr);
     struct heap_walker *walker = state->walkers[worker];
     uint64_t objects = 0, limit = walk->limit;
-    heap_populate(state->clr, walk->segment, walk->segment->start, limit);
+    if (index >= state->mapped_walks)
+        heap_populate(state->clr, walk->segment, walk->segment->start, limit);
     heap_walk_start(walker, walk->segment);
     while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
         objects += heap_walk_count(walker, limit);
@@ -149,46 +174,64 @@ static void report(struct check *check, const struct walk_break *broken)
 }
 
 /* Young objects first: they are the ones that a crashing program was writing to. */
-static uint64_t plan_walks(struct check *check, struct heap_check *state)
+static void plan_walks(struct heap_check *state, bool deep)
 {
     static const enum generation ORDER[] = {GENERATION_0, GENERATION_1, GENERATION_PINNED, GENERATION_2,
                                             GENERATION_LARGE};
-    uint64_t planned = 0, budget = check->analysis->options.deep ? UINT64_MAX : DEFAULT_HEAP_CHECK_SIZE;
+    uint64_t planned = 0, budget = deep ? UINT64_MAX : DEFAULT_HEAP_CHECK_SIZE;
     for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
-        vector_each (segment, &clr_gc_heap(check->clr)->segments) {
+        vector_each (segment, &clr_gc_heap(state->clr)->segments) {
             uint64_t size = segment->end - segment->start;
             if (segment->generation != ORDER[i] || !size)
                 continue;
             if (size > budget - planned) {
                 size = budget - planned;
-                check_partial(check, "stopped after 256 MiB; --deep checks the whole heap");
+                state->cut_short = true;
             }
             if (size)
                 vector_push(&state->walks, (struct segment_walk){.segment = segment, .limit = segment->start + size});
             planned += size;
         }
     }
-    return planned;
+    state->planned_size = planned;
+}
+
+void check_heap_prepare(struct analysis *analysis)
+{
+    struct clr *clr = analysis->target->clr;
+    if (!clr || !clr_gc_heap(clr)->saved || clr_gc_heap(clr)->moving_objects)
+        return;
+    struct heap_check *state = analysis->heap_check = arena_new(&analysis->arena, struct heap_check);
+    state->clr = clr;
+    plan_walks(state, analysis->options.deep);
+    state->mapper_runs =
+        state->planned_size >= LEAST_WORK_FOR_THREADS && parallel_start(&state->mapper, map_all_walks, state);
 }
 
 void check_heap(struct check *check)
 {
     const struct gc_heap *heap = clr_gc_heap(check->clr);
-    if (!heap->saved || heap->moving_objects) {
+    struct heap_check *state = check->analysis->heap_check;
+    if (!state) {
         check_skipped(check, heap->moving_objects ? "a GC is moving objects" : heap->problem);
         return;
     }
     if (heap->problem)
         check_partial(check, heap->problem);
+    if (state->cut_short)
+        check_partial(check, "stopped after 256 MiB; --deep checks the whole heap");
+    state->walking = true;
     size_t workers = parallel_worker_count();
-    struct heap_check state = {.clr = check->clr, .walkers = allocate(workers, sizeof *state.walkers)};
-    if (plan_walks(check, &state) >= LEAST_WORK_FOR_THREADS)
-        parallel_for(state.walks.count, walk_segment, &state);
+    state->walkers = allocate(workers, sizeof *state->walkers);
+    if (state->planned_size >= LEAST_WORK_FOR_THREADS)
+        parallel_for(state->walks.count, walk_segment, state);
     else
-        for (size_t i = 0; i < state.walks.count; i++)
-            walk_segment(&state, 0, i);
+        for (size_t i = 0; i < state->walks.count; i++)
+            walk_segment(state, 0, i);
+    if (state->mapper_runs)
+        pthread_join(state->mapper, NULL);
     size_t breaks = 0;
-    vector_each (walk, &state.walks) {
+    vector_each (walk, &state->walks) {
         check->result->examined += walk->objects;
         vector_each (broken, &walk->breaks) {
             const char *reason = broken->stop != HEAP_ABSENT && breaks++ >= MAX_HEAP_BREAKS
@@ -202,7 +245,7 @@ void check_heap(struct check *check)
         vector_free(&walk->breaks);
     }
     for (size_t i = 0; i < workers; i++)
-        free(state.walkers[i]);
-    free(state.walkers);
-    vector_free(&state.walks);
+        free(state->walkers[i]);
+    free(state->walkers);
+    vector_free(&state->walks);
 }

@@ -10,7 +10,7 @@
 enum {
     MIN_OBJECT_SIZE = 24,
     OBJECT_SIZE_CACHE_BITS = 12,
-    HEAP_PREFETCH_DISTANCE = 1024,
+    HEAP_PREFETCH_DISTANCE = 4096,
 };
 
 struct heap_object {

@@ -152,6 +152,10 @@ enum memory_status process_read(struct process *process, uint64_t address, void 
     /* Most reads are of one field, and a constant size makes the copy a single move. */
     if (size == sizeof(uint64_t))
         memcpy(buffer, view.data, sizeof(uint64_t));
+    else if (size == sizeof(uint32_t))
+        memcpy(buffer, view.data, sizeof(uint32_t));
+    else if (size == sizeof(uint8_t))
+        memcpy(buffer, view.data, sizeof(uint8_t));
     else if (size == sizeof(uint16_t))
         memcpy(buffer, view.data, sizeof(uint16_t));
     else
