@@ -3,16 +3,21 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+
+#include "base/arena.h"
 
 enum {
     MAX_WORKERS = 64,
 };
 
-struct job {
+struct parallel_job {
     parallel_work *work;
     void *context;
     size_t count;
     atomic_size_t next_index, next_worker;
+    pthread_t threads[MAX_WORKERS];
+    size_t started;
 };
 
 size_t parallel_worker_count(void)
@@ -22,7 +27,8 @@ size_t parallel_worker_count(void)
     return count < 1 ? 1 : count > MAX_WORKERS ? MAX_WORKERS : (size_t)count;
 }
 
-bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument)
+/* The scheduler can take longer to move a new thread to an idle processor than a whole report takes. */
+static bool start_elsewhere(pthread_t *thread, void *(*run)(void *), void *argument)
 {
     cpu_set_t others;
     pthread_attr_t attributes;
@@ -39,21 +45,35 @@ bool parallel_start(pthread_t *thread, void *(*run)(void *), void *argument)
 
 static void *run_worker(void *argument)
 {
-    struct job *job = argument;
+    struct parallel_job *job = argument;
     size_t worker = job->next_worker++;
     for (size_t index; (index = job->next_index++) < job->count;)
         job->work(job->context, worker, index);
     return NULL;
 }
 
+struct parallel_job *parallel_begin(size_t count, parallel_work *work, void *context)
+{
+    struct parallel_job *job = allocate(1, sizeof *job);
+    job->work = work;
+    job->context = context;
+    job->count = count;
+    size_t workers = parallel_worker_count();
+    while (job->started + 1 < workers && job->started + 1 < count &&
+           start_elsewhere(&job->threads[job->started], run_worker, job))
+        job->started++;
+    return job;
+}
+
+void parallel_finish(struct parallel_job *job)
+{
+    run_worker(job);
+    while (job->started)
+        pthread_join(job->threads[--job->started], NULL);
+    free(job);
+}
+
 void parallel_for(size_t count, parallel_work *work, void *context)
 {
-    struct job job = {.work = work, .context = context, .count = count};
-    pthread_t threads[MAX_WORKERS];
-    size_t started = 0, workers = parallel_worker_count();
-    while (started + 1 < workers && started + 1 < count && parallel_start(&threads[started], run_worker, &job))
-        started++;
-    run_worker(&job);
-    while (started)
-        pthread_join(threads[--started], NULL);
+    parallel_finish(parallel_begin(count, work, context));
 }

@@ -20,7 +20,7 @@ void check_thread_store(struct check *check);
 void check_types(struct check *check);
 void check_chunks(struct check *check);
 void check_precodes(struct check *check);
-/* Starts to map the heap's pages, beside the earlier checks. check_heap() must follow. */
+/* Starts to walk a large heap on the other processors, beside the earlier checks. check_heap() must follow. */
 void check_heap_prepare(struct analysis *analysis);
 void check_heap(struct check *check);
 void check_suspension(struct check *check);

@@ -14,7 +14,6 @@ enum {
     LONGEST_SMALL_BREAK = 1024,
     LONGEST_STRETCH = 8192 + 2 * MIN_OBJECT_SIZE,
     LEAST_WORK_FOR_THREADS = 4 << 20,
-    BYTES_MAPPED_BY_A_FAULT = 64 << 10,
 };
 
 struct walk_break {
@@ -33,50 +32,53 @@ struct heap_check {
     struct clr *clr;
     VECTOR(struct segment_walk) walks;
     struct heap_walker **walkers;
+    size_t walker_count;
     uint64_t planned_size;
     bool cut_short;
-    atomic_size_t mapped_walks;
-    atomic_bool walking;
-    pthread_t mapper;
-    bool mapper_runs;
+    struct parallel_job *job; /* NULL for a small heap */
+    atomic_bool others_are_done;
 };
 
-/* By faults, since madvise() would hold a lock that every mmap() and brk() of the other checks needs. */
-static void *map_all_walks(void *context)
+static void finish_segment(struct segment_walk *walk, struct heap_walker *walker)
 {
-    struct heap_check *state = context;
-    vector_each (walk, &state->walks) {
-        struct bytes view = dump_view(state->clr->process->dump, walk->segment->start);
-        uint64_t size = walk->segment->generation <= GENERATION_2 ? walk->limit - walk->segment->start : 0;
-        for (size_t offset = 0; offset < view.size && offset < size && !state->walking;
-             offset += BYTES_MAPPED_BY_A_FAULT)
-            (void)*(const volatile uint8_t *)(view.data + offset);
-        state->mapped_walks += !state->walking;
-    }
-    return NULL;
-}
-
-static void walk_segment(void *context, size_t worker, size_t index)
-{
-    struct heap_check *state = context;
-    struct segment_walk *walk = &state->walks.items[index];
-    if (!state->walkers[worker])
-        state->walkers[worker] = heap_walker_create(state->clr);
-    struct heap_walker *walker = state->walkers[worker];
-    uint64_t objects = 0, limit = walk->limit;
-    if (index >= state->mapped_walks)
-        heap_populate(state->clr, walk->segment, walk->segment->start, limit);
-    heap_walk_start(walker, walk->segment);
     while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
-        objects += heap_walk_count(walker, limit);
-        if (walker->address >= limit)
+        walk->objects += heap_walk_count(walker, walk->limit);
+        if (walker->address >= walk->limit)
             break;
         struct walk_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
         heap_walk_resume(walker);
         found.resumed = walker->address;
         vector_push(&walk->breaks, found);
     }
-    walk->objects = objects;
+}
+
+static size_t count_pairs(const struct heap_check *state)
+{
+    return (state->walks.count + 1) / 2;
+}
+
+static void walk_pair(void *context, size_t worker, size_t pair)
+{
+    struct heap_check *state = context;
+    struct segment_walk *walks = &state->walks.items[2 * pair];
+    struct heap_walker **walkers = &state->walkers[2 * worker];
+    size_t count = 2 * pair + 1 < state->walks.count ? 2 : 1;
+    uint64_t limits[2] = {0}, objects[2] = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (!walkers[i])
+            walkers[i] = heap_walker_create(state->clr);
+        limits[i] = walks[i].limit;
+        /* This holds a lock that every mmap() and brk() of the other checks would wait for. */
+        if (state->others_are_done)
+            heap_populate(state->clr, walks[i].segment, walks[i].segment->start, limits[i]);
+        heap_walk_start(walkers[i], walks[i].segment);
+    }
+    if (count == 2)
+        heap_walk_count_two(walkers, limits, objects);
+    for (size_t i = 0; i < count; i++) {
+        walks[i].objects = objects[i];
+        finish_segment(&walks[i], walkers[i]);
+    }
 }
 
 /* A thread in cooperative mode can be anywhere in the allocator; so can one that the allocator has made to wait. */
@@ -204,8 +206,31 @@ void check_heap_prepare(struct analysis *analysis)
     struct heap_check *state = analysis->heap_check = arena_new(&analysis->arena, struct heap_check);
     state->clr = clr;
     plan_walks(state, analysis->options.deep);
-    state->mapper_runs =
-        state->planned_size >= LEAST_WORK_FOR_THREADS && parallel_start(&state->mapper, map_all_walks, state);
+    state->walker_count = 2 * parallel_worker_count();
+    state->walkers = arena_allocate(&analysis->arena, state->walker_count, sizeof *state->walkers);
+    if (state->planned_size < LEAST_WORK_FOR_THREADS)
+        return;
+    /* The walkers get caches of their own, so that the other checks can go on using the target's. */
+    static const struct file_options NO_FILES = {.no_files = true};
+    state->clr = clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout);
+    state->clr->gc_heap = clr->gc_heap;
+    state->job = parallel_begin(count_pairs(state), walk_pair, state);
+}
+
+static void finish_walks(struct heap_check *state)
+{
+    state->others_are_done = true;
+    if (state->job) {
+        struct process *process = state->clr->process;
+        parallel_finish(state->job);
+        clr_close(state->clr);
+        process_close(process);
+    } else {
+        for (size_t pair = 0; pair < count_pairs(state); pair++)
+            walk_pair(state, 0, pair);
+    }
+    for (size_t i = 0; i < state->walker_count; i++)
+        free(state->walkers[i]);
 }
 
 void check_heap(struct check *check)
@@ -220,16 +245,7 @@ void check_heap(struct check *check)
         check_partial(check, heap->problem);
     if (state->cut_short)
         check_partial(check, "stopped after 256 MiB; --deep checks the whole heap");
-    state->walking = true;
-    size_t workers = parallel_worker_count();
-    state->walkers = allocate(workers, sizeof *state->walkers);
-    if (state->planned_size >= LEAST_WORK_FOR_THREADS)
-        parallel_for(state->walks.count, walk_segment, state);
-    else
-        for (size_t i = 0; i < state->walks.count; i++)
-            walk_segment(state, 0, i);
-    if (state->mapper_runs)
-        pthread_join(state->mapper, NULL);
+    finish_walks(state);
     size_t breaks = 0;
     vector_each (walk, &state->walks) {
         check->result->examined += walk->objects;
@@ -244,8 +260,5 @@ void check_heap(struct check *check)
         }
         vector_free(&walk->breaks);
     }
-    for (size_t i = 0; i < workers; i++)
-        free(state->walkers[i]);
-    free(state->walkers);
     vector_free(&state->walks);
 }

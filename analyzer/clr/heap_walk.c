@@ -188,39 +188,78 @@ void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t
 #endif
 }
 
-/* Each object's address depends on the one before, so the loop keeps that chain short and in registers. */
-static uint64_t count_in_window(struct heap_walker *walker, uint64_t limit)
+/* A walker's place in its window, small enough to stay in registers. */
+struct run {
+    const uint8_t *origin, *bytes, *last, *stop;
+    uint64_t count;
+};
+
+static inline struct run run_start(const struct heap_walker *walker, uint64_t limit)
 {
     uint64_t until = walker->clear_until < limit ? walker->clear_until : limit;
     if (walker->address >= until)
-        return 0;
-    const uint8_t *origin = walker->window + (walker->address - walker->window_start), *bytes = origin;
-    const uint8_t *last = NULL, *stop = origin + (until - walker->address);
-    uint64_t count = 0, length_offset = walker->length_offset;
-    for (;; count++) {
-        uint64_t table;
-        uint32_t length;
-        memcpy(&table, bytes, sizeof table);
-        memcpy(&length, bytes + length_offset, sizeof length);
-        __builtin_prefetch((const void *)((uintptr_t)bytes + HEAP_PREFETCH_DISTANCE));
-        const struct object_sizes *sizes = heap_walker_sizes(walker, table);
-        uint64_t size = object_size_of(sizes, length);
-        if (sizes->method_table != (table & ~(uint64_t)OBJECT_MARK_BITS) || !size || size >= (uint64_t)(stop - bytes))
-            break;
-        last = bytes;
-        bytes += size;
+        return (struct run){0};
+    const uint8_t *origin = walker->window + (walker->address - walker->window_start);
+    return (struct run){.origin = origin, .bytes = origin, .stop = origin + (until - walker->address)};
+}
+
+static inline bool run_step(struct heap_walker *walker, struct run *run)
+{
+    uint64_t table;
+    uint32_t length;
+    memcpy(&table, run->bytes, sizeof table);
+    memcpy(&length, run->bytes + walker->length_offset, sizeof length);
+    __builtin_prefetch((const void *)((uintptr_t)run->bytes + HEAP_PREFETCH_DISTANCE));
+    const struct object_sizes *sizes = heap_walker_sizes(walker, table);
+    uint64_t size = object_size_of(sizes, length);
+    if (sizes->method_table != (table & ~(uint64_t)OBJECT_MARK_BITS) || !size ||
+        size >= (uint64_t)(run->stop - run->bytes))
+        return false;
+    run->last = run->bytes;
+    run->bytes += size;
+    run->count++;
+    return true;
+}
+
+static inline uint64_t run_finish(struct heap_walker *walker, const struct run *run)
+{
+    if (run->count) {
+        walker->previous = walker->address + (uint64_t)(run->last - run->origin);
+        walker->address += (uint64_t)(run->bytes - run->origin);
     }
-    if (last)
-        walker->previous = walker->address + (uint64_t)(last - origin);
-    walker->address += (uint64_t)(bytes - origin);
-    return count;
+    return run->count;
+}
+
+/* Takes the object at which a run ends. */
+static bool take_one(struct heap_walker *walker, uint64_t limit, uint64_t *count)
+{
+    struct heap_object object;
+    bool taken = walker->address < limit && heap_walk_next(walker, &object);
+    *count += taken;
+    return taken;
 }
 
 uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit)
 {
-    struct heap_object object;
     uint64_t count = 0;
-    while (walker->address < limit && heap_walk_next(walker, &object))
-        count += 1 + count_in_window(walker, limit);
+    while (take_one(walker, limit, &count)) {
+        struct run run = run_start(walker, limit);
+        while (run.origin && run_step(walker, &run))
+            ;
+        count += run_finish(walker, &run);
+    }
     return count;
+}
+
+void heap_walk_count_two(struct heap_walker *const walkers[2], const uint64_t limits[2], uint64_t counts[2])
+{
+    struct heap_walker *one = walkers[0], *other = walkers[1];
+    while (take_one(one, limits[0], &counts[0]) && take_one(other, limits[1], &counts[1])) {
+        struct run first = run_start(one, limits[0]), second = run_start(other, limits[1]);
+        if (first.origin && second.origin)
+            while (run_step(one, &first) && run_step(other, &second))
+                ;
+        counts[0] += run_finish(one, &first);
+        counts[1] += run_finish(other, &second);
+    }
 }

@@ -57,6 +57,11 @@ bool heap_walk_resume(struct heap_walker *walker);
 bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end);
 /* Passes over the objects that start below `limit`, or up to a stop, and gives their number. */
 uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit);
+/*
+ * The same for two segments in step, until either ends or stops; it adds to `counts`. Each object's address waits for
+ * the one before, and a processor can wait for two as fast as for one.
+ */
+void heap_walk_count_two(struct heap_walker *const walkers[2], const uint64_t limits[2], uint64_t counts[2]);
 /* One call maps the pages of a stretch that is about to be walked, for much less than their faults would cost. */
 void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end);
 /* For heap_walk_next(). */
