@@ -78,6 +78,7 @@ struct analysis_options {
     const char *log_path; /* NULL looks beside the dump */
     bool no_files;
     bool deep;
+    bool one_processor; /* the others are busy with other dumps */
     /* For showing progress. May be NULL. */
     void (*before_check)(void *context, const char *id, size_t done, size_t total);
     void *context;

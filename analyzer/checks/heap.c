@@ -175,6 +175,13 @@ static void report(struct check *check, const struct walk_break *broken)
                    previous_type ? previous_type : "at", broken->previous);
 }
 
+static int compare_walks(const void *left, const void *right)
+{
+    const struct segment_walk *one = left, *other = right;
+    int longer_first = compare_u64(other->limit - other->segment->start, one->limit - one->segment->start);
+    return longer_first ? longer_first : compare_u64(one->limit, other->limit);
+}
+
 /* Young objects first: they are the ones that a crashing program was writing to. */
 static void plan_walks(struct heap_check *state, bool deep)
 {
@@ -196,6 +203,8 @@ static void plan_walks(struct heap_check *state, bool deep)
         }
     }
     state->planned_size = planned;
+    /* Walks go in pairs, which stay in step only as long as the shorter lasts. */
+    vector_sort(&state->walks, compare_walks);
 }
 
 void check_heap_prepare(struct analysis *analysis)
@@ -208,7 +217,7 @@ void check_heap_prepare(struct analysis *analysis)
     plan_walks(state, analysis->options.deep);
     state->walker_count = 2 * parallel_worker_count();
     state->walkers = arena_allocate(&analysis->arena, state->walker_count, sizeof *state->walkers);
-    if (state->planned_size < LEAST_WORK_FOR_THREADS)
+    if (state->planned_size < LEAST_WORK_FOR_THREADS || analysis->options.one_processor)
         return;
     /* The walkers get caches of their own, so that the other checks can go on using the target's. */
     static const struct file_options NO_FILES = {.no_files = true};

@@ -116,6 +116,7 @@ static bool analyse(const struct input *input, const struct examine_options *opt
     target_options.files.search_directory_count = folders.count;
     struct target *target = target_open(input->place.local, &target_options, error);
     struct analysis_options analysis_options = options->analysis;
+    analysis_options.one_processor = true;
     if (target && !analysis_options.log_path && !analysis_options.no_files)
         analysis_options.log_path = find_input_log(input, target->dump->pid, arena);
     struct analysis *analysis = target ? analysis_run(target, &analysis_options, error) : NULL;
