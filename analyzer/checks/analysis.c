@@ -1,6 +1,7 @@
 #include "checks/analysis.h"
 
 #include "checks/check.h"
+#include "unwind/crash.h"
 
 struct check_entry {
     const char *id, *noun;
@@ -32,6 +33,22 @@ static int compare_findings(const void *left, const void *right)
     if (one->relevance != other->relevance)
         return compare_u64(other->relevance, one->relevance);
     return compare_u64(one->serial, other->serial);
+}
+
+/* Front ends start at a finding's first thread. Which one takes a signal from outside is chance. */
+static void put_crashed_thread_first(struct analysis *analysis)
+{
+    const struct crash *crash = target_crash(analysis->target);
+    if (!crash || analysis->target->dump->signal.sender)
+        return;
+    vector_each (finding, &analysis->findings) {
+        vector_each (thread, &(*finding)->threads) {
+            if (*thread == crash->thread) {
+                *thread = (*finding)->threads.items[0];
+                (*finding)->threads.items[0] = crash->thread;
+            }
+        }
+    }
 }
 
 static bool read_log(struct analysis *analysis, struct error *error)
@@ -67,6 +84,7 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
             CHECKS[i].run(&check);
         vector_push(&analysis->checks, result);
     }
+    put_crashed_thread_first(analysis);
     vector_sort(&analysis->findings, compare_findings);
     return analysis;
 }
