@@ -37,6 +37,13 @@ def test_overwritten_chunk_pointer_comes_before_the_asserts_it_causes(dumps, ver
 
 
 @pytest.mark.parametrize("version", LATEST)
+def test_overwritten_chunk_pointer_comes_before_the_fault_it_causes_in_the_runtime(dumps, version, rtdump):
+    dump = dumps.get(version, "chunk-trips-tiering", "kernel")
+    report = leading_report(rtdump, dump)
+    assert report.finding("crash.signal")["evidence"]["signal"] == "SIGSEGV"
+
+
+@pytest.mark.parametrize("version", LATEST)
 @pytest.mark.parametrize(
     "scenario", ["method-table-bad-class", "method-table-bad-parent", "chunk-bad-next", "chunk-bad-count"]
 )

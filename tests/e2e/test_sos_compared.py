@@ -54,7 +54,7 @@ def questions(core):
     found += [f"{name} {ip}" for ip in sorted({frame["ip"] for frame in frames}) for name in ("ip2md", "clru")]
     found += [f"name2ee {CORE_LIBRARY} System.{name}" for name in ("String", "Threading.Thread.Start", "Object..ctor")]
     plain = [
-        item for item in types[:20] + running if item["module"] == modules[0] and not re.search("[[`]", item["name"])
+        item for item in types[:20] + running if item["module"] == modules[0] and not re.search("[`[]", item["name"])
     ]
     found += [f"token2ee {CORE_LIBRARY} {item['token']}" for item in plain]
     found += [f"{name} {stack_pointer}" for name in ("db", "dw", "dc", "dd", "dq")]
