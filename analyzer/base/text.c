@@ -31,6 +31,12 @@ void text_append_bytes(struct text *text, const void *data, size_t size)
     text->length += size;
 }
 
+void text_repeat(struct text *text, size_t start, size_t length)
+{
+    reserve(text, length);
+    text_append_bytes(text, text->data + start, length);
+}
+
 void text_append(struct text *text, const char *string)
 {
     text_append_bytes(text, string, strlen(string));

@@ -17,6 +17,8 @@ struct text {
 
 const char *text_string(const struct text *text) NEVER_NULL;
 void text_append(struct text *text, const char *string);
+/* Appends a part of itself. */
+void text_repeat(struct text *text, size_t start, size_t length);
 void text_append_bytes(struct text *text, const void *data, size_t size);
 void text_format(struct text *text, const char *format, ...) PRINTF_LIKE(2);
 void text_vformat(struct text *text, const char *format, va_list arguments);

@@ -1,5 +1,4 @@
 /* Each object must start with a MethodTable pointer, whose sizes lead to the next object. */
-#include <stdatomic.h>
 
 #include "base/budgets.h"
 #include "base/parallel.h"
@@ -16,16 +15,10 @@ enum {
     LEAST_WORK_FOR_THREADS = 4 << 20,
 };
 
-struct walk_break {
-    enum heap_stop stop;
-    uint64_t address, found, previous;
-    uint64_t resumed; /* where sound objects go on */
-};
-
 struct segment_walk {
     const struct heap_segment *segment;
     uint64_t limit, objects;
-    VECTOR(struct walk_break) breaks;
+    VECTOR(struct heap_break) breaks;
 };
 
 struct heap_check {
@@ -36,49 +29,27 @@ struct heap_check {
     uint64_t planned_size;
     bool cut_short;
     struct parallel_job *job; /* NULL for a small heap */
-    atomic_bool others_are_done;
 };
 
-static void finish_segment(struct segment_walk *walk, struct heap_walker *walker)
+static void walk_segment(void *context, size_t worker, size_t index)
 {
+    struct heap_check *state = context;
+    struct segment_walk *walk = &state->walks.items[index];
+    if (!state->walkers[worker])
+        state->walkers[worker] = heap_walker_create(state->clr);
+    struct heap_walker *walker = state->walkers[worker];
+    heap_map_pages(state->clr, walk->segment, walk->segment->start, walk->limit);
+    heap_walk_start(walker, walk->segment);
     while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
         walk->objects += heap_walk_count(walker, walk->limit);
         if (walker->address >= walk->limit)
             break;
-        struct walk_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
+        struct heap_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
         heap_walk_resume(walker);
         found.resumed = walker->address;
         vector_push(&walk->breaks, found);
     }
-}
-
-static size_t count_pairs(const struct heap_check *state)
-{
-    return (state->walks.count + 1) / 2;
-}
-
-static void walk_pair(void *context, size_t worker, size_t pair)
-{
-    struct heap_check *state = context;
-    struct segment_walk *walks = &state->walks.items[2 * pair];
-    struct heap_walker **walkers = &state->walkers[2 * worker];
-    size_t count = 2 * pair + 1 < state->walks.count ? 2 : 1;
-    uint64_t limits[2] = {0}, objects[2] = {0};
-    for (size_t i = 0; i < count; i++) {
-        if (!walkers[i])
-            walkers[i] = heap_walker_create(state->clr);
-        limits[i] = walks[i].limit;
-        /* This holds a lock that every mmap() and brk() of the other checks would wait for. */
-        if (state->others_are_done)
-            heap_populate(state->clr, walks[i].segment, walks[i].segment->start, limits[i]);
-        heap_walk_start(walkers[i], walks[i].segment);
-    }
-    if (count == 2)
-        heap_walk_count_two(walkers, limits, objects);
-    for (size_t i = 0; i < count; i++) {
-        walks[i].objects = objects[i];
-        finish_segment(&walks[i], walkers[i]);
-    }
+    heap_unmap_pages(state->clr, walk->segment, walk->segment->start, walk->limit);
 }
 
 /* A thread in cooperative mode can be anywhere in the allocator; so can one that the allocator has made to wait. */
@@ -100,7 +71,7 @@ static bool someone_may_be_allocating(struct check *check)
 }
 
 /* The allocation pointer moves first, and the MethodTable pointer and length are written afterwards. */
-static bool is_being_allocated(struct check *check, const struct walk_break *broken)
+static bool is_being_allocated(struct check *check, const struct heap_break *broken)
 {
     vector_each (thread, &check->target->threads) {
         const struct clr_thread *managed = thread->managed;
@@ -122,7 +93,7 @@ static bool is_in_unclaimed_stretch(struct check *check, const struct heap_segme
     return true;
 }
 
-static const char *excuse(struct check *check, const struct heap_segment *segment, const struct walk_break *broken)
+static const char *excuse(struct check *check, const struct heap_segment *segment, const struct heap_break *broken)
 {
     bool old = segment->generation >= GENERATION_2;
     bool takes_new_objects = segment->generation == GENERATION_0 || segment->generation > GENERATION_2 ||
@@ -142,7 +113,7 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
 }
 
 /* A type one bit away, of the very size that leads to the next sound object. */
-static uint64_t guess_method_table(struct clr *clr, const struct walk_break *broken)
+static uint64_t guess_method_table(struct clr *clr, const struct heap_break *broken)
 {
     uint32_t length = (uint32_t)clr_get(clr, broken->address, ArrayBase_m_NumComponents);
     for (unsigned bit = 3; bit < 64; bit++) {
@@ -157,7 +128,7 @@ static uint64_t guess_method_table(struct clr *clr, const struct walk_break *bro
     return 0;
 }
 
-static void report(struct check *check, const struct walk_break *broken)
+static void report(struct check *check, const struct heap_break *broken)
 {
     if (!should_report(check, FINDING_OBJECT_BAD_METHOD_TABLE, broken->address))
         return;
@@ -203,7 +174,7 @@ static void plan_walks(struct heap_check *state, bool deep)
         }
     }
     state->planned_size = planned;
-    /* Walks go in pairs, which stay in step only as long as the shorter lasts. */
+    /* The short ones come last, so that the workers finish together. */
     vector_sort(&state->walks, compare_walks);
 }
 
@@ -215,7 +186,7 @@ void check_heap_prepare(struct analysis *analysis)
     struct heap_check *state = analysis->heap_check = arena_new(&analysis->arena, struct heap_check);
     state->clr = clr;
     plan_walks(state, analysis->options.deep);
-    state->walker_count = 2 * parallel_worker_count();
+    state->walker_count = parallel_worker_count();
     state->walkers = arena_allocate(&analysis->arena, state->walker_count, sizeof *state->walkers);
     if (state->planned_size < LEAST_WORK_FOR_THREADS || analysis->options.one_processor)
         return;
@@ -223,20 +194,19 @@ void check_heap_prepare(struct analysis *analysis)
     static const struct file_options NO_FILES = {.no_files = true};
     state->clr = clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout);
     state->clr->gc_heap = clr->gc_heap;
-    state->job = parallel_begin(count_pairs(state), walk_pair, state);
+    state->job = parallel_begin(state->walks.count, walk_segment, state);
 }
 
 static void finish_walks(struct heap_check *state)
 {
-    state->others_are_done = true;
     if (state->job) {
         struct process *process = state->clr->process;
         parallel_finish(state->job);
         clr_close(state->clr);
         process_close(process);
     } else {
-        for (size_t pair = 0; pair < count_pairs(state); pair++)
-            walk_pair(state, 0, pair);
+        for (size_t i = 0; i < state->walks.count; i++)
+            walk_segment(state, 0, i);
     }
     for (size_t i = 0; i < state->walker_count; i++)
         free(state->walkers[i]);

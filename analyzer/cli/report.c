@@ -7,17 +7,16 @@
 
 static void print_report(struct analysis *analysis, const struct options *options)
 {
-    if (options->json) {
-        /* As ASCII, so that no control character from a dump reaches a terminal. */
-        json_t *json = report_json(analysis);
-        json_dumpf(json, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        putchar('\n');
-        json_decref(json);
-        return;
-    }
     struct text text = {0};
-    report_text(analysis, &(struct report_options){options->all_threads, wants_colour()}, &text);
-    fputs(text_string(&text), stdout);
+    if (options->json) {
+        json_t *json = report_json(analysis);
+        json_append_indented(json, &text);
+        text_append(&text, "\n");
+        json_decref(json);
+    } else {
+        report_text(analysis, &(struct report_options){options->all_threads, wants_colour()}, &text);
+    }
+    fwrite(text_string(&text), 1, text.length, stdout);
     text_free(&text);
 }
 

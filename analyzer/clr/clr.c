@@ -54,21 +54,6 @@ void clr_close(struct clr *clr)
     free(clr);
 }
 
-uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member)
-{
-    uint64_t value;
-    clr_read(clr, base, member, &value);
-    return value;
-}
-
-uint64_t clr_pointer(struct clr *clr, uint64_t address)
-{
-    uint64_t value = 0;
-    if (address)
-        process_read_u64(clr->process, address, &value);
-    return value;
-}
-
 uint64_t clr_global(struct clr *clr, enum layout_key global)
 {
     return clr_has(clr, global) ? clr_pointer(clr, clr_value(clr, global))

@@ -67,8 +67,21 @@ static inline bool clr_read(struct clr *clr, uint64_t base, enum layout_key memb
 }
 
 /* These give 0 for what is absent, so use them only where absent and zero call for the same. */
-uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member);
-uint64_t clr_pointer(struct clr *clr, uint64_t address);
+static inline uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member)
+{
+    uint64_t value;
+    clr_read(clr, base, member, &value);
+    return value;
+}
+
+static inline uint64_t clr_pointer(struct clr *clr, uint64_t address)
+{
+    uint64_t value = 0;
+    if (address)
+        process_read_u64(clr->process, address, &value);
+    return value;
+}
+
 uint64_t clr_global(struct clr *clr, enum layout_key global);
 /* NULL when absent. */
 const char *clr_utf8(struct clr *clr, uint64_t address);

@@ -217,7 +217,7 @@ static void read_piece(void *context, size_t worker, size_t index)
     if (scan->stopped)
         return;
     if (!scan->settled) {
-        heap_populate(scan->clr, piece->segment, piece->begin, piece->end);
+        heap_map_pages(scan->clr, piece->segment, piece->begin, piece->end);
         if (piece->begin != piece->segment->start)
             piece->first = guess_first_object(cursor_of(scan, worker), piece);
     }

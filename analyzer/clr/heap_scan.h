@@ -17,13 +17,6 @@ enum {
     HEAP_PIECE_ALIGNMENT = 512, /* from the segment's start, so that no two pieces share a word of a bitmap */
 };
 
-struct heap_break {
-    enum heap_stop stop;
-    uint64_t address, found;
-    uint64_t previous; /* the last sound object, or 0 */
-    uint64_t resumed;  /* where sound objects go on */
-};
-
 struct heap_piece {
     const struct heap_segment *segment;
     uint64_t begin, end;     /* it has the objects that start in this range */

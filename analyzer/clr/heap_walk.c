@@ -1,12 +1,11 @@
 #include "clr/heap_walk.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
+#include "base/file.h"
 enum {
     OBJECT_HEAD_SIZE = 16, /* the MethodTable pointer and an array's length */
     OBJECTS_TO_CONFIRM = 4,
-    LEAST_SIZE_TO_POPULATE = 256 << 10,
+    LEAST_SIZE_TO_MAP = 256 << 10,
+    MAPPED_BY_A_FAULT = 64 << 10,
 };
 
 struct heap_walker *heap_walker_create(struct clr *clr)
@@ -46,7 +45,7 @@ void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segm
     heap_walk_start_at(walker, segment, segment->start);
 }
 
-static enum validity learn_sizes(struct heap_walker *walker, uint64_t address)
+enum validity heap_walker_learn(struct heap_walker *walker, uint64_t address)
 {
     struct object_sizes *sizes = heap_walker_sizes(walker, address);
     if (address && sizes->method_table == address)
@@ -102,7 +101,7 @@ bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *objec
     if (!dump_read(dump, address, &walker->found, sizeof walker->found))
         return stop(walker, HEAP_ABSENT);
     uint64_t table = walker->found & ~(uint64_t)OBJECT_MARK_BITS;
-    enum validity validity = learn_sizes(walker, table);
+    enum validity validity = heap_walker_learn(walker, table);
     if (validity != VALID)
         return stop(walker, validity == INVALID ? HEAP_BAD_METHOD_TABLE : HEAP_ABSENT);
     const struct object_sizes *sizes = heap_walker_sizes(walker, table);
@@ -175,91 +174,22 @@ bool heap_walk_resume(struct heap_walker *walker)
 }
 
 /* Large objects are mostly stepped over, so their pages are left alone. */
-void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end)
+static struct bytes walked_bytes(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end)
 {
-#ifdef MADV_POPULATE_READ
     struct bytes view = dump_view(clr->process->dump, begin);
-    size_t size = view.size < end - begin ? view.size : end - begin;
-    size_t into_page = (uintptr_t)view.data % (size_t)getpagesize();
-    if (size >= LEAST_SIZE_TO_POPULATE && segment->generation <= GENERATION_2)
-        (void)madvise((void *)(view.data - into_page), size + into_page, MADV_POPULATE_READ);
-#else
-    (void)clr, (void)segment, (void)begin, (void)end;
-#endif
+    view.size = view.size < end - begin ? view.size : end - begin;
+    return view.size >= LEAST_SIZE_TO_MAP && segment->generation <= GENERATION_2 ? view : (struct bytes){0};
 }
 
-/* A walker's place in its window, small enough to stay in registers. */
-struct run {
-    const uint8_t *origin, *bytes, *last, *stop;
-    uint64_t count;
-};
-
-static inline struct run run_start(const struct heap_walker *walker, uint64_t limit)
+/* Prefetching stops at a page that is not mapped. One fault maps a few, and unlike madvise() takes no common lock. */
+void heap_map_pages(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end)
 {
-    uint64_t until = walker->clear_until < limit ? walker->clear_until : limit;
-    if (walker->address >= until)
-        return (struct run){0};
-    const uint8_t *origin = walker->window + (walker->address - walker->window_start);
-    return (struct run){.origin = origin, .bytes = origin, .stop = origin + (until - walker->address)};
+    struct bytes view = walked_bytes(clr, segment, begin, end);
+    for (size_t offset = 0; offset < view.size; offset += MAPPED_BY_A_FAULT)
+        (void)*(const volatile uint8_t *)(view.data + offset);
 }
 
-static inline bool run_step(struct heap_walker *walker, struct run *run)
+void heap_unmap_pages(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end)
 {
-    uint64_t table;
-    uint32_t length;
-    memcpy(&table, run->bytes, sizeof table);
-    memcpy(&length, run->bytes + walker->length_offset, sizeof length);
-    __builtin_prefetch((const void *)((uintptr_t)run->bytes + HEAP_PREFETCH_DISTANCE));
-    const struct object_sizes *sizes = heap_walker_sizes(walker, table);
-    uint64_t size = object_size_of(sizes, length);
-    if (sizes->method_table != (table & ~(uint64_t)OBJECT_MARK_BITS) || !size ||
-        size >= (uint64_t)(run->stop - run->bytes))
-        return false;
-    run->last = run->bytes;
-    run->bytes += size;
-    run->count++;
-    return true;
-}
-
-static inline uint64_t run_finish(struct heap_walker *walker, const struct run *run)
-{
-    if (run->count) {
-        walker->previous = walker->address + (uint64_t)(run->last - run->origin);
-        walker->address += (uint64_t)(run->bytes - run->origin);
-    }
-    return run->count;
-}
-
-/* Takes the object at which a run ends. */
-static bool take_one(struct heap_walker *walker, uint64_t limit, uint64_t *count)
-{
-    struct heap_object object;
-    bool taken = walker->address < limit && heap_walk_next(walker, &object);
-    *count += taken;
-    return taken;
-}
-
-uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit)
-{
-    uint64_t count = 0;
-    while (take_one(walker, limit, &count)) {
-        struct run run = run_start(walker, limit);
-        while (run.origin && run_step(walker, &run))
-            ;
-        count += run_finish(walker, &run);
-    }
-    return count;
-}
-
-void heap_walk_count_two(struct heap_walker *const walkers[2], const uint64_t limits[2], uint64_t counts[2])
-{
-    struct heap_walker *one = walkers[0], *other = walkers[1];
-    while (take_one(one, limits[0], &counts[0]) && take_one(other, limits[1], &counts[1])) {
-        struct run first = run_start(one, limits[0]), second = run_start(other, limits[1]);
-        if (first.origin && second.origin)
-            while (run_step(one, &first) && run_step(other, &second))
-                ;
-        counts[0] += run_finish(one, &first);
-        counts[1] += run_finish(other, &second);
-    }
+    file_release(walked_bytes(clr, segment, begin, end));
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "clr/gc_heap.h"
+#include "clr/method_table.h"
 #include "clr/object.h"
 
 enum {
@@ -22,6 +23,13 @@ enum heap_stop {
     HEAP_ABSENT, /* the dump lacks the object or its type */
     HEAP_BAD_METHOD_TABLE,
     HEAP_BAD_SIZE, /* the object would run past its segment */
+};
+
+struct heap_break {
+    enum heap_stop stop;
+    uint64_t address, found;
+    uint64_t previous; /* the last sound object, or 0 */
+    uint64_t resumed;  /* where sound objects go on */
 };
 
 struct object_sizes {
@@ -57,13 +65,13 @@ bool heap_walk_resume(struct heap_walker *walker);
 bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end);
 /* Passes over the objects that start below `limit`, or up to a stop, and gives their number. */
 uint64_t heap_walk_count(struct heap_walker *walker, uint64_t limit);
-/*
- * The same for two segments in step, until either ends or stops; it adds to `counts`. Each object's address waits for
- * the one before, and a processor can wait for two as fast as for one.
- */
-void heap_walk_count_two(struct heap_walker *const walkers[2], const uint64_t limits[2], uint64_t counts[2]);
-/* One call maps the pages of a stretch that is about to be walked, for much less than their faults would cost. */
-void heap_populate(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end);
+
+/* Before a stretch is walked; and after it, so that the workers share what the exit would else do alone. */
+void heap_map_pages(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end);
+void heap_unmap_pages(struct clr *clr, const struct heap_segment *segment, uint64_t begin, uint64_t end);
+
+/* Puts the sizes of a valid MethodTable where heap_walker_sizes() looks. */
+enum validity heap_walker_learn(struct heap_walker *walker, uint64_t address);
 /* For heap_walk_next(). */
 bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object);
 

@@ -43,33 +43,50 @@ static uint64_t fixed_size(struct clr *clr, enum method_kind kind)
     return kind == METHOD_COM ? 0 : clr_value(clr, sizes[kind]);
 }
 
-static uint64_t native_code_slot_offset(struct clr *clr, const struct method *method)
+/* In arithmetic, since no branch on a method's flags can be predicted. */
+static uint64_t size_if(uint64_t flags, uint64_t flag, uint64_t size)
 {
-    return fixed_size(clr, method->kind) + (method->flags & HAS_NON_VTABLE_SLOT ? 8U : 0) +
-           (method->flags & HAS_METHOD_IMPL ? clr_value(clr, sizeof_MethodImpl) : 0);
+    return (flags & flag) / flag * size;
+}
+
+static uint64_t native_code_slot_offset(struct clr *clr, uint64_t flags)
+{
+    return fixed_size(clr, (enum method_kind)(flags & KIND_MASK)) + size_if(flags, HAS_NON_VTABLE_SLOT, 8) +
+           size_if(flags, HAS_METHOD_IMPL, clr_value(clr, sizeof_MethodImpl));
+}
+
+static uint64_t whole_size(struct clr *clr, uint64_t flags)
+{
+    if (!fixed_size(clr, (enum method_kind)(flags & KIND_MASK)))
+        return 0;
+    return native_code_slot_offset(clr, flags) + size_if(flags, HAS_NATIVE_CODE_SLOT, 8) +
+           size_if(flags, HAS_ASYNC_DATA, clr_value(clr, sizeof_AsyncMethodData));
 }
 
 bool method_read(struct clr *clr, uint64_t address, struct method *method)
 {
     uint64_t flags, flags3;
-    *method = (struct method){.address = address};
     if (address % METHOD_ALIGNMENT || !clr_read(clr, address, MethodDesc_m_wFlags, &flags) ||
-        !clr_read(clr, address, MethodDesc_m_wFlags3AndTokenRemainder, &flags3))
+        !clr_read(clr, address, MethodDesc_m_wFlags3AndTokenRemainder, &flags3)) {
+        *method = (struct method){.address = address};
         return false;
+    }
     if (clr_has(clr, constant_native_code_slot_flag))
         flags = (flags & ~(uint64_t)HAS_NATIVE_CODE_SLOT) |
                 (flags3 & clr_value(clr, constant_native_code_slot_flag) ? HAS_NATIVE_CODE_SLOT : 0);
-    method->flags = (uint32_t)flags;
-    method->flags3 = (uint32_t)flags3;
-    method->kind = (enum method_kind)(flags & KIND_MASK);
-    method->chunk = address - clr_value(clr, sizeof_MethodDescChunk) -
-                    METHOD_ALIGNMENT * clr_get(clr, address, MethodDesc_m_chunkIndex);
+    uint64_t chunk = address - clr_value(clr, sizeof_MethodDescChunk) -
+                     METHOD_ALIGNMENT * clr_get(clr, address, MethodDesc_m_chunkIndex);
     uint64_t bits = clr_value(clr, constant_token_remainder_bits) % 32;
-    uint64_t range = clr_get(clr, method->chunk, MethodDescChunk_m_flagsAndTokenRange);
-    method->row = (uint32_t)((range << bits | (flags3 & ((UINT64_C(1) << bits) - 1))) & ROW_MASK);
-    if (fixed_size(clr, method->kind))
-        method->size = native_code_slot_offset(clr, method) + (flags & HAS_NATIVE_CODE_SLOT ? 8U : 0) +
-                       (flags & HAS_ASYNC_DATA ? clr_value(clr, sizeof_AsyncMethodData) : 0);
+    uint64_t range = clr_get(clr, chunk, MethodDescChunk_m_flagsAndTokenRange);
+    *method = (struct method){
+        .address = address,
+        .chunk = chunk,
+        .kind = (enum method_kind)(flags & KIND_MASK),
+        .row = (uint32_t)((range << bits | (flags3 & ((UINT64_C(1) << bits) - 1))) & ROW_MASK),
+        .flags = (uint32_t)flags,
+        .flags3 = (uint32_t)flags3,
+        .size = whole_size(clr, flags),
+    };
     return true;
 }
 
@@ -172,7 +189,7 @@ uint64_t method_entry_point(struct clr *clr, const struct method *method)
 uint64_t method_native_code(struct clr *clr, const struct method *method)
 {
     if (method->flags & HAS_NATIVE_CODE_SLOT)
-        return clr_pointer(clr, method->address + native_code_slot_offset(clr, method)) & ~UINT64_C(1);
+        return clr_pointer(clr, method->address + native_code_slot_offset(clr, method->flags)) & ~UINT64_C(1);
     bool slot_holds_code =
         method->flags3 & clr_value(clr, constant_stable_entry_point_flag) && !method_has_precode(clr, method);
     return slot_holds_code ? method_entry_point(clr, method) : 0;

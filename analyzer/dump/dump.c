@@ -1,5 +1,7 @@
 #include "dump/dump.h"
 
+#include <unistd.h>
+
 #include "base/budgets.h"
 #include "base/file.h"
 #include "dump/elf_format.h"
@@ -84,12 +86,20 @@ static bool read_container(struct dump *dump, struct error *error)
     return refuse_foreign_file(dump->file, error);
 }
 
-struct dump *dump_open(const char *path, struct error *error)
+struct dump *dump_create(const char *path)
 {
     struct dump *dump = allocate(1, sizeof *dump);
     dump->path = arena_string(&dump->arena, path);
     dump->code_address_mask = UINT64_MAX;
-    if (!map_unpacked(path, &dump->file, error) || !read_container(dump, error)) {
+    dump->descriptor = -1;
+    return dump;
+}
+
+struct dump *dump_open(const char *path, struct error *error)
+{
+    struct dump *dump = dump_create(path);
+    dump->descriptor = map_unpacked(path, &dump->file, error);
+    if (dump->descriptor < 0 || !read_container(dump, error)) {
         dump_close(dump);
         return NULL;
     }
@@ -107,6 +117,8 @@ void dump_close(struct dump *dump)
     vector_free(&dump->asserts);
     vector_free(&dump->images);
     file_unmap(&dump->file);
+    if (dump->descriptor >= 0)
+        close(dump->descriptor);
     arena_free(&dump->arena);
     free(dump);
 }

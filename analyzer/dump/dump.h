@@ -105,11 +105,14 @@ struct dump {
     VECTOR(struct dump_image) images;
     struct dump_loader loader;
     struct bytes file; /* unpacked */
+    int descriptor;    /* of that file, or -1 */
     struct arena arena;
 };
 
 /* `path` may be compressed, or "-" for standard input. The error names the cause but not the path. */
 struct dump *dump_open(const char *path, struct error *error);
+/* An empty one, to be filled by hand. */
+struct dump *dump_create(const char *path);
 void dump_close(struct dump *dump);
 
 const char *dump_format_name(enum dump_format format);
@@ -138,6 +141,8 @@ enum memory_status dump_status(const struct dump *dump, uint64_t address);
 struct bytes dump_view(const struct dump *dump, uint64_t address);
 /* Reads across segments. False unless every byte is present. */
 bool dump_read(const struct dump *dump, uint64_t address, void *buffer, size_t size);
+/* Up to `size` bytes of a dump_view(), and their count. Mapping a page that is needed once costs five times as much. */
+size_t dump_copy(const struct dump *dump, uint64_t address, void *buffer, size_t size);
 /* 0 when it is absent. */
 uint64_t dump_u64(const struct dump *dump, uint64_t address);
 /* The index of the first segment that ends above `address`, or the count of segments. */

@@ -1,4 +1,6 @@
 /* The dump's address space. */
+#include <unistd.h>
+
 #include "dump/reader.h"
 
 struct bytes dump_file_range(struct dump *dump, uint64_t offset, uint64_t size)
@@ -126,6 +128,15 @@ bool dump_read(const struct dump *dump, uint64_t address, void *buffer, size_t s
         done += piece;
     }
     return true;
+}
+
+size_t dump_copy(const struct dump *dump, uint64_t address, void *buffer, size_t size)
+{
+    struct bytes view = dump_view(dump, address);
+    if (!view.data || dump->descriptor < 0)
+        return 0;
+    ssize_t copied = pread(dump->descriptor, buffer, size < view.size ? size : view.size, view.data - dump->file.data);
+    return copied > 0 ? (size_t)copied : 0;
 }
 
 uint64_t dump_u64(const struct dump *dump, uint64_t address)

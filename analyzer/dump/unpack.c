@@ -5,7 +5,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -164,22 +163,16 @@ static bool unpack_stream(struct unpacking *job)
 
 static bool map_target(struct unpacking *job, struct bytes *contents)
 {
-    if (!job->size)
-        return true;
-    if (ftruncate(job->target, (off_t)job->size) != 0)
-        return write_failed(job);
-    void *data = mmap(NULL, job->size, PROT_READ, MAP_PRIVATE, job->target, 0);
-    if (data == MAP_FAILED)
-        return fail(job->error, "%s", strerror(errno));
-    *contents = (struct bytes){data, job->size};
-    return true;
+    return ftruncate(job->target, (off_t)job->size) == 0
+               ? file_map_descriptor(job->target, job->size, contents, job->error)
+               : write_failed(job);
 }
 
-static bool unpack(int source, struct bytes *contents, struct error *error)
+static int unpack(int source, struct bytes *contents, struct error *error)
 {
     int target = create_temporary_file(error);
     if (target < 0)
-        return false;
+        return -1;
     struct stat status;
     struct unpacking *job = allocate(1, sizeof *job);
     job->source = source;
@@ -191,33 +184,39 @@ static bool unpack(int source, struct bytes *contents, struct error *error)
     bool done = unpack_stream(job) && map_target(job, contents);
     if (job->progress_shown)
         fputs("\r\033[K", stderr);
-    close(target);
     free(job);
-    return done;
+    if (!done)
+        close(target);
+    return done ? target : -1;
 }
 
-bool map_unpacked(const char *path, struct bytes *contents, struct error *error)
+static int open_stream(const char *path, struct error *error)
 {
-    *contents = (struct bytes){0};
-    if (strcmp(path, "-") == 0) {
-        if (isatty(STDIN_FILENO))
-            return fail(error, "standard input is a terminal; pipe a dump into it");
-        return unpack(STDIN_FILENO, contents, error);
-    }
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode)) {
-        if (!file_map(path, contents, error))
-            return false;
-        if (!codec_for(*contents))
-            return true;
-        file_unmap(contents);
-    }
     /* Opened without waiting, so that a named pipe with no writer is empty rather than a hang. */
     int source = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (source < 0)
-        return fail(error, "%s", strerror(errno));
-    fcntl(source, F_SETFL, 0);
-    bool done = unpack(source, contents, error);
+        fail(error, "%s", strerror(errno));
+    else
+        fcntl(source, F_SETFL, 0);
+    return source;
+}
+
+int map_unpacked(const char *path, struct bytes *contents, struct error *error)
+{
+    *contents = (struct bytes){0};
+    if (strcmp(path, "-") == 0) {
+        if (!isatty(STDIN_FILENO))
+            return unpack(STDIN_FILENO, contents, error);
+        fail(error, "standard input is a terminal; pipe a dump into it");
+        return -1;
+    }
+    struct stat status;
+    bool is_pipe = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
+    int source = is_pipe ? open_stream(path, error) : file_open_mapped(path, contents, error);
+    if (source < 0 || (!is_pipe && !codec_for(*contents)))
+        return source;
+    file_unmap(contents);
+    int target = unpack(source, contents, error);
     close(source);
-    return done;
+    return target;
 }

@@ -6,6 +6,6 @@
 
 /*
  * Maps the file, after unpacking it to a sparse, nameless temporary file if need be. A stream that is cut or damaged
- * gives what came before the fault. Release the result with file_unmap.
+ * gives what came before the fault. The result is the mapped file's descriptor, or -1.
  */
-bool map_unpacked(const char *path, struct bytes *contents, struct error *error);
+int map_unpacked(const char *path, struct bytes *contents, struct error *error);

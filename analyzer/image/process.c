@@ -45,23 +45,17 @@ static inline bool holds(const struct dump_segment *segment, uint64_t address)
     return address - segment->start < segment->bytes.size;
 }
 
-static const struct dump_segment *find_saved_segment(struct process *process, uint64_t address)
-{
-    const struct dump_segment **hint = &process->state->segment_hints[address / PAGE_BYTES % SEGMENT_HINT_COUNT];
-    if (!*hint || !holds(*hint, address)) {
-        const struct dump_segment *segment = dump_segment_at(process->dump, address);
-        if (!segment || !holds(segment, address))
-            return NULL;
-        *hint = segment;
-    }
-    return process->state->last_segment = *hint;
-}
-
-static inline struct bytes saved_view(struct process *process, uint64_t address)
+static const struct dump_segment *saved_segment(struct process *process, uint64_t address)
 {
     const struct dump_segment *segment = process->state->last_segment;
     if (!holds(segment, address))
-        segment = find_saved_segment(process, address);
+        segment = dump_segment_at(process->dump, address);
+    return segment && holds(segment, address) ? process->state->last_segment = segment : NULL;
+}
+
+static struct bytes saved_view(struct process *process, uint64_t address)
+{
+    const struct dump_segment *segment = saved_segment(process, address);
     if (!segment)
         return (struct bytes){0};
     uint64_t offset = address - segment->start;
@@ -120,8 +114,7 @@ struct bytes process_view(struct process *process, uint64_t address)
     return view.data ? view : file_view(process, address);
 }
 
-__attribute__((noinline)) static enum memory_status read_pieces(struct process *process, uint64_t address, void *buffer,
-                                                                size_t size)
+enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size)
 {
     enum memory_status status = MEMORY_PRESENT;
     for (uint8_t *next = buffer; size;) {
@@ -144,46 +137,33 @@ __attribute__((noinline)) static enum memory_status read_pieces(struct process *
     return status;
 }
 
-enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size)
+bool process_fetch(struct process *process, uint64_t address, size_t size, uint64_t *value)
 {
-    struct bytes view = saved_view(process, address);
-    if (!view.data || view.size < size)
-        return read_pieces(process, address, buffer, size);
-    /* Most reads are of one field, and a constant size makes the copy a single move. */
-    if (size == sizeof(uint64_t))
-        memcpy(buffer, view.data, sizeof(uint64_t));
-    else if (size == sizeof(uint32_t))
-        memcpy(buffer, view.data, sizeof(uint32_t));
-    else if (size == sizeof(uint8_t))
-        memcpy(buffer, view.data, sizeof(uint8_t));
-    else if (size == sizeof(uint16_t))
-        memcpy(buffer, view.data, sizeof(uint16_t));
-    else
-        memcpy(buffer, view.data, size);
-    return MEMORY_PRESENT;
-}
-
-static inline bool read_integer(struct process *process, uint64_t address, void *value, size_t size)
-{
-    struct bytes view = saved_view(process, address);
-    if (view.size >= size) {
-        memcpy(value, view.data, size);
+    const struct dump_segment *segment = saved_segment(process, address);
+    if (segment && segment->bytes.size >= sizeof *value)
+        *process_window(process, address) =
+            (struct memory_window){segment->start, segment->bytes.size - sizeof *value + 1, segment->bytes.data};
+    if (process_peek(process, address, size, value))
         return true;
-    }
+    *value = 0;
     if (memory_readable(process_read(process, address, value, size)))
         return true;
-    memset(value, 0, size);
+    *value = 0;
     return false;
 }
 
-bool process_read_u32(struct process *process, uint64_t address, uint32_t *value)
+void process_read_ahead(struct process *process, uint64_t start, uint64_t end)
 {
-    return read_integer(process, address, value, sizeof *value);
-}
-
-bool process_read_u64(struct process *process, uint64_t address, uint64_t *value)
-{
-    return read_integer(process, address, value, sizeof *value);
+    struct process_state *state = process->state;
+    for (uint64_t offset = 0; offset <= READ_AHEAD_SIZE; offset += PAGE_BYTES)
+        if (process_window(process, state->ahead_start + offset)->data == state->ahead)
+            *process_window(process, state->ahead_start + offset) = (struct memory_window){0};
+    size_t size =
+        dump_copy(process->dump, start, state->ahead, end - start < READ_AHEAD_SIZE ? end - start : READ_AHEAD_SIZE);
+    state->ahead_start = start;
+    for (uint64_t offset = 0; size >= sizeof(uint64_t) && offset < start % PAGE_BYTES + size; offset += PAGE_BYTES)
+        *process_window(process, start + offset) =
+            (struct memory_window){start, size - sizeof(uint64_t) + 1, state->ahead};
 }
 
 void process_back_range(struct process *process, uint64_t start, struct bytes contents)

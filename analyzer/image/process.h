@@ -62,6 +62,17 @@ struct image {
     struct image_state *state;
 };
 
+/* Saved memory that was read lately. The word at any offset below `reach` lies wholly in `data`. */
+struct memory_window {
+    uint64_t start, reach;
+    const uint8_t *data;
+};
+
+enum {
+    WINDOW_COUNT = 512,
+    WINDOW_SHIFT = 12,
+};
+
 struct process {
     const struct dump *dump;
     const struct arch *arch;
@@ -69,6 +80,7 @@ struct process {
     VECTOR(struct image *) images;       /* sorted by start */
     VECTOR(struct process_file *) files; /* grows as files are looked for */
     struct process_state *state;
+    struct memory_window windows[WINDOW_COUNT]; /* by page */
 };
 
 /* The dump and the options' strings must outlive the process. */
@@ -84,9 +96,44 @@ static inline bool memory_readable(enum memory_status status)
 enum memory_status process_read(struct process *process, uint64_t address, void *buffer, size_t size);
 /* Some readable bytes from `address` on, without copying; they live as long as the process. */
 struct bytes process_view(struct process *process, uint64_t address);
+static inline struct memory_window *process_window(struct process *process, uint64_t address)
+{
+    return &process->windows[(address >> WINDOW_SHIFT) % WINDOW_COUNT];
+}
+
+/* A report reads half a million fields, nearly all near one that it has read before. False for the others. */
+static inline bool process_peek(struct process *process, uint64_t address, size_t size, uint64_t *value)
+{
+    const struct memory_window *window = process_window(process, address);
+    uint64_t word;
+    if (address - window->start >= window->reach)
+        return false;
+    memcpy(&word, window->data + (address - window->start), sizeof word);
+    *value = word & UINT64_MAX >> (64 - 8 * size);
+    return true;
+}
+
+/* Reads up to eight bytes that process_peek() did not have, and opens a window on them. */
+bool process_fetch(struct process *process, uint64_t address, size_t size, uint64_t *value);
+
 /* On failure these give false and a value of 0. */
-bool process_read_u32(struct process *process, uint64_t address, uint32_t *value);
-bool process_read_u64(struct process *process, uint64_t address, uint64_t *value);
+static inline bool process_read_u64(struct process *process, uint64_t address, uint64_t *value)
+{
+    return process_peek(process, address, sizeof *value, value) ||
+           process_fetch(process, address, sizeof *value, value);
+}
+
+static inline bool process_read_u32(struct process *process, uint64_t address, uint32_t *value)
+{
+    uint64_t word;
+    bool read =
+        process_peek(process, address, sizeof *value, &word) || process_fetch(process, address, sizeof *value, &word);
+    *value = (uint32_t)word;
+    return read;
+}
+
+/* Makes reads of the start of that range cheaper, until the next call. For memory that is read once, as a stack is. */
+void process_read_ahead(struct process *process, uint64_t start, uint64_t end);
 
 struct image *process_image_at(struct process *process, uint64_t address);
 /* By the last part of its path. */

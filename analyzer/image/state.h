@@ -5,9 +5,9 @@
 #include "image/process.h"
 
 enum {
-    SEGMENT_HINT_COUNT = 256,
     IDENTITY_SIZE = 64,
     PAGE_BYTES = 4096,
+    READ_AHEAD_SIZE = 4 * PAGE_BYTES,
 };
 
 /* A loadable segment, at its run-time address. */
@@ -40,7 +40,6 @@ struct backed_range {
 
 struct process_state {
     const struct dump_segment *last_segment;
-    const struct dump_segment *segment_hints[SEGMENT_HINT_COUNT]; /* by page number */
     struct arena arena;
     struct file_options options;
     VECTOR(struct backed_range) backed_ranges;
@@ -48,6 +47,8 @@ struct process_state {
     struct search_index *search_index;
     struct image *main_image;
     uint64_t copied_bytes;
+    uint64_t ahead_start;
+    uint8_t ahead[READ_AHEAD_SIZE];
 };
 
 void find_images(struct process *process);

@@ -15,6 +15,10 @@ enum {
 };
 
 struct descriptor {
+    struct layout described;
+};
+
+struct document {
     struct process *process;
     struct image *image;
     json_t *json;
@@ -38,6 +42,66 @@ static uint64_t read_relocated(struct process *process, struct image *image, uin
     return saved.data ? bytes_u64(saved, 0) : image_file_pointer(process, image, address);
 }
 
+/* A value may stand alone, or as [value, type]. */
+static json_t *without_type(json_t *value)
+{
+    return json_array_size(value) == 2 ? json_array_get(value, 0) : value;
+}
+
+static bool read_number(const json_t *json, uint64_t *value)
+{
+    if (json_is_integer(json))
+        *value = (uint64_t)json_integer_value(json);
+    else if (json_is_string(json))
+        *value = strtoull(json_string_value(json), NULL, 0);
+    return json_is_integer(json) || json_is_string(json);
+}
+
+static bool look_up_member(const struct document *document, const char *name, uint64_t *value)
+{
+    const char *dot = strchr(name, '.');
+    json_t *type = json_object_getn(json_object_get(document->json, "types"), name, (size_t)(dot - name));
+    return read_number(without_type(json_object_get(type, dot + 1)), value);
+}
+
+static bool look_up_global(const struct document *document, const char *name, uint64_t *value)
+{
+    json_t *global = without_type(json_object_get(json_object_get(document->json, "globals"), name));
+    if (!json_is_array(global))
+        return read_number(global, value);
+    uint64_t index;
+    if (!read_number(json_array_get(global, 0), &index) || index >= document->pointer_count)
+        return false;
+    *value = read_relocated(document->process, document->image, document->pointers + index * 8);
+    return *value;
+}
+
+static bool is_offset(enum layout_key key)
+{
+    return layout_keys[key].kind == KEY_MEMBER || layout_keys[key].kind == KEY_SIZE;
+}
+
+static bool look_up(const struct document *document, enum layout_key key, uint64_t *value)
+{
+    const char *name = layout_keys[key].contract;
+    if (!name)
+        return false;
+    return is_offset(key) ? look_up_member(document, name, value) : look_up_global(document, name, value);
+}
+
+/* Takes the document's JSON. */
+static struct descriptor *resolve(const struct document *document)
+{
+    struct descriptor *descriptor = allocate(1, sizeof *descriptor);
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        uint64_t value;
+        if (look_up(document, key, &value))
+            layout_set(&descriptor->described, key, value);
+    }
+    json_decref(document->json);
+    return descriptor;
+}
+
 struct descriptor *descriptor_read(struct process *process, struct image *image)
 {
     uint64_t address = image_symbol_address(process, image, "DotNetRuntimeContractDescriptor");
@@ -56,10 +120,8 @@ struct descriptor *descriptor_read(struct process *process, struct image *image)
     free(text);
     if (!json)
         return NULL;
-    struct descriptor *descriptor = allocate(1, sizeof *descriptor);
-    *descriptor = (struct descriptor){process, image, json, read_relocated(process, image, address + POINTERS_OFFSET),
-                                      bytes_u32(header, POINTER_COUNT_OFFSET)};
-    return descriptor;
+    return resolve(&(struct document){process, image, json, read_relocated(process, image, address + POINTERS_OFFSET),
+                                      bytes_u32(header, POINTER_COUNT_OFFSET)});
 }
 
 struct descriptor *descriptor_parse(struct bytes text)
@@ -70,69 +132,17 @@ struct descriptor *descriptor_parse(struct bytes text)
         json_decref(json);
         return NULL;
     }
-    struct descriptor *descriptor = allocate(1, sizeof *descriptor);
-    descriptor->json = json;
-    return descriptor;
+    return resolve(&(struct document){.json = json});
 }
 
 void descriptor_free(struct descriptor *descriptor)
 {
-    if (descriptor)
-        json_decref(descriptor->json);
     free(descriptor);
-}
-
-/* A value may stand alone, or as [value, type]. */
-static json_t *without_type(json_t *value)
-{
-    return json_array_size(value) == 2 ? json_array_get(value, 0) : value;
-}
-
-static bool read_number(const json_t *json, uint64_t *value)
-{
-    if (json_is_integer(json))
-        *value = (uint64_t)json_integer_value(json);
-    else if (json_is_string(json))
-        *value = strtoull(json_string_value(json), NULL, 0);
-    return json_is_integer(json) || json_is_string(json);
-}
-
-static bool look_up_member(const struct descriptor *descriptor, const char *name, uint64_t *value)
-{
-    const char *dot = strchr(name, '.');
-    json_t *type = json_object_getn(json_object_get(descriptor->json, "types"), name, (size_t)(dot - name));
-    return read_number(without_type(json_object_get(type, dot + 1)), value);
-}
-
-static bool look_up_global(const struct descriptor *descriptor, const char *name, uint64_t *value)
-{
-    json_t *global = without_type(json_object_get(json_object_get(descriptor->json, "globals"), name));
-    if (!json_is_array(global))
-        return read_number(global, value);
-    uint64_t index;
-    if (!read_number(json_array_get(global, 0), &index) || index >= descriptor->pointer_count)
-        return false;
-    *value = read_relocated(descriptor->process, descriptor->image, descriptor->pointers + index * 8);
-    return *value;
-}
-
-static bool is_offset(enum layout_key key)
-{
-    return layout_keys[key].kind == KEY_MEMBER || layout_keys[key].kind == KEY_SIZE;
-}
-
-static bool look_up(const struct descriptor *descriptor, enum layout_key key, uint64_t *value)
-{
-    const char *name = layout_keys[key].contract;
-    if (!name)
-        return false;
-    return is_offset(key) ? look_up_member(descriptor, name, value) : look_up_global(descriptor, name, value);
 }
 
 static bool contradicts(const struct descriptor *descriptor, const struct layout *layout, enum layout_key key)
 {
-    uint64_t value;
-    return layout->has[key] && look_up(descriptor, key, &value) && value != layout->value[key];
+    return layout->has[key] && descriptor->described.has[key] && descriptor->described.value[key] != layout->value[key];
 }
 
 unsigned descriptor_disagreements(const struct descriptor *descriptor, const struct layout *layout)
@@ -160,10 +170,8 @@ void descriptor_apply(const struct descriptor *descriptor, struct layout *layout
             for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
                 if (moves_with(key, moved))
                     layout_drop(layout, key);
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
-        uint64_t value;
-        if (look_up(descriptor, key, &value))
-            layout_set(layout, key, value);
-    }
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
+        if (descriptor->described.has[key])
+            layout_set(layout, key, descriptor->described.value[key]);
     layout->source = LAYOUT_DESCRIPTOR;
 }

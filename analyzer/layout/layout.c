@@ -12,16 +12,12 @@ const struct layout_key_info layout_keys[LAYOUT_KEY_COUNT] = {
     // clang-format on
 };
 
-bool layout_read(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
-                 uint64_t *value)
+bool layout_fetch(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
+                  uint64_t *value)
 {
     *value = 0;
-    if (!base || !layout->has[member])
-        return false;
-    if (memory_readable(process_read(process, base + layout->value[member], value, layout_keys[member].size)))
-        return true;
-    *value = 0;
-    return false;
+    return base && layout->has[member] &&
+           process_fetch(process, base + layout->value[member], layout_keys[member].size, value);
 }
 
 const char *layout_source_name(enum layout_source source)

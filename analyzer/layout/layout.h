@@ -87,8 +87,20 @@ static inline uint64_t layout_link_target(const struct layout *layout)
     return layout->value[constant_links_point_to_threads] ? 0 : layout->value[Thread_m_Link];
 }
 
+/* For layout_read(). */
+bool layout_fetch(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
+                  uint64_t *value);
+
 /* Reads a member of the structure at `base`. False, with a value of 0, when the layout or the dump lacks it. */
-bool layout_read(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
-                 uint64_t *value);
+static inline bool layout_read(const struct layout *layout, struct process *process, uint64_t base,
+                               enum layout_key member, uint64_t *value)
+{
+    /* Unlike layout_keys, this lets the compiler know the size. */
+#define MEMBER(type, member, size, contract) size,
+    static const uint8_t SIZES[] = {LAYOUT_MEMBERS(MEMBER)};
+#undef MEMBER
+    return (base && layout->has[member] && process_peek(process, base + layout->value[member], SIZES[member], value)) ||
+           layout_fetch(layout, process, base, member, value);
+}
 
 const char *layout_source_name(enum layout_source source);

@@ -34,25 +34,30 @@ json_t *frame_json(struct target *target, const struct frame *frame)
     return json;
 }
 
+struct cached_frame {
+    const struct frame *frame;
+    json_t *json; /* kept alive by the report */
+};
+
 /* Frames in the same place are one JSON value, which makes a thousand equal stacks cheap. */
 struct frame_cache {
     struct target *target;
-    struct map by_key;
-    VECTOR(json_t *) values;
+    struct map by_key; /* to places in `values`, counted from 1 */
+    VECTOR(struct cached_frame) values;
 };
 
 static json_t *cached_frame(struct frame_cache *cache, const struct frame *frame)
 {
-    if (frame->repeat != 1 || frame->record || frame->ip >> 56)
-        return frame_json(cache->target, frame);
-    uint64_t key = frame->ip << 8 | (uint64_t)frame->trust << 2 | (uint64_t)frame->interrupted << 1 | 1;
-    json_t *json = map_get(&cache->by_key, key);
-    if (!json) {
-        json = frame_json(cache->target, frame);
-        map_put(&cache->by_key, key, json);
-        vector_push(&cache->values, json);
-    }
-    return json_incref(json);
+    uint64_t key = frame->ip << 8 | (uint64_t)frame->kind << 4 | (uint64_t)frame->trust << 1 | 1;
+    size_t place = map_get_address(&cache->by_key, key);
+    const struct frame *known = place && cache->values.items ? cache->values.items[place - 1].frame : NULL;
+    if (known && known->ip == frame->ip && known->method == frame->method && known->record == frame->record &&
+        known->repeat == frame->repeat && known->interrupted == frame->interrupted)
+        return json_incref(cache->values.items[place - 1].json);
+    json_t *json = frame_json(cache->target, frame);
+    vector_push(&cache->values, (struct cached_frame){frame, json});
+    map_put_address(&cache->by_key, key, cache->values.count);
+    return json;
 }
 
 const struct exception *thread_exception(struct target *target, const struct thread *thread)
@@ -116,8 +121,6 @@ static void put_threads(json_t *report, struct target *target)
         json_array_append_new(thread->os ? threads : inactive, thread_json(&cache, thread));
     put(report, "threads", threads);
     put(report, "inactive_threads", inactive);
-    vector_each (value, &cache.values)
-        json_decref(*value);
     vector_free(&cache.values);
     map_free(&cache.by_key);
 }

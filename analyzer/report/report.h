@@ -13,6 +13,8 @@ struct report_options {
 void report_text(struct analysis *analysis, const struct report_options *options, struct text *output);
 /* The caller releases it with json_decref(). */
 json_t *report_json(struct analysis *analysis);
+/* Indented, and as ASCII, so that no control character from a dump reaches a terminal. */
+void json_append_indented(const json_t *value, struct text *output);
 json_t *finding_json(const struct finding *finding);
 json_t *frame_json(struct target *target, const struct frame *frame);
 
@@ -25,7 +27,7 @@ void report_summary(struct target *target, struct text *output);
 /* What the thread is throwing or handling, else what it threw last; or NULL. */
 const struct exception *thread_exception(struct target *target, const struct thread *thread);
 
-/* Threads with equal stacks. */
+/* Threads whose stacks read the same. */
 struct thread_group {
     VECTOR(struct thread *) threads;
 };

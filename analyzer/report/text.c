@@ -165,10 +165,7 @@ void report_text(struct analysis *analysis, const struct report_options *options
     end_line(&printer);
     print_findings(&printer, analysis);
     if (options->all_threads) {
-        for (size_t i = 0; i < target->os_thread_count; i++) {
-            end_line(&printer);
-            print_threads(&printer, &(struct thread *){&target->threads.items[i]}, 1, STACK_WHOLE);
-        }
+        print_every_thread(&printer);
     } else {
         struct map shown = {0};
         print_named_threads(&printer, analysis, &shown);

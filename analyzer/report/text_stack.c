@@ -192,3 +192,30 @@ void print_threads(struct printer *printer, struct thread *const *threads, size_
     if (count == 1)
         print_exception(printer, thread_exception(printer->target, threads[0]), detail);
 }
+
+void print_every_thread(struct printer *printer)
+{
+    struct target *target = printer->target;
+    thread_groups groups = group_threads(target, NULL);
+    struct text *texts = allocate(groups.count, sizeof *texts);
+    struct map text_of_thread = {0};
+    vector_each (group, &groups) {
+        struct printer part = {target, &texts[group - groups.items], printer->colour};
+        print_stack(&part, group->threads.items[0]->stack, STACK_WHOLE);
+        vector_each (thread, &group->threads)
+            map_put(&text_of_thread, (uintptr_t)*thread, part.output);
+    }
+    for (size_t i = 0; i < target->os_thread_count; i++) {
+        const struct thread *thread = &target->threads.items[i];
+        end_line(printer);
+        print_heading(printer, thread);
+        end_line(printer);
+        text_append(printer->output, text_string(map_get(&text_of_thread, (uintptr_t)thread)));
+        print_exception(printer, thread_exception(target, thread), STACK_WHOLE);
+    }
+    for (size_t i = 0; i < groups.count; i++)
+        text_free(&texts[i]);
+    free(texts);
+    map_free(&text_of_thread);
+    thread_groups_free(&groups);
+}

@@ -30,3 +30,5 @@ enum stack_detail {
 
 /* The heading, the stack that all of them share, and a single thread's exception. */
 void print_threads(struct printer *printer, struct thread *const *threads, size_t count, enum stack_detail detail);
+/* Each OS thread, with all its frames. */
+void print_every_thread(struct printer *printer);

@@ -35,57 +35,83 @@ struct frame exception_trace_frame(struct target *target, const struct exception
     };
 }
 
-struct native_place {
+/* Many threads stand in the same few places. */
+struct known_place {
     struct place place;
+    uint64_t base; /* of its module, or 0 */
     bool has_line;
+    /* Of the frame that it was made for. */
+    uint8_t kind;
+    uint64_t method;
+    const char *record;
 };
 
-static struct place native_place(struct target *target, const struct frame *frame, bool with_line)
+static void name_native_place(struct target *target, uint64_t address, struct known_place *known)
+{
+    struct image *image = process_image_at(target->process, address);
+    struct symbol symbol;
+    if (!image)
+        return;
+    known->base = image->start;
+    known->place.module = image->name;
+    known->place.name = image_symbol_at(target->process, image, address, &symbol) ? symbol.name : NULL;
+}
+
+static void name_runtime_place(struct target *target, const struct frame *frame, struct known_place *known)
+{
+    const struct module *owner = frame->code ? frame->code->image_owner : NULL;
+    const struct module *module = clr_method_module(target->clr, frame->method);
+    const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
+    if (frame->kind == FRAME_RUNTIME)
+        name = arena_format(&target->arena, "[%s]%s%s", frame->record ? frame->record : "stub", name ? " " : "",
+                            name ? name : "");
+    module = module ? module : owner;
+    known->base = owner ? owner->base : 0;
+    known->place.module = module ? module->file_name : NULL;
+    known->place.name = name;
+}
+
+static void find_line(struct target *target, const struct frame *frame, struct place *place)
 {
     uint64_t address = frame_instruction(frame);
-    struct image *image = process_image_at(target->process, address);
-    if (!image)
-        return (struct place){0};
-    struct native_place *known = map_get(&target->native_place, address);
+    struct image *image = frame->kind == FRAME_NATIVE ? process_image_at(target->process, address) : NULL;
+    struct source_line source;
+    if (image ? image_source_line(target->process, image, address, &source.file, &source.line)
+              : frame->kind == FRAME_MANAGED && frame->code &&
+                    clr_source_line(target->clr, frame->code, address, &source)) {
+        place->file = source.file;
+        place->line = source.line;
+    }
+}
+
+static struct known_place *know_place(struct target *target, const struct frame *frame)
+{
+    /* A runtime Frame has the ip of its caller. */
+    struct map *places = frame->record ? &target->record_places : &target->places;
+    struct known_place *known = map_get(places, frame_instruction(frame));
+    if (known && known->method == frame->method && known->kind == frame->kind && known->record == frame->record)
+        return known;
     if (!known) {
-        struct symbol symbol;
-        known = arena_new(&target->arena, struct native_place);
-        known->place.module = image->name;
-        known->place.name = image_symbol_at(target->process, image, address, &symbol) ? symbol.name : NULL;
-        map_put(&target->native_place, address, known);
+        known = arena_new(&target->arena, struct known_place);
+        map_put(places, frame_instruction(frame), known);
     }
-    if (with_line && !known->has_line) {
-        known->has_line = true;
-        if (!image_source_line(target->process, image, address, &known->place.file, &known->place.line))
-            known->place.file = NULL;
-    }
-    struct place place = known->place;
-    place.module_offset = frame->ip - image->start;
-    return place;
+    *known = (struct known_place){.method = frame->method, .record = frame->record, .kind = frame->kind};
+    if (frame->kind == FRAME_NATIVE)
+        name_native_place(target, frame_instruction(frame), known);
+    else
+        name_runtime_place(target, frame, known);
+    return known;
 }
 
 struct place frame_place(struct target *target, const struct frame *frame, bool with_line)
 {
-    if (frame->kind == FRAME_NATIVE)
-        return native_place(target, frame, with_line);
-    const struct module *module = clr_method_module(target->clr, frame->method);
-    if (!module && frame->code)
-        module = frame->code->image_owner;
-    struct place place = {
-        .name = frame->method ? clr_method_name(target->clr, frame->method) : NULL,
-        .module = module ? module->file_name : NULL,
-    };
-    if (frame->code && frame->code->image_owner)
-        place.module_offset = frame->ip - frame->code->image_owner->base;
-    struct source_line source;
-    if (with_line && frame->kind == FRAME_MANAGED && frame->code &&
-        clr_source_line(target->clr, frame->code, frame_instruction(frame), &source)) {
-        place.file = source.file;
-        place.line = source.line;
+    struct known_place *known = know_place(target, frame);
+    if (with_line && !known->has_line) {
+        known->has_line = true;
+        find_line(target, frame, &known->place);
     }
-    if (frame->kind == FRAME_RUNTIME)
-        place.name = arena_format(&target->arena, "[%s]%s%s", frame->record ? frame->record : "stub",
-                                  place.name ? " " : "", place.name ? place.name : "");
+    struct place place = known->place;
+    place.module_offset = known->base ? frame->ip - known->base : 0;
     return place;
 }
 

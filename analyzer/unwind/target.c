@@ -55,7 +55,8 @@ void target_close(struct target *target)
     map_free(&target->thread_by_address);
     map_free(&target->thread_by_id);
     map_free(&target->thread_by_managed_id);
-    map_free(&target->native_place);
+    map_free(&target->places);
+    map_free(&target->record_places);
     vector_free(&target->threads);
     arena_free(&target->arena);
     native_unwinder_destroy(target->unwinder);

@@ -29,7 +29,7 @@ struct target {
 
     struct arena arena;
     struct native_unwinder *unwinder;
-    struct map thread_by_address, thread_by_id, thread_by_managed_id, native_place;
+    struct map thread_by_address, thread_by_id, thread_by_managed_id, places, record_places;
     struct crash *crash;
     struct dump_signal *inferred_signal;
     uint64_t frames_walked;

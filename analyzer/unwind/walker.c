@@ -308,6 +308,9 @@ struct stack stack_walk(struct target *target, const struct thread *thread, unsi
     };
     if (!thread->os)
         return walker.stack;
+    uint64_t sp = sp_of(&walker, &thread->os->registers);
+    process_read_ahead(target->process, sp,
+                       thread_stack_holds(thread->managed, sp) ? thread->managed->stack_base : UINT64_MAX);
     if (thread->managed && may_walk_deeply(target))
         walker.chain = clr_frame_chain(target->clr, thread->managed);
     target->frames_walked += walker.chain.count;

@@ -4,7 +4,7 @@ target_link_libraries(fuzz_targets PUBLIC rtdump_sos)
 
 add_library(read_trace OBJECT read_trace.c)
 target_link_libraries(read_trace PUBLIC librtdump)
-foreach(function layout_read clr_pointer process_read process_read_u32 process_read_u64 process_view dump_view)
+foreach(function layout_fetch process_fetch process_read process_read_ahead process_view dump_view)
     target_link_options(read_trace INTERFACE LINKER:--wrap=${function})
 endforeach()
 

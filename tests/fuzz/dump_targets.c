@@ -43,13 +43,15 @@ static void report_on(struct target *target)
 {
     struct analysis *analysis = analysis_run(target, &(struct analysis_options){.no_files = true}, NULL);
     json_t *report = report_json(analysis);
-    char *written = json_dumps(report, JSON_ENSURE_ASCII);
-    struct text text = {0};
+    char *written = json_dumps(report, JSON_INDENT(2) | JSON_ENSURE_ASCII);
+    struct text text = {0}, json = {0};
+    json_append_indented(report, &json);
     report_text(analysis, &(struct report_options){0}, &text);
     /* jansson refuses to write a string that is not valid UTF-8. */
-    if (!written || strchr(text_string(&text), '\033'))
+    if (!written || strcmp(written, text_string(&json)) != 0 || strchr(text_string(&text), '\033'))
         abort();
     text_free(&text);
+    text_free(&json);
     free(written);
     json_decref(report);
     analysis_free(analysis);

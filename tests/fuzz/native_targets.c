@@ -19,8 +19,8 @@ enum {
 /* The readers get the fuzzer's own buffer, where a read past the end is seen; in a mapped file it may not be. */
 void fuzz_core(struct bytes input)
 {
-    struct dump *dump = allocate(1, sizeof *dump);
-    *dump = (struct dump){.path = "core", .file = input, .code_address_mask = UINT64_MAX};
+    struct dump *dump = dump_create("core");
+    dump->file = input;
     dump->file_size = dump->expected_size = input.size;
     if (is_elf(input) ? read_elf_core(dump, NULL) : is_macho(input) && read_macho_core(dump, NULL)) {
         struct process *process = process_open(dump, &(struct file_options){.no_files = true});

@@ -29,34 +29,46 @@ static void note_words(const struct dump *dump, uint64_t address, size_t size, u
         note(dump, address + done, size - done < 8 ? size - done : 8, reader);
 }
 
+/* Reads through a window are inlined, and would not be seen. */
+static void close_window(struct process *process, uint64_t address)
+{
+    if (trace.running)
+        *process_window(process, address) = (struct memory_window){0};
+}
+
 // NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses,cert-dcl37-c,cert-dcl51-cpp): the linker's names
-#define WRAP(type, name, parameters, arguments, noting)                                                                \
+#define WRAP(type, name, parameters, arguments, noting, after)                                                         \
     type __real_##name parameters;                                                                                     \
     type __wrap_##name parameters;                                                                                     \
     type __wrap_##name parameters                                                                                      \
     {                                                                                                                  \
         uint64_t caller = (uintptr_t)__builtin_return_address(0);                                                      \
         noting;                                                                                                        \
-        return __real_##name arguments;                                                                                \
+        type result = __real_##name arguments;                                                                         \
+        after;                                                                                                         \
+        return result;                                                                                                 \
     }
 
+void __real_process_read_ahead(struct process *process, uint64_t start, uint64_t end);
+void __wrap_process_read_ahead(struct process *process, uint64_t start, uint64_t end);
+void __wrap_process_read_ahead(struct process *process, uint64_t start, uint64_t end)
+{
+    __real_process_read_ahead(process, start, trace.running ? start : end);
+}
+
 // clang-format off
-WRAP(bool, layout_read,
+WRAP(bool, layout_fetch,
      (const struct layout *layout, struct process *process, uint64_t base, enum layout_key member, uint64_t *value),
      (layout, process, base, member, value),
-     note(process->dump, base + layout->value[member], layout_keys[member].size, layout->has[member] ? member : caller))
-WRAP(uint64_t, clr_pointer, (struct clr *clr, uint64_t address), (clr, address),
-     note(clr->process->dump, address, 8, caller))
-WRAP(bool, process_read_u64, (struct process *process, uint64_t address, uint64_t *value), (process, address, value),
-     note(process->dump, address, 8, caller))
-WRAP(bool, process_read_u32, (struct process *process, uint64_t address, uint32_t *value), (process, address, value),
-     note(process->dump, address, 4, caller))
+     note(process->dump, base + layout->value[member], layout_keys[member].size, layout->has[member] ? member : caller), )
+WRAP(bool, process_fetch, (struct process *process, uint64_t address, size_t size, uint64_t *value),
+     (process, address, size, value), note(process->dump, address, size, caller), close_window(process, address))
 WRAP(enum memory_status, process_read, (struct process *process, uint64_t address, void *buffer, size_t size),
-     (process, address, buffer, size), note_words(process->dump, address, size, caller))
+     (process, address, buffer, size), note_words(process->dump, address, size, caller), )
 WRAP(struct bytes, process_view, (struct process *process, uint64_t address), (process, address),
-     note_words(process->dump, address, SIZE_MAX, caller))
+     note_words(process->dump, address, SIZE_MAX, caller), )
 WRAP(struct bytes, dump_view, (const struct dump *dump, uint64_t address), (dump, address),
-     note_words(dump, address, SIZE_MAX, caller))
+     note_words(dump, address, SIZE_MAX, caller), )
 // clang-format on
 // NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses,cert-dcl37-c,cert-dcl51-cpp)
 

@@ -39,12 +39,11 @@ struct loaded_file load_file(struct bytes file, size_t saved)
     bool macho = is_macho(file);
     bool arm64 = macho ? bytes_u8(file, MACHO_CPU_OFFSET) == MACHO_CPU_ARM
                        : bytes_u16(file, ELF_MACHINE_OFFSET) == ELF_MACHINE_ARM64;
-    struct loaded_file loaded = {.file = memory_file_create(file), .dump = allocate(1, sizeof *loaded.dump)};
-    struct dump *dump = loaded.dump;
-    dump->path = dump->command = arena_string(&dump->arena, loaded.file.path);
+    struct loaded_file loaded = {.file = memory_file_create(file)};
+    struct dump *dump = loaded.dump = dump_create(loaded.file.path);
+    dump->command = dump->path;
     dump->format = macho ? DUMP_MACHO : DUMP_ELF;
     dump->arch = arch_get(arm64 ? ARCH_ARM64 : ARCH_X64);
-    dump->code_address_mask = UINT64_MAX;
     struct bytes held = {file.data, saved < file.size ? saved : file.size};
     uint64_t end = LOADED_AT + file.size + 1;
     vector_push(&dump->segments, (struct dump_segment){LOADED_AT, end, held.size, held, true, false, true});
