@@ -1,4 +1,6 @@
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf jansson libzstd zlib liblzma liblz4)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libelf jansson zlib)
+# Loaded on first use, so only their headers are needed.
+pkg_check_modules(CODECS REQUIRED libzstd liblzma liblz4)
 find_path(DWARF_INCLUDE_DIR libdwarf.h PATH_SUFFIXES libdwarf-2 libdwarf-0 libdwarf REQUIRED)
 find_library(DWARF_LIBRARY dwarf REQUIRED)
 # libiberty's demangler is the one behind __cxa_demangle, without the millisecond that libstdc++ adds to each start.
@@ -20,7 +22,7 @@ add_custom_command(
 add_library(librtdump STATIC ${sources} builtin_layouts.c)
 set_target_properties(librtdump PROPERTIES OUTPUT_NAME rtdump)
 target_include_directories(librtdump PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR})
+target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR} ${CODECS_INCLUDE_DIRS})
 target_link_libraries(librtdump PUBLIC PkgConfig::LIBRARIES ${DWARF_LIBRARY} ${IBERTY_LIBRARY} Threads::Threads
                                        ${CMAKE_DL_LIBS})
 if(RTDUMP_SANITIZE)

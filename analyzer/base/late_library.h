@@ -1,4 +1,4 @@
-/* Libraries that are loaded on first use: linked, libcurl and libarchive would add 13 ms to every start. */
+/* Libraries that are loaded on first use: linked, they would add more to every start than a report takes. */
 #pragma once
 
 #include <stddef.h>

@@ -15,6 +15,7 @@
 typedef VECTOR(uint64_t) address_list;
 
 void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size) NEVER_NULL;
+void sort_items(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
 
 #define vector_push(vector, ...)                                                                                       \
     ((vector)->items = vector_grow((vector)->items, (vector)->count, &(vector)->capacity, sizeof *(vector)->items),    \
@@ -28,8 +29,7 @@ void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
 
 #define vector_last(vector) (&(vector)->items[(vector)->count - 1])
 
-#define vector_sort(vector, compare)                                                                                   \
-    ((vector)->count > 1 ? qsort((vector)->items, (vector)->count, sizeof *(vector)->items, (compare)) : (void)0)
+#define vector_sort(vector, compare) sort_items((vector)->items, (vector)->count, sizeof *(vector)->items, (compare))
 
 #define vector_free(vector) (free((vector)->items), (vector)->items = NULL, (vector)->count = (vector)->capacity = 0)
 
@@ -37,4 +37,26 @@ void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
 static inline int compare_u64(uint64_t left, uint64_t right)
 {
     return (left > right) - (left < right);
+}
+
+/* The index of the first item whose `member` is at least `key`, in a vector sorted by it; else the count. */
+#define vector_lower_bound(vector, member, key)                                                                        \
+    lower_bound((vector)->items, (vector)->count, sizeof *(vector)->items,                                             \
+                offsetof(__typeof__(*(vector)->items), member), (key))
+
+/* The same for the first one above `key`. */
+#define vector_upper_bound(vector, member, key)                                                                        \
+    ((key) == UINT64_MAX ? (vector)->count : vector_lower_bound(vector, member, (key) + 1))
+
+static inline size_t lower_bound(const void *items, size_t count, size_t item_size, size_t offset, uint64_t key)
+{
+    size_t low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (*(const uint64_t *)((const char *)items + middle * item_size + offset) < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }

@@ -73,6 +73,7 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
         return NULL;
     }
     check_heap_prepare(analysis);
+    name_all_frames(target);
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         struct check_result result = {.id = CHECKS[i].id, .noun = CHECKS[i].noun};
         struct check check = {analysis, target, target->clr, &result, 0};

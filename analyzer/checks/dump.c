@@ -100,8 +100,7 @@ static struct finding *report_files(struct check *check, enum finding_kind kind,
     return finding;
 }
 
-/* Names are looked up on demand, and each lookup can miss a file. */
-static void name_all_frames(struct target *target)
+void name_all_frames(struct target *target)
 {
     struct map seen = {0};
     if (target->clr)
@@ -116,7 +115,6 @@ static void name_all_frames(struct target *target)
 void check_dump(struct check *check)
 {
     struct target *target = check->target;
-    name_all_frames(target);
     if (target->dump->truncated)
         report_truncation(check);
     if (target->runtime_image && !target->clr)

@@ -31,6 +31,7 @@ struct clr {
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at, exception_at;
     struct map type_name, method_name, fields, constructed_type, heap_types;
     bool dump_kind_known, is_mini_dump;
+    uint64_t last_valid_method; /* many threads wait in one P/Invoke */
     uint64_t search_steps;
     bool chunks_listed, fcalls_listed;
 };

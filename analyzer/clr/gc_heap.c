@@ -210,15 +210,8 @@ const struct gc_heap *clr_gc_heap(struct clr *clr)
 
 const struct heap_segment *gc_heap_segment_at(const struct gc_heap *heap, uint64_t address)
 {
-    size_t low = 0, high = heap->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (heap->segments.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < heap->segments.items[low - 1].end ? &heap->segments.items[low - 1] : NULL;
+    size_t after = vector_upper_bound(&heap->segments, start, address);
+    return after && address < heap->segments.items[after - 1].end ? &heap->segments.items[after - 1] : NULL;
 }
 
 enum generation gc_heap_generation_at(const struct gc_heap *heap, const struct heap_segment *segment, uint64_t address)

@@ -66,17 +66,10 @@ static void check_header(const struct verifier *verifier, const struct typed_obj
 
 static bool was_skipped(const struct heap_scan *scan, uint64_t address)
 {
-    size_t low = 0, high = scan->pieces.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (scan->pieces.items[middle].reached <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low == scan->pieces.count)
+    size_t index = vector_upper_bound(&scan->pieces, reached, address);
+    if (index == scan->pieces.count)
         return false;
-    const struct heap_piece *piece = &scan->pieces.items[low];
+    const struct heap_piece *piece = &scan->pieces.items[index];
     vector_each (broken, &piece->breaks)
         if (address >= broken->address && address < broken->resumed)
             return true;

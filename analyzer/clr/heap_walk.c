@@ -19,16 +19,7 @@ struct heap_walker *heap_walker_create(struct clr *clr)
 
 static void move_to(struct heap_walker *walker, uint64_t address)
 {
-    const struct gc_heap *heap = walker->clr->gc_heap;
-    size_t low = 0, high = heap->gaps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (heap->gaps.items[middle].start < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    walker->gap = low;
+    walker->gap = vector_lower_bound(&walker->clr->gc_heap->gaps, start, address);
     walker->address = address;
     walker->clear_until = 0;
 }

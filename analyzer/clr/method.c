@@ -94,12 +94,17 @@ bool method_is_valid(struct clr *clr, uint64_t address)
 {
     struct method method, member = {0};
     struct chunk chunk;
+    if (address && address == clr->last_valid_method)
+        return true;
     if (!method_read(clr, address, &method) || !chunk_read(clr, method.chunk, &chunk))
         return false;
     while (member.address != address)
         if (!chunk_next_method(clr, &chunk, &member))
             return false;
-    return chunk_owner(clr, chunk.address);
+    if (!chunk_owner(clr, chunk.address))
+        return false;
+    clr->last_valid_method = address;
+    return true;
 }
 
 static bool read_member(struct clr *clr, const struct chunk *chunk, uint64_t address, struct method *method)

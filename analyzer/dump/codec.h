@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/error.h"
 
 struct codec_buffers {
     struct bytes input; /* advanced past what was used */
@@ -11,10 +12,12 @@ struct codec_buffers {
 
 struct codec {
     const char *name;
-    void *(*create)(void);                                      /* NULL when memory is short */
+    void *(*create)(struct error *error);                       /* NULL when its library or memory is lacking */
     bool (*decode)(void *state, struct codec_buffers *buffers); /* false for damaged data */
     void (*destroy)(void *state);
 };
 
 /* NULL when `start` is not the start of a compressed stream. */
 const struct codec *codec_for(struct bytes start);
+/* As much of the stream as is sound and fits; gives its size. */
+size_t codec_unpack(const struct codec *codec, struct bytes input, uint8_t *output, size_t capacity);

@@ -65,15 +65,7 @@ void dump_sort_memory(struct dump *dump)
 
 size_t dump_segment_index(const struct dump *dump, uint64_t address)
 {
-    size_t low = 0, high = dump->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (dump->segments.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vector_upper_bound(&dump->segments, end, address);
 }
 
 const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address)

@@ -153,9 +153,9 @@ static bool unpack_stream(struct unpacking *job)
     const struct codec *codec = codec_for(chunk);
     if (!codec)
         return copy_stream(job, chunk);
-    void *state = codec->create();
+    void *state = codec->create(job->error);
     if (!state)
-        return fail(job->error, "there is too little memory to unpack it");
+        return false;
     bool done = decode_stream(job, codec, state, chunk);
     codec->destroy(state);
     return done;

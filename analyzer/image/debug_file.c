@@ -1,9 +1,9 @@
 /* Separate symbol files, and the DWARF sections in them or in the image's own file. */
 #include <zlib.h>
-#include <zstd.h>
 
 #include "base/budgets.h"
 #include "base/text.h"
+#include "dump/codec.h"
 #include "image/dwarf_types.h"
 #include "image/elf_image.h"
 #include "image/macho_image.h"
@@ -115,7 +115,7 @@ struct bytes unpack_debug_section(struct arena *arena, struct debug_section *sec
     uint8_t *data = arena_allocate(arena, section->size, 1);
     uLongf size = section->size;
     if (method == COMPRESSED_WITH_ZSTD)
-        size = ZSTD_decompress(data, size, packed.data, packed.size);
+        size = codec_for(packed) ? codec_unpack(codec_for(packed), packed, data, size) : 0;
     else if (uncompress(data, &size, packed.data, packed.size) != Z_OK)
         size = 0;
     if (size == section->size)

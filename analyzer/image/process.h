@@ -106,7 +106,7 @@ static inline bool process_peek(struct process *process, uint64_t address, size_
 {
     const struct memory_window *window = process_window(process, address);
     uint64_t word;
-    if (address - window->start >= window->reach)
+    if (__builtin_expect(address - window->start >= window->reach, false))
         return false;
     memcpy(&word, window->data + (address - window->start), sizeof word);
     *value = word & UINT64_MAX >> (64 - 8 * size);

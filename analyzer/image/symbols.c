@@ -118,15 +118,8 @@ static void search_table(struct lookup *lookup, struct symbol_table *table)
     }
     if (table->lookups == LOOKUPS_BEFORE_SORTING)
         sort_table(table);
-    size_t low = 0, high = table->sorted.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->sorted.items[middle].address <= lookup->address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (size_t i = low; i > 0 && low - i < NEIGHBOURS_EXAMINED; i--)
+    size_t after = vector_upper_bound(&table->sorted, address, lookup->address);
+    for (size_t i = after; i > 0 && after - i < NEIGHBOURS_EXAMINED; i--)
         consider(lookup, table, &table->sorted.items[i - 1]);
 }
 

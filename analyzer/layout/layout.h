@@ -88,8 +88,8 @@ static inline uint64_t layout_link_target(const struct layout *layout)
 }
 
 /* For layout_read(). */
-bool layout_fetch(const struct layout *layout, struct process *process, uint64_t base, enum layout_key member,
-                  uint64_t *value);
+__attribute__((cold)) bool layout_fetch(const struct layout *layout, struct process *process, uint64_t base,
+                                        enum layout_key member, uint64_t *value);
 
 /* Reads a member of the structure at `base`. False, with a value of 0, when the layout or the dump lacks it. */
 static inline bool layout_read(const struct layout *layout, struct process *process, uint64_t base,

@@ -124,8 +124,7 @@ static void fetch_correlation_payloads(struct client *client, json_t *entry)
 {
     const char *url;
     json_t *destination;
-    json_object_foreach(json_object_get(entry, "CorrelationPayloadUrisWithDestinations"), url, destination)
-    {
+    json_object_foreach (json_object_get(entry, "CorrelationPayloadUrisWithDestinations"), url, destination) {
         /* Two payloads may have one name. */
         uint64_t hash = hash_string(0, url_redacted(url, client->arena));
         if (map_add(&client->payloads, hash))

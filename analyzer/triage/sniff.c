@@ -32,19 +32,9 @@ static enum content_kind sniff_plain(struct bytes start)
 
 static enum content_kind sniff_compressed(const struct codec *codec, struct bytes contents)
 {
-    void *state = codec->create();
-    if (!state)
-        return CONTENT_OTHER;
     uint8_t start[SNIFFED_SIZE];
-    size_t size = 0;
     contents.size = contents.size < MAX_SNIFFED_INPUT ? contents.size : MAX_SNIFFED_INPUT;
-    for (bool more = true; more && size < sizeof start;) {
-        struct codec_buffers buffers = {.input = contents, .output = start + size, .capacity = sizeof start - size};
-        more = codec->decode(state, &buffers) && (buffers.produced || buffers.input.size < contents.size);
-        size += buffers.produced;
-        contents = buffers.input;
-    }
-    codec->destroy(state);
+    size_t size = codec_unpack(codec, contents, start, sizeof start);
     return sniff_plain((struct bytes){start, size});
 }
 

@@ -75,7 +75,8 @@ static void add_evidence_rows(struct page *page, const char *key, json_t *value)
         for (size_t i = 0; i < json_array_size(value); i++)
             add_evidence_rows(page, i ? "" : key, json_array_get(value, i));
     } else {
-        json_object_foreach(value, inner_key, inner) add_evidence_rows(page, inner_key, inner);
+        json_object_foreach (value, inner_key, inner)
+            add_evidence_rows(page, inner_key, inner);
     }
 }
 

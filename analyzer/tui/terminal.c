@@ -1,5 +1,6 @@
 #include "tui/terminal.h"
 
+#define NCURSES_NOMACROS
 #include <curses.h>
 #include <errno.h>
 #include <locale.h>
@@ -9,6 +10,18 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/late_library.h"
+
+// clang-format off
+#define CURSES_FUNCTIONS(FUNCTION) \
+    FUNCTION(cbreak) FUNCTION(clearok) FUNCTION(curs_set) FUNCTION(del_curterm) FUNCTION(delscreen) FUNCTION(endwin) \
+    FUNCTION(getmaxx) FUNCTION(getmaxy) FUNCTION(has_colors) FUNCTION(init_pair) FUNCTION(keypad) FUNCTION(newterm) \
+    FUNCTION(newwin) FUNCTION(nodelay) FUNCTION(noecho) FUNCTION(nonl) FUNCTION(set_curterm) FUNCTION(set_escdelay) \
+    FUNCTION(setcchar) FUNCTION(setupterm) FUNCTION(start_color) FUNCTION(tigetstr) FUNCTION(typeahead) \
+    FUNCTION(use_default_colors) FUNCTION(wadd_wch) FUNCTION(werase) FUNCTION(wget_wch) FUNCTION(wmove) \
+    FUNCTION(wrefresh)
+// clang-format on
+
 enum {
     ESCAPE_MILLISECONDS = 10, /* how long Esc may turn out to be the start of an arrow */
     MOST_KEYS_AHEAD = 256,
@@ -16,8 +29,14 @@ enum {
 
 static const int FATAL_SIGNALS[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGABRT, SIGSEGV, SIGBUS};
 
+struct curses {
+    CURSES_FUNCTIONS(LATE_POINTER)
+};
+
 struct terminal {
+    struct curses curses;
     SCREEN *screen;
+    WINDOW *window; /* as large as the screen, also when that is resized */
     FILE *input;
     struct {
         attr_t attributes;
@@ -82,19 +101,19 @@ static void handle_signal(int number)
     raise(number);
 }
 
-static const char *capability(const char *name)
+static const char *capability(const struct terminal *terminal, const char *name)
 {
-    const char *string = tigetstr(name);
+    const char *string = terminal->curses.tigetstr(name);
     return (intptr_t)string == -1 ? NULL : string;
 }
 
-static void prepare_farewell(void)
+static void prepare_farewell(const struct terminal *terminal)
 {
     static const char *const CAPABILITIES[] = {"sgr0", "cnorm", "rmkx", "rmcup"};
     struct text text = {0};
     text_append(&text, "\r\n");
     for (size_t i = 0; i < COUNT_OF(CAPABILITIES); i++) {
-        const char *string = capability(CAPABILITIES[i]);
+        const char *string = capability(terminal, CAPABILITIES[i]);
         const char *padding = string ? strstr(string, "$<") : NULL;
         if (string)
             text_append_bytes(&text, string, padding ? (size_t)(padding - string) : strlen(string));
@@ -133,18 +152,23 @@ static void choose_inks(struct terminal *terminal, bool colour)
         [INK_FOCUSED_HEADING] = {A_BOLD | A_UNDERLINE, A_NORMAL, COLOR_BLACK, COLOR_GREEN},
         [INK_SELECTED] = {A_REVERSE, A_NORMAL, COLOR_BLACK, COLOR_CYAN},
     };
-    colour = colour && has_colors() && start_color() == OK && use_default_colors() == OK;
+    colour = colour && terminal->curses.has_colors() && terminal->curses.start_color() == OK &&
+             terminal->curses.use_default_colors() == OK;
     for (size_t ink = 0; ink < INK_COUNT; ink++) {
         terminal->inks[ink].attributes = colour ? INKS[ink].with_colour : INKS[ink].without_colour;
         if (colour && INKS[ink].foreground >= 0) {
             terminal->inks[ink].pair = (short)ink;
-            init_pair((short)ink, INKS[ink].foreground, INKS[ink].background);
+            terminal->curses.init_pair((short)ink, INKS[ink].foreground, INKS[ink].background);
         }
     }
 }
 
 struct terminal *terminal_open(bool colour, struct error *error)
 {
+    static const char *const files[] = {"libncursesw.so.6", NULL}, *const names[] = {CURSES_FUNCTIONS(LATE_NAME) NULL};
+    struct curses curses;
+    if (!late_library_load(files, names, &curses, error))
+        return NULL;
     /* Standard input may have been the dump. */
     FILE *input = isatty(STDIN_FILENO) ? stdin : fopen("/dev/tty", "re");
     if (!input) {
@@ -153,32 +177,34 @@ struct terminal *terminal_open(bool colour, struct error *error)
     }
     setlocale(LC_CTYPE, "");
     struct terminal *terminal = allocate(1, sizeof *terminal);
+    terminal->curses = curses;
     terminal->input = input;
     tcgetattr(STDOUT_FILENO, &rescue.modes);
     take_signals(terminal);
     /* Asked first, since newterm() leaks when it does not know the terminal. */
     int found;
-    if (setupterm(NULL, STDOUT_FILENO, &found) == OK) {
-        del_curterm(cur_term);
-        terminal->screen = newterm(NULL, stdout, input);
+    if (terminal->curses.setupterm(NULL, STDOUT_FILENO, &found) == OK) {
+        terminal->curses.del_curterm(terminal->curses.set_curterm(NULL));
+        terminal->screen = terminal->curses.newterm(NULL, stdout, input);
     }
-    if (!terminal->screen || !capability("cup")) {
+    terminal->window = terminal->screen ? terminal->curses.newwin(0, 0, 0, 0) : NULL;
+    if (!terminal->window || !capability(terminal, "cup")) {
         fail(error, "a terminal of type \"%s\" cannot show the browser", getenv("TERM") ? getenv("TERM") : "");
         terminal_close(terminal);
         return NULL;
     }
-    prepare_farewell();
+    prepare_farewell(terminal);
     hold_messages();
     rescue.open = true;
     atexit(restore_in_haste);
-    cbreak();
-    noecho();
-    nonl();
-    keypad(stdscr, TRUE);
-    typeahead(-1);
-    curs_set(0);
+    terminal->curses.cbreak();
+    terminal->curses.noecho();
+    terminal->curses.nonl();
+    terminal->curses.keypad(terminal->window, TRUE);
+    terminal->curses.typeahead(-1);
+    terminal->curses.curs_set(0);
     if (!getenv("ESCDELAY"))
-        set_escdelay(ESCAPE_MILLISECONDS);
+        terminal->curses.set_escdelay(ESCAPE_MILLISECONDS);
     choose_inks(terminal, colour);
     return terminal;
 }
@@ -186,8 +212,8 @@ struct terminal *terminal_open(bool colour, struct error *error)
 void terminal_close(struct terminal *terminal)
 {
     if (terminal->screen) {
-        endwin();
-        delscreen(terminal->screen);
+        terminal->curses.endwin();
+        terminal->curses.delscreen(terminal->screen);
     }
     if (rescue.open) {
         rescue.open = false;
@@ -202,20 +228,19 @@ void terminal_close(struct terminal *terminal)
 
 size_t terminal_width(const struct terminal *terminal)
 {
-    (void)terminal;
-    return COLS > 0 ? (size_t)COLS : 1;
+    int width = terminal->curses.getmaxx(terminal->window);
+    return width > 0 ? (size_t)width : 1;
 }
 
 size_t terminal_height(const struct terminal *terminal)
 {
-    (void)terminal;
-    return LINES > 0 ? (size_t)LINES : 1;
+    int height = terminal->curses.getmaxy(terminal->window);
+    return height > 0 ? (size_t)height : 1;
 }
 
 void terminal_erase(struct terminal *terminal)
 {
-    (void)terminal;
-    erase();
+    terminal->curses.werase(terminal->window);
 }
 
 /* With the marks that combine with it. */
@@ -225,19 +250,19 @@ static cchar_t compose(const struct terminal *terminal, const struct cell *cell,
     for (size_t i = 1; i < CCHARW_MAX && cell + i < end && !cell[i].width; i++)
         characters[i] = cell[i].character;
     cchar_t composed;
-    setcchar(&composed, characters, terminal->inks[ink].attributes, terminal->inks[ink].pair, NULL);
+    terminal->curses.setcchar(&composed, characters, terminal->inks[ink].attributes, terminal->inks[ink].pair, NULL);
     return composed;
 }
 
 static void put(const struct terminal *terminal, const struct line *line, size_t y, size_t x, enum ink row_ink)
 {
     const struct cell *end = line->cells.items + line->cells.count;
-    move((int)y, (int)x);
+    terminal->curses.wmove(terminal->window, (int)y, (int)x);
     vector_each (cell, &line->cells) {
         bool keeps_ink = row_ink == INK_PLAIN || cell->ink == INK_DAMAGE || cell->ink == INK_EXPECTED;
         cchar_t composed = compose(terminal, cell, end, keeps_ink ? cell->ink : row_ink);
         if (cell->width)
-            add_wch(&composed);
+            terminal->curses.wadd_wch(terminal->window, &composed);
     }
 }
 
@@ -263,22 +288,20 @@ void terminal_draw(struct terminal *terminal, size_t y, size_t x, const struct l
 
 void terminal_show(struct terminal *terminal)
 {
-    (void)terminal;
-    curs_set(0);
-    refresh();
+    terminal->curses.curs_set(0);
+    terminal->curses.wrefresh(terminal->window);
 }
 
 void terminal_show_cursor(struct terminal *terminal, size_t x)
 {
-    move((int)terminal_height(terminal) - 1, (int)x);
-    refresh();
-    curs_set(1);
+    terminal->curses.wmove(terminal->window, (int)terminal_height(terminal) - 1, (int)x);
+    terminal->curses.wrefresh(terminal->window);
+    terminal->curses.curs_set(1);
 }
 
 void terminal_forget(struct terminal *terminal)
 {
-    (void)terminal;
-    clearok(curscr, TRUE);
+    terminal->curses.clearok(terminal->window, TRUE);
 }
 
 static int translate(wint_t code)
@@ -302,9 +325,9 @@ static int translate(wint_t code)
 static int read_key(struct terminal *terminal, bool waiting)
 {
     wint_t code = 0;
-    nodelay(stdscr, !waiting);
+    terminal->curses.nodelay(terminal->window, !waiting);
     errno = 0;
-    int result = rescue.interrupted ? ERR : get_wch(&code);
+    int result = rescue.interrupted ? ERR : terminal->curses.wget_wch(terminal->window, &code);
     if (rescue.interrupted) {
         rescue.interrupted = false;
         return PRESS_INTERRUPT;

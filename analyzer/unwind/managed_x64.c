@@ -153,10 +153,12 @@ bool managed_step_x64(struct clr *clr, const struct code *code, struct registers
     if (size && !code_read(clr, code, code->unwind_info + sizeof header, bytes, size))
         return false;
     uint64_t offset = registers->pc - code->start;
-    struct registers after_epilog = *registers;
-    if (interrupted && offset >= prolog_size && finish_epilog(clr, code, &after_epilog)) {
-        *registers = after_epilog;
-        return return_to_caller(clr, registers);
+    if (interrupted && offset >= prolog_size) {
+        struct registers after_epilog = *registers;
+        if (finish_epilog(clr, code, &after_epilog)) {
+            *registers = after_epilog;
+            return return_to_caller(clr, registers);
+        }
     }
     for (struct cursor codes = cursor_at((struct bytes){bytes, size}, 0); cursor_left(&codes);) {
         struct unwind_code next = next_code(&codes);

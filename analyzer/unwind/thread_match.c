@@ -2,30 +2,27 @@
 
 #include "unwind/stack.h"
 
+struct live_stack {
+    uint64_t limit;
+    const struct clr_thread *owner;
+};
+
 struct matcher {
     struct target *target;
-    VECTOR(const struct clr_thread *) by_stack; /* live Threads, sorted */
+    VECTOR(struct live_stack) by_stack; /* sorted */
     struct map by_id, taken;
 };
 
 static int compare_stacks(const void *left, const void *right)
 {
-    return compare_u64((*(const struct clr_thread *const *)left)->stack_limit,
-                       (*(const struct clr_thread *const *)right)->stack_limit);
+    return compare_u64(((const struct live_stack *)left)->limit, ((const struct live_stack *)right)->limit);
 }
 
 static const struct clr_thread *owner_of_stack(const struct matcher *matcher, uint64_t address)
 {
-    size_t low = 0, high = matcher->by_stack.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (matcher->by_stack.items[middle]->stack_limit <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && thread_stack_holds(matcher->by_stack.items[low - 1], address) ? matcher->by_stack.items[low - 1]
-                                                                                : NULL;
+    size_t after = vector_upper_bound(&matcher->by_stack, limit, address);
+    const struct clr_thread *below = after ? matcher->by_stack.items[after - 1].owner : NULL;
+    return thread_stack_holds(below, address) ? below : NULL;
 }
 
 static void join(struct matcher *matcher, struct thread *thread, const struct clr_thread *managed, const char *how)
@@ -98,7 +95,7 @@ void match_threads(struct target *target)
         if (managed->os_id && !(managed->state & THREAD_DEAD))
             map_put(&matcher.by_id, (uint32_t)managed->os_id, managed);
         if (clr_thread_is_live(managed))
-            vector_push(&matcher.by_stack, managed);
+            vector_push(&matcher.by_stack, (struct live_stack){managed->stack_limit, managed});
     }
     vector_sort(&matcher.by_stack, compare_stacks);
     match_live_threads(&matcher);

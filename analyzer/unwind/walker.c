@@ -109,6 +109,13 @@ static bool is_code(const struct walker *walker, uint64_t pc)
            (segment && segment->executable);
 }
 
+/* The registers are the caller's already. */
+static void arrive(struct position *position, enum frame_trust trust)
+{
+    position->trust = trust;
+    position->interrupted = position->has_signal = trust == TRUST_SIGNAL_FRAME;
+}
+
 typedef bool guess(struct process *process, struct registers *registers);
 
 static bool try_guess(const struct walker *walker, guess *step, enum frame_trust trust, struct position *position)
@@ -126,7 +133,8 @@ static enum step step_managed(const struct walker *walker, const struct code *co
     bool x64 = walker->target->dump->arch->id == ARCH_X64;
     if ((x64 ? managed_step_x64 : managed_step_arm64)(walker->clr, code, &registers, position->interrupted)) {
         registers.pc &= walker->target->dump->code_address_mask;
-        *position = (struct position){.registers = registers, .trust = TRUST_UNWIND_INFO};
+        position->registers = registers;
+        arrive(position, TRUST_UNWIND_INFO);
         return STEP_TAKEN;
     }
     /* Stubs jump on without building a frame. */
@@ -155,16 +163,13 @@ static enum step step_without_tables(struct walker *walker, struct position *pos
 
 static enum step step_native(struct walker *walker, struct position *position)
 {
-    struct position next = {.registers = position->registers, .trust = TRUST_UNWIND_INFO};
-    switch (native_step(walker->target->unwinder, &next.registers, position->interrupted, &next.signal)) {
+    switch (native_step(walker->target->unwinder, &position->registers, position->interrupted, &position->signal)) {
     case NATIVE_STEP_SIGNAL:
-        next.trust = TRUST_SIGNAL_FRAME;
-        next.interrupted = next.has_signal = true;
-        *position = next;
+        arrive(position, TRUST_SIGNAL_FRAME);
         return STEP_TAKEN;
     case NATIVE_STEP_TABLES:
-        *position = next;
-        return next.registers.pc ? STEP_TAKEN : STEP_OUTERMOST;
+        arrive(position, TRUST_UNWIND_INFO);
+        return position->registers.pc ? STEP_TAKEN : STEP_OUTERMOST;
     case NATIVE_STEP_OUTERMOST:
         return STEP_OUTERMOST;
     case NATIVE_STEP_NO_TABLES:
@@ -250,6 +255,7 @@ static bool is_pinvoke_from(const struct walker *walker, const struct runtime_fr
 static bool advance(struct walker *walker, const struct code *code, struct position *position)
 {
     struct position next = *position;
+    next.signal = (struct signal_frame){0};
     enum step step = code ? step_managed(walker, code, &next) : step_native(walker, &next);
     if (step == STEP_TAKEN && code)
         undo_hijack(walker, position, &next);
