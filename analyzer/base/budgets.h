@@ -92,7 +92,7 @@ enum {
     MAX_FUNCLETS = 1 << 14,
     MAX_STRING_LENGTH = 4096, /* characters read of a message or a name */
     MAX_INNER_EXCEPTIONS = 32,
-    MAX_EXCEPTION_FRAMES = 1024,
+    MAX_EXCEPTION_FRAMES = 1 << 14,
     MAX_SYNC_BLOCKS = 1 << 26,
     MAX_GC_HEAPS = 1024,
     MAX_GC_SEGMENTS = 1 << 20,

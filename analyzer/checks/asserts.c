@@ -139,6 +139,8 @@ void check_asserts(struct check *check)
             "core");
     vector_each (failed, &check->analysis->log.asserts)
         report(check, failed, "log");
+    if (check->analysis->log.partly_read)
+        check_partial(check, "the log is too long, or has too many asserts, to be read whole");
     if (!check->result->examined && !check->analysis->log.path && may_have_asserted(check))
         report_from_memory(check);
     vector_each (entry, &check->analysis->findings)

@@ -423,10 +423,12 @@ static void read_lines(struct parser *parser, char *start, const char *end)
         line += length + 1;
     }
     end = out;
-    const struct console_log *log = parser->log;
+    struct console_log *log = parser->log;
     for (const char *line = start; line < end;) {
-        if (log->asserts.count + log->last_words.count + parser->repeated_asserts >= MAX_LOG_ENTRIES)
+        if (log->asserts.count + log->last_words.count + parser->repeated_asserts >= MAX_LOG_ENTRIES) {
+            log->partly_read = true;
             return;
+        }
         const char *next = line + strlen(line) + 1;
         if (*line)
             read_line(parser, &(struct record){.line = line, .next = next, .end = end});

@@ -33,6 +33,7 @@ struct console_log {
     const char *path; /* NULL when no log was read */
     VECTOR(struct log_assert) asserts;
     VECTOR(struct last_words) last_words;
+    bool partly_read;  /* for its size, or the number of its entries */
     address_list pids; /* every process that the log names */
 };
 

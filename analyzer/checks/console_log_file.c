@@ -20,6 +20,7 @@ bool console_log_read(struct console_log *log, const char *path, struct error *e
     if (!file_map(path, &contents, error))
         return false;
     log->path = arena_string(&log->arena, path);
+    log->partly_read = contents.size > MAX_LOG_SIZE;
     console_log_parse(log, console_log_tail(contents, MAX_LOG_SIZE));
     file_unmap(&contents);
     return true;

@@ -54,8 +54,8 @@ static void report_wrong_file(struct check *check, const struct process_file *fi
     add_evidence(finding, "found_path", json_text(file->found_path));
     add_evidence(finding, "expected", json_text(file->wanted_identity));
     add_evidence(finding, "found", json_text(file->found_identity));
-    add_detail(check, finding,
-               "it was not used, so names or frames may be missing; supply the right one with --search DIR");
+    add_detail(check, finding, "it was not used, so %s may be missing; supply the right one with --search DIR",
+               ends_with(file->recorded_path, ".pdb") ? "source lines" : "names or frames");
 }
 
 static bool is_missing(const struct process_file *file)
@@ -108,7 +108,7 @@ void name_all_frames(struct target *target)
     vector_each (thread, &target->threads)
         vector_each (frame, &thread_stack(target, thread)->frames)
             if (!frame->record && map_add(&seen, frame->ip))
-                frame_place(target, frame, false);
+                frame_place(target, frame, frame->kind == FRAME_MANAGED);
     map_free(&seen);
 }
 
@@ -123,6 +123,8 @@ void check_dump(struct check *check)
     vector_each (file, &target->process->files)
         if ((*file)->state == FILE_WRONG && should_report(check, FINDING_WRONG_FILE, (uintptr_t)*file))
             report_wrong_file(check, *file);
+    if (target->process->limit_met)
+        check_partial(check, target->process->limit_met);
     bool no_files = check->analysis->options.no_files;
     struct finding *missing =
         report_files(check, FINDING_MISSING_FILE, is_missing, no_files ? "not read" : "not found");

@@ -6,6 +6,9 @@
 
 enum {
     X64_SYSCALL = 0x050f,
+    /* SIGRTMIN, with which the runtime interrupts managed code. */
+    GLIBC_ACTIVATION_SIGNAL = 34,
+    MUSL_ACTIVATION_SIGNAL = 35,
 };
 
 /*
@@ -51,6 +54,15 @@ static bool was_in_system_call(struct check *check, const struct stack *stack)
            ((uint16_t)around == X64_SYSCALL || around >> 16 == X64_SYSCALL);
 }
 
+/* Its handler blocks the signal too, but then the thread is not in managed code. */
+static bool spins_with_signal_blocked(struct check *check, const struct thread *thread, const struct stack *stack)
+{
+    bool musl = strcmp(check->target->process->system, "linux-musl") == 0;
+    unsigned signal = musl ? MUSL_ACTIVATION_SIGNAL : GLIBC_ACTIVATION_SIGNAL;
+    return thread->os->blocked_signals >> (signal - 1) & 1 && !stack->interruptions.count && stack->frames.count &&
+           stack->frames.items[0].kind == FRAME_MANAGED;
+}
+
 /*
  * The runtime interrupts managed code within microseconds, and its own helpers poll, so a dump that catches one of them
  * shows an ordinary suspension. Nothing can interrupt a wait, or native code that managed code called directly.
@@ -58,6 +70,8 @@ static bool was_in_system_call(struct check *check, const struct stack *stack)
 static bool is_out_of_reach(struct check *check, struct thread *thread)
 {
     const struct stack *stack = thread_stack(check->target, thread);
+    if (spins_with_signal_blocked(check, thread, stack))
+        return true;
     const struct image *callee = NULL; /* what managed code called */
     bool in_handler = false;           /* of the suspender's signal, which it sends again and again */
     vector_each (frame, &stack->frames) {

@@ -126,7 +126,10 @@ const struct module_list *clr_modules(struct clr *clr)
     uint64_t list =
         domain && clr_has(clr, AppDomain_m_Assemblies) ? domain + clr_value(clr, AppDomain_m_Assemblies) : 0;
     uint64_t left = clr_get(clr, list, ArrayListBase_m_count);
-    left = left < MAX_MODULES ? left : MAX_MODULES;
+    if (left > MAX_MODULES) {
+        left = MAX_MODULES;
+        clr->process->limit_met = "the runtime counts too many modules, and not all were read";
+    }
     clr->modules->items = arena_allocate(&clr->arena, left, sizeof(struct module *));
     uint64_t block = list + clr_value(clr, ArrayListBase_m_firstBlock);
     for (uint64_t size; left && (size = clr_get(clr, block, ArrayListBlock_m_blockSize)) != 0;) {

@@ -49,14 +49,17 @@ static void read_stack_trace(struct clr *clr, struct exception *exception)
     uint64_t count = clr_get(clr, array + data_offset, StackTraceArrayHeader_m_size);
     if (count > clr_get(clr, array, ArrayBase_m_NumComponents) / element_size)
         return;
-    count = count < MAX_EXCEPTION_FRAMES ? count : MAX_EXCEPTION_FRAMES;
-    exception->items = arena_allocate(&clr->arena, count, sizeof *exception->items);
+    VECTOR(struct exception_frame) frames = {0};
     uint64_t element = array + data_offset + clr_value(clr, sizeof_StackTraceArrayHeader), method;
-    for (; exception->count < count && clr_may_search(clr, exception->count) &&
+    for (; frames.count < count && frames.count < MAX_EXCEPTION_FRAMES && clr_may_search(clr, frames.count) &&
            clr_read(clr, element, StackTraceElement_pFunc, &method);
          element += element_size)
-        exception->items[exception->count++] = (struct exception_frame){
-            clr_get(clr, element, StackTraceElement_ip), clr_get(clr, element, StackTraceElement_sp), method};
+        vector_push(&frames, (struct exception_frame){clr_get(clr, element, StackTraceElement_ip),
+                                                      clr_get(clr, element, StackTraceElement_sp), method});
+    exception->items = arena_copy(&clr->arena, frames.items, frames.count, sizeof *frames.items);
+    exception->count = frames.count;
+    exception->frames_left_out = count - frames.count;
+    vector_free(&frames);
 }
 
 static bool in_chain(const struct exception *exception, uint64_t object)
@@ -83,6 +86,7 @@ const struct exception *clr_exception(struct clr *clr, uint64_t object)
         *link = exception;
         link = &exception->inner;
         object = clr_get(clr, object, ExceptionObject__innerException);
+        exception->inner_left_out = depth + 1 == MAX_INNER_EXCEPTIONS && object;
     }
     if (outermost)
         map_put(&clr->exception_at, outermost->address, (void *)outermost);

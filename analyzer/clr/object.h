@@ -25,7 +25,9 @@ struct exception {
     uint32_t hresult;
     struct exception_frame *items; /* from the throw outwards */
     size_t count;
+    uint64_t frames_left_out; /* the outermost, beyond the limit or absent */
     const struct exception *inner;
+    bool inner_left_out;
 };
 
 /* NULL when it is no exception. */

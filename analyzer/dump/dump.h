@@ -50,8 +50,9 @@ struct dump_thread {
     const char *id_source; /* "recorded", "pthread", or NULL */
     const char *name;      /* or NULL */
     struct registers registers;
-    uint64_t thread_pointer; /* fs base or tpidr_el0, or 0 */
-    int64_t system_call;     /* the one that it was stopped in, or -1 */
+    uint64_t thread_pointer;  /* fs base or tpidr_el0, or 0 */
+    uint64_t blocked_signals; /* bit n - 1 for signal n; 0 unless the kernel or rtdump wrote the core */
+    int64_t system_call;      /* the one that it was stopped in, or -1 */
 };
 
 /* The fatal signal, as far as the container records it. */

@@ -6,6 +6,7 @@
 
 enum {
     STATUS_SIGNAL = 12,
+    STATUS_BLOCKED_SIGNALS = 24,
     STATUS_THREAD_ID = 32,
     STATUS_REGISTERS = 112,
     INFO_PID = 24,
@@ -54,6 +55,7 @@ static void read_thread(struct note_reader *reader, struct bytes status)
         return;
     struct dump_thread thread = {.os_id = bytes_u32(status, STATUS_THREAD_ID), .system_call = -1};
     thread.id_source = thread.os_id ? "recorded" : NULL;
+    thread.blocked_signals = bytes_u64(status, STATUS_BLOCKED_SIGNALS);
     (x64 ? read_x64_registers : read_arm64_registers)(&thread, slots);
     int signal = bytes_u16(status, STATUS_SIGNAL);
     if (signal && !reader->signalled_count++) {

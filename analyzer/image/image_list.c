@@ -272,6 +272,8 @@ void find_images(struct process *process)
     if (vdso)
         vdso->state->in_memory_only = true;
 
+    if (list.images.count >= MAX_IMAGES)
+        process->limit_met = "the process has too many native images, and some were left out";
     vector_each (image, &list.images)
         complete_image(process, *image);
     vector_sort(&list.images, compare_images);

@@ -79,6 +79,7 @@ struct process {
     const char *system;                  /* "linux", "linux-musl" or "osx", from the images */
     VECTOR(struct image *) images;       /* sorted by start */
     VECTOR(struct process_file *) files; /* grows as files are looked for */
+    const char *limit_met;               /* what a limit on the lists of images, modules or files left out; or NULL */
     struct process_state *state;
     struct memory_window windows[WINDOW_COUNT]; /* by page */
 };

@@ -18,6 +18,7 @@ struct directory_walk {
     struct search_index *index;
     VECTOR(struct pending_directory) queue;
     struct map visited; /* links can form loops */
+    bool too_deep;
 };
 
 static void add_path(struct directory_walk *walk, const char *path, unsigned depth)
@@ -27,8 +28,9 @@ static void add_path(struct directory_walk *walk, const char *path, unsigned dep
         return;
     if (S_ISREG(status.st_mode))
         vector_push(&walk->index->paths, path);
-    else if (S_ISDIR(status.st_mode) && depth < MAX_SEARCH_DEPTH &&
-             map_add(&walk->visited, status.st_ino ^ status.st_dev << 40))
+    else if (S_ISDIR(status.st_mode) && depth >= MAX_SEARCH_DEPTH)
+        walk->too_deep = true;
+    else if (S_ISDIR(status.st_mode) && map_add(&walk->visited, status.st_ino ^ status.st_dev << 40))
         vector_push(&walk->queue, (struct pending_directory){path, depth});
 }
 
@@ -52,8 +54,9 @@ static void list_directory(struct directory_walk *walk, struct pending_directory
 }
 
 /* Breadth first, so that a budget that runs out costs the deepest files. */
-static struct search_index *get_index(struct process_state *state)
+static struct search_index *get_index(struct process *process)
 {
+    struct process_state *state = process->state;
     if (state->search_index)
         return state->search_index;
     state->search_index = allocate(1, sizeof *state->search_index);
@@ -62,6 +65,8 @@ static struct search_index *get_index(struct process_state *state)
         add_path(&walk, state->options.search_directories[i], 0);
     for (size_t i = 0; i < walk.queue.count && walk.index->entry_count < MAX_SEARCH_ENTRIES; i++)
         list_directory(&walk, walk.queue.items[i]);
+    if (walk.too_deep || walk.index->entry_count >= MAX_SEARCH_ENTRIES)
+        process->limit_met = "the folders of --search are too large or deep to be searched whole; name narrower ones";
     vector_free(&walk.queue);
     map_free(&walk.visited);
     return state->search_index;
@@ -126,7 +131,7 @@ bool search_name(struct file_search *search, const char *name)
         return true;
     if (search->process->state->options.no_files)
         return false;
-    const struct search_index *index = get_index(search->process->state);
+    const struct search_index *index = get_index(search->process);
     vector_each (path, &index->paths)
         if (ends_with(*path, name) && strcmp(path_name(*path), name) == 0 && consider(search, *path, FILE_WRONG))
             return true;
@@ -137,7 +142,7 @@ bool search_renamed(struct file_search *search, const char *ending)
 {
     if (search->process->state->options.no_files || !search->file->wanted_identity)
         return false;
-    struct search_index *index = get_index(search->process->state);
+    struct search_index *index = get_index(search->process);
     vector_each (path, &index->paths)
         if (ends_with(*path, ending) && index->renamed_candidates++ < MAX_RENAMED_CANDIDATES &&
             consider(search, *path, FILE_VERIFIED))

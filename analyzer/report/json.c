@@ -85,7 +85,10 @@ static json_t *exception_json(struct target *target, const struct exception *exc
     put(json, "address", json_address(exception->address));
     put(json, "hresult", json_address(exception->hresult));
     put(json, "frames", frames);
+    put(json, "frames_left_out",
+        json_integer((json_int_t)(exception->frames_left_out + exception->count - json_array_size(frames))));
     put(json, "inner", exception_json(target, exception->inner));
+    put(json, "inner_left_out", json_boolean(exception->inner_left_out));
     return json;
 }
 

@@ -138,9 +138,9 @@ static void print_checks(struct printer *printer, const struct analysis *analysi
         end_line(printer);
     }
     text_free(&counts);
-    for (size_t i = 0; printer->target->clr && i < analysis->checks.count; i++) {
+    for (size_t i = 0; i < analysis->checks.count; i++) {
         const struct check_result *check = &analysis->checks.items[i];
-        if (check->status == CHECK_RAN)
+        if (check->status == CHECK_RAN || (check->status == CHECK_SKIPPED && !printer->target->clr))
             continue;
         print(printer, STYLE_FAINT, "%s %s", check->status == CHECK_SKIPPED ? "skipped" : "partial", check->id);
         for (; i + 1 < analysis->checks.count && check[1].status == check->status &&

@@ -46,6 +46,18 @@ void end_line(struct printer *printer)
     text_append(printer->output, "\n");
 }
 
+PRINTF_LIKE(2) static void print_remark(struct printer *printer, const char *format, ...)
+{
+    struct text remark = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    text_vformat(&remark, format, arguments);
+    va_end(arguments);
+    print(printer, STYLE_FAINT, "   (%s)", text_string(&remark));
+    end_line(printer);
+    text_free(&remark);
+}
+
 static void print_line(struct printer *printer, const struct line *line, int module_width)
 {
     const struct frame *frame = line->frame;
@@ -116,14 +128,10 @@ static void print_stack(struct printer *printer, const struct stack *stack, enum
     }
     print_lines(printer, &lines, detail);
     vector_free(&lines);
-    if (stack->left_out && detail != STACK_BRIEF) {
-        print(printer, STYLE_FAINT, "   (%" PRIu64 " frames in the middle are left out)", stack->left_out);
-        end_line(printer);
-    }
-    if (stack->ending && detail != STACK_BRIEF) {
-        print(printer, STYLE_FAINT, "   (%s)", stack->ending);
-        end_line(printer);
-    }
+    if (stack->left_out && detail != STACK_BRIEF)
+        print_remark(printer, "%" PRIu64 " frames in the middle are left out", stack->left_out);
+    if (stack->ending && detail != STACK_BRIEF)
+        print_remark(printer, "%s", stack->ending);
 }
 
 static void print_exception(struct printer *printer, const struct exception *exception, enum stack_detail detail)
@@ -147,6 +155,10 @@ static void print_exception(struct printer *printer, const struct exception *exc
         print_lines(printer, &lines, detail);
         vector_free(&lines);
         free(frames);
+        if (exception->frames_left_out)
+            print_remark(printer, "%" PRIu64 " outer frames are left out", exception->frames_left_out);
+        if (exception->inner_left_out)
+            print_remark(printer, "further inner exceptions are left out");
     }
 }
 

@@ -65,6 +65,7 @@ static void append_thread_status(const struct snapshot *snapshot, const struct t
     /* On every thread, as the kernel has it: gdb takes the signal from the last one. */
     status.pr_info.si_signo = snapshot->request->signal.si_signo;
     status.pr_cursig = (short)status.pr_info.si_signo;
+    status.pr_sighold = thread->status.blocked_signals;
     status.pr_pid = thread->status.inner_tid;
     status.pr_ppid = thread->status.parent;
     status.pr_fpvalid = thread->machine.has_floating;

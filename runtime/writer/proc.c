@@ -83,6 +83,7 @@ static void parse_status(const char *text, pid_t tid, struct proc_status *status
         .inner_tid = innermost_id(value_of(text, "\nNSpid:"), tid),
         .uid = (uid_t)strtoul(value_of(text, "\nUid:"), NULL, 10),
         .gid = (gid_t)strtoul(value_of(text, "\nGid:"), NULL, 10),
+        .blocked_signals = strtoull(value_of(text, "\nSigBlk:"), NULL, 16),
         .ignored_signals = strtoull(value_of(text, "\nSigIgn:"), NULL, 16),
         .caught_signals = strtoull(value_of(text, "\nSigCgt:"), NULL, 16),
     };

@@ -19,7 +19,7 @@ struct proc_status {
     pid_t inner_pid, inner_tid; /* in the thread's own pid namespace */
     uid_t uid;
     gid_t gid;
-    uint64_t ignored_signals, caught_signals; /* bit n - 1 for signal n */
+    uint64_t blocked_signals, ignored_signals, caught_signals; /* bit n - 1 for signal n */
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *status);

@@ -21,6 +21,7 @@ FORMS = {
         "-p:Version=2.0.0-longer.than.before",
     ],
     "precompiled": ["--no-self-contained", "-p:UseAppHost=false", "-p:PublishReadyToRun=true", "-p:DebugType=embedded"],
+    "composite": ["--self-contained", "-p:PublishReadyToRun=true", "-p:PublishReadyToRunComposite=true"],
     "bundled": ["--self-contained", "-p:PublishSingleFile=true"],
 }
 
@@ -69,7 +70,7 @@ def own_frames(report):
 
 
 @pytest.mark.parametrize("producer", ["createdump", "kernel"])
-@pytest.mark.parametrize("version, form", [(EARLY, "precompiled"), (LATE, "precompiled"), (LATE, "bundled")])
+@pytest.mark.parametrize("version, form", [(EARLY, "precompiled"), (LATE, "precompiled"), (LATE, "bundled"), (LATE, "composite")])
 def test_names_and_lines_are_those_that_the_program_printed(every_build, tmp_path, version, form, producer):
     core, expected = dump(version, publish(version, form), producer, tmp_path)
     for rtdump in every_build:
@@ -85,5 +86,6 @@ def test_files_of_another_build_are_not_used(every_build, tmp_path, producer):
         report = rtdump.report(core)
         # A heap dump holds the metadata, so it loses only the lines.
         assert own_frames(report) == ([(name, None) for name, _ in expected] if producer == "createdump" else [])
-        assert producer == "createdump" or "Published.dll" in report.finding("dump.wrong-file")["message"]
+        refused = "Published.pdb" if producer == "createdump" else "Published.dll"
+        assert any(refused in finding["message"] for finding in report.findings("dump.wrong-file"))
         assert own_frames(rtdump.report(core, "--search", publish(LATE, "plain"))) == expected

@@ -50,3 +50,12 @@ def test_thread_that_blocks_a_suspension_is_named(dumps, version, producer, rtdu
     finding = report.finding("gc.suspension-blocked")
     assert finding["severity"] == "warning"
     assert sorted(finding["threads"]) == sorted(dump.answers["findings"][0]["threads"])
+
+
+@pytest.mark.parametrize("version", LATEST)
+def test_managed_loop_that_blocks_the_runtimes_signal_is_named(dumps, version, rtdump):
+    both = dumps.together(version, "suspension-masked", ["heap", "kernel"])
+    check_report(rtdump.report(both["kernel"].core), both["kernel"])
+    # createdump records no signal masks.
+    finding = rtdump.report(both["heap"].core).finding("gc.in-progress")
+    assert finding["evidence"]["cooperative"] == [both["heap"].thread("obstacle")["os_id"]]

@@ -1,4 +1,4 @@
-add_library(fuzz_targets STATIC targets.c native_targets.c managed_targets.c dump_targets.c)
+add_library(fuzz_targets STATIC targets.c native_targets.c managed_targets.c dump_targets.c triage_target.c)
 target_compile_definitions(fuzz_targets PRIVATE COMMITTED_DUMPS="${PROJECT_SOURCE_DIR}/fixtures/dumps")
 target_link_libraries(fuzz_targets PUBLIC rtdump_sos)
 

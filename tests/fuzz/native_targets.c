@@ -6,6 +6,8 @@
 #include "image/dwarf.h"
 #include "image/symbols.h"
 #include "image/unwind_tables.h"
+#include "layout/dwarf_layout.h"
+#include "layout/from_library.h"
 #include "targets.h"
 #include "unwind/expression.h"
 #include "unwind/managed.h"
@@ -97,6 +99,26 @@ void fuzz_image(struct bytes input)
     with_image(input, look_up_symbols);
 }
 
+static void read_layout(struct process *process, struct image *image)
+{
+    struct dwarf_layout dwarf;
+    struct layout layout;
+    dwarf_names_a_checked_build(process, image);
+    if (dwarf_layout_read(process, image, &dwarf) && dwarf_layout_closest_builtin(&dwarf, process, &layout)) {
+        dwarf_layout_drop_stale(&dwarf, &layout);
+        dwarf_layout_apply(&dwarf, &layout);
+    }
+}
+
+void fuzz_types(struct bytes input)
+{
+    struct text file = {0};
+    struct error error;
+    with_image(input, read_layout);
+    layout_from_library(input, &file, &error);
+    text_free(&file);
+}
+
 static void unwind_bare_data(struct bytes input)
 {
     struct loaded_file loaded = load_file(input, input.size);
@@ -111,6 +133,9 @@ static void unwind_bare_data(struct bytes input)
     struct clr *clr = clr_create(loaded.process, NULL, &(struct layout){0});
     struct code code = {.start = LOADED_AT, .end = LOADED_AT + input.size + PAGE / 8, .unwind_info = LOADED_AT};
     managed_step_x64(clr, &code, &registers, input.size % 2);
+    loaded.process->arch = loaded.dump->arch = arch_get(ARCH_ARM64);
+    registers = registers_at(loaded.process->arch, LOADED_AT + 4 * (uint64_t)bytes_u8(input, input.size - 1));
+    managed_step_arm64(clr, &code, &registers, input.size % 2);
     clr_close(clr);
     unload_file(&loaded);
 }

@@ -1,4 +1,4 @@
-"""Usage: seeds.py FOLDER. Writes each fuzz target's first inputs, which are made from the project's own fixtures."""
+"""Usage: seeds.py BUILD/seeds. Writes each fuzz target's first inputs, made from the project's own fixtures."""
 
 import json
 import re
@@ -20,6 +20,21 @@ static __attribute__((noinline)) int inner(int n) { volatile char big[9000]; ret
 int fixture_park(int n) { volatile char *room = __builtin_alloca(n); return n ? inner(*room) + 1 : 0; }
 int (*const DotNetRuntimeContractDescriptor[])(int) = {inner, fixture_park};
 """
+RUNTIME = """
+struct SLink { SLink *m_pNext; };
+template <class T> struct SList { SLink m_link, *m_pHead, *m_pTail; };
+struct CrstBase { struct { int RecursionCount, OwningThread; } m_criticalsection; };
+struct Frame { virtual ~Frame() {} Frame *m_Next; };
+struct InlinedCallFrame : Frame { void *m_Datum; } frame;
+struct FieldDesc { unsigned m_mb : 24, m_isStatic : 1; union { unsigned m_dwOffset : 27; }; } field;
+typedef struct MethodDesc { const char *m_pszDebugMethodName; short m_wFlags; } *PTR_MethodDesc;
+struct Thread { volatile int m_State, m_ThreadId; Frame *m_pFrame; SLink m_Link; PTR_MethodDesc method; };
+struct ThreadStore : CrstBase { SList<Thread> m_ThreadList; int m_ThreadCount; static ThreadStore *s_pThreadStore; };
+ThreadStore *ThreadStore::s_pThreadStore;
+Thread *g_pFinalizerThread;
+"""
+CRASH_REPORT = b"""{"payload": {"threads": [{"crashed": "true", "managed_exception_type": "A.B",
+"stack_frames": [{"is_managed": "true", "method_name": "A.B.C(int)"}]}]}}"""
 COMMANDS = """help clrstack
 clrthreads -live -special
 setthread 1\nclrstack -all -f -r -a -l\nbt\nregisters
@@ -62,14 +77,32 @@ def macho_cores(scratch):
             yield macho.write_core(scratch, arch, [{"pc": 0x11000}], [image], images).read_bytes()
 
 
-def libraries(scratch):
+def libraries(scratch, source=LIBRARY, language="c"):
     for target in ("x86_64-linux", "aarch64-linux", "x86_64-apple-macos11", "arm64-apple-macos11"):
         variants = [[], ["-gz", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wl,--hash-style=sysv"]]
         for flags in variants if "linux" in target else [["-fno-stack-protector", "-fno-stack-check"]]:
             command = ["clang", "-target", target, "-O1", "-g", "-fPIC", "-shared", "-nostdlib", "-fuse-ld=lld"]
+            command += ["-fno-rtti", "-fno-exceptions"]
             platform = ["-Wl,--build-id"] if "linux" in target else ["-mlinker-version=600"]
-            subprocess.run([*command, *platform, *flags, "-xc", "-", "-o", scratch], input=LIBRARY.encode(), check=True)
+            command += [*platform, *flags, f"-x{language}", "-", "-o", scratch]
+            subprocess.run(command, input=source.encode(), check=True)
             yield scratch.read_bytes()
+
+
+def runtimes(scratch, library):
+    """Small libraries with a runtime's types, and one that has a real descriptor at its end."""
+    prelude = "void operator delete(void *) noexcept {}"
+    images = [image for image in libraries(scratch, prelude + RUNTIME, "c++") if image.startswith(b"\x7fELF")]
+    return [*images, images[0] + descriptor(library) + b"\0"]
+
+
+def triage_inputs(rtdump):
+    for option in ("--json", "--markdown"):
+        command = [rtdump, "triage", "--no-files", option, ROOT / "fixtures/dumps"]
+        yield subprocess.run(command, capture_output=True, check=False).stdout
+    for packer in ("zstd", "gzip", "xz", "lz4"):
+        yield subprocess.run([packer, "-c"], input=unpacked(DUMPS[0])[:2000], capture_output=True, check=True).stdout
+    yield from [CRASH_REPORT, b'[{"ErrorPattern": ["a.*b", "c"]}]', b"https://u:p@h/a/../b%2Fc?access_token=x#y"]
 
 
 def descriptor(library):
@@ -94,6 +127,8 @@ def seeds(scratch):
     return {
         "cores": [shrunk(unpacked(DUMPS[0])), *macho_cores(scratch)],
         "image": [*images, (app / "libfixture.so").read_bytes()],
+        "types": runtimes(scratch, (framework / "libcoreclr.so").read_bytes()),
+        "triage": triage_inputs(scratch.parent.parent / "rtdump"),
         "unwind": [*images, b"\x01\x04\x02\x05\x04\x32\x01\x50\x48\x83\xc4\x20\x5d\xc3", b"\x77\x08\x06\x23\x08"],
         "metadata": [
             *(assembly + bytes(padding) for assembly in assemblies for padding in (0, 1)),

@@ -13,11 +13,13 @@ const struct fuzz_target *fuzz_target_named(const char *name);
 
 void fuzz_core(struct bytes input);
 void fuzz_image(struct bytes input);
+void fuzz_types(struct bytes input);
 void fuzz_unwind(struct bytes input);
 void fuzz_metadata(struct bytes input);
 void fuzz_pdb(struct bytes input);
 void fuzz_layout(struct bytes input);
 void fuzz_log(struct bytes input);
+void fuzz_triage(struct bytes input);
 void fuzz_commands(struct bytes input);
 void fuzz_report(struct bytes input);
 
