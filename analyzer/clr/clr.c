@@ -37,17 +37,16 @@ void clr_close(struct clr *clr)
         return;
     modules_close(clr);
     struct map *maps[] = {
-        &clr->module_at,   &clr->method_table_validity,
-        &clr->chunk_owner, &clr->listed_chunk_owner,
-        &clr->code_at,     &clr->fcall_at,
-        &clr->type_name,   &clr->method_name,
-        &clr->fields,      &clr->constructed_type,
-        &clr->heap_types,
+        &clr->module_at,    &clr->method_table_validity,
+        &clr->chunk_owner,  &clr->listed_chunk_owner,
+        &clr->code_at,      &clr->fcall_at,
+        &clr->type_name,    &clr->method_name,
+        &clr->fields,       &clr->constructed_type,
+        &clr->heap_types,   &clr->composite_at,
+        &clr->exception_at, &clr->found_globals,
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
-    map_free(&clr->exception_at);
-    map_free(&clr->found_globals);
     vector_free(&clr->found_sections);
     pthread_mutex_destroy(&clr->lock);
     arena_free(&clr->arena);

@@ -29,7 +29,7 @@ struct clr {
     struct gc_heap *gc_heap;
     struct address_index *address_index;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at, exception_at;
-    struct map type_name, method_name, fields, constructed_type, heap_types;
+    struct map type_name, method_name, fields, constructed_type, heap_types, composite_at;
     bool dump_kind_known, is_mini_dump;
     uint64_t last_valid_method; /* many threads wait in one P/Invoke */
     uint64_t search_steps;

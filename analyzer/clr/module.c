@@ -162,6 +162,21 @@ struct module *clr_module_at(struct clr *clr, uint64_t address)
     return map_get(&clr->module_at, address);
 }
 
+struct module *clr_composite_image(struct clr *clr, uint64_t base, uint64_t size)
+{
+    clr_modules(clr);
+    struct module *module = map_get(&clr->composite_at, base);
+    if (module || clr->composite_at.count >= MAX_MODULES)
+        return module;
+    module = arena_new(&clr->arena, struct module);
+    *module = (struct module){.base = base, .size = size, .clr = clr, .next = clr->modules->first_read};
+    module->image = pe_image_create(clr->process, &(struct pe_location){.base = base, .size = size, .mapped = true});
+    module->path = pe_image_path(module->image);
+    module->file_name = module->path ? path_name(module->path) : NULL;
+    map_put(&clr->composite_at, base, module);
+    return clr->modules->first_read = module;
+}
+
 static struct bytes dynamic_metadata(struct clr *clr, const struct module *module)
 {
     uint64_t buffer = clr_get(clr, module->address, Module_m_pDynamicMetadata);

@@ -30,6 +30,8 @@ struct module_list {
 const struct module_list *clr_modules(struct clr *clr);
 /* NULL when no Module lies there. */
 struct module *clr_module_at(struct clr *clr, uint64_t address);
+/* An image with the ReadyToRun code of several assemblies. It is no Module, so its address is 0. May give NULL. */
+struct module *clr_composite_image(struct clr *clr, uint64_t base, uint64_t size);
 /* NULL when neither the dump nor a file has it. `module` may be NULL. */
 struct metadata *module_metadata(struct clr *clr, struct module *module);
 /* The Module of an element of the AppDomain's list. */

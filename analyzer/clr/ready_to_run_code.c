@@ -77,6 +77,8 @@ void ready_to_run_code_find(struct clr *clr, const struct code_range *range, uin
     uint64_t count = clr_get(clr, info, ReadyToRunInfo_m_nRuntimeFunctions);
     struct runtime_function function;
     code->image_owner = clr_module_at(clr, range->module);
+    if (code->image_owner && code->image_owner->base && code->image_owner->base != range->begin)
+        code->image_owner = clr_composite_image(clr, range->begin, range->end - range->begin);
     code->kind = CODE_READY_TO_RUN;
     if (!count || !find_function(clr, code, range, table, count, address, &index) ||
         !runtime_function_read(clr, code, range, table, index, &function))

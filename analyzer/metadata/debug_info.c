@@ -164,6 +164,7 @@ bool jit_il_offset(struct process *process, uint64_t address, enum debug_info_fo
 }
 
 enum {
+    EXPORT_ADDRESS_TABLE = 28,
     READY_TO_RUN_MAJOR_VERSION = 4,
     READY_TO_RUN_SECTION_COUNT = 12,
     READY_TO_RUN_SECTIONS = 16,
@@ -208,13 +209,26 @@ static bool seek_element(struct cursor *cursor, uint32_t index)
     return !cursor->failed;
 }
 
+/* A composite image has no CLI header, and exports this one as its only symbol. */
+static struct bytes ready_to_run_header(struct pe_image *image, const struct pe_headers *headers)
+{
+    struct bytes cli = pe_image_optional_bytes(image, pe_directory(headers, PE_DIRECTORY_CLI));
+    if (cli.data)
+        return pe_image_optional_bytes(image, pe_range_at(cli, CLI_NATIVE_HEADER));
+    struct bytes exports = pe_image_optional_bytes(image, pe_directory(headers, PE_DIRECTORY_EXPORTS));
+    struct pe_range first = {bytes_u32(exports, EXPORT_ADDRESS_TABLE), exports.data ? sizeof(uint32_t) : 0};
+    struct pe_range header = {bytes_u32(pe_image_optional_bytes(image, first), 0), READY_TO_RUN_SECTIONS};
+    if (!header.rva)
+        return (struct bytes){0};
+    header.size +=
+        READY_TO_RUN_SECTION_SIZE * bytes_u8(pe_image_optional_bytes(image, header), READY_TO_RUN_SECTION_COUNT);
+    return pe_image_optional_bytes(image, header);
+}
+
 struct bytes ready_to_run_section(struct pe_image *image, uint32_t type, uint16_t *version)
 {
     const struct pe_headers *headers = pe_image_headers(image);
-    if (!headers)
-        return (struct bytes){0};
-    struct bytes cli = pe_image_optional_bytes(image, pe_directory(headers, PE_DIRECTORY_CLI));
-    struct bytes header = pe_image_optional_bytes(image, pe_range_at(cli, CLI_NATIVE_HEADER));
+    struct bytes header = headers ? ready_to_run_header(image, headers) : (struct bytes){0};
     if (!bytes_start_with(header, "RTR", 4))
         return (struct bytes){0};
     if (version)

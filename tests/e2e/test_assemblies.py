@@ -1,6 +1,7 @@
 """Names and source lines in each form of deployment, and assemblies and PDBs of another build."""
 
 import hashlib
+import itertools
 import shutil
 from dataclasses import dataclass
 
@@ -12,16 +13,12 @@ from dumpmaker.producers import collect_core, require
 
 SOURCES = cache.FIXTURES / "published"
 EARLY, LATE = "8.0.34", "10.0.12"
+SHARED = ["--no-self-contained", "-p:UseAppHost=false"]
 FORMS = {
-    "plain": ["--no-self-contained", "-p:UseAppHost=false"],
-    "edited": [
-        "--no-self-contained",
-        "-p:UseAppHost=false",
-        "-p:Optimize=false",
-        "-p:Version=2.0.0-longer.than.before",
-    ],
-    "precompiled": ["--no-self-contained", "-p:UseAppHost=false", "-p:PublishReadyToRun=true", "-p:DebugType=embedded"],
-    "composite": ["--self-contained", "-p:PublishReadyToRun=true", "-p:PublishReadyToRunComposite=true"],
+    "plain": SHARED,
+    "edited": [*SHARED, "-p:Optimize=false", "-p:Version=2.0.0-longer.than.before"],
+    "precompiled": [*SHARED, "-p:PublishReadyToRun=true", "-p:DebugType=embedded"],
+    "composite": [*SHARED, "-p:PublishReadyToRun=true", "-p:PublishReadyToRunComposite=true"],
     "bundled": ["--self-contained", "-p:PublishSingleFile=true"],
 }
 
@@ -70,7 +67,9 @@ def own_frames(report):
 
 
 @pytest.mark.parametrize("producer", ["createdump", "kernel"])
-@pytest.mark.parametrize("version, form", [(EARLY, "precompiled"), (LATE, "precompiled"), (LATE, "bundled"), (LATE, "composite")])
+@pytest.mark.parametrize(
+    "version, form", [*itertools.product((EARLY, LATE), ("precompiled", "composite")), (LATE, "bundled")]
+)
 def test_names_and_lines_are_those_that_the_program_printed(every_build, tmp_path, version, form, producer):
     core, expected = dump(version, publish(version, form), producer, tmp_path)
     for rtdump in every_build:
