@@ -2,17 +2,23 @@
 
 _rtdump() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=
-    local shared='--json --log --search --no-files --layout --deep --threads --symbol-server --debuginfod --cache --help'
-    if [[ $previous == --format ]]; then
+    local shared='--log --search --no-files --layout --deep --threads --symbol-server --debuginfod --cache --help'
+    if [[ $previous == --format && ${COMP_WORDS[1]} == triage ]]; then
+        words='table json markdown html'
+    elif [[ $previous == --format ]]; then
         words='elf macho'
     elif [[ $word == -* ]]; then
         case ${COMP_WORDS[1]} in
-        sos) words="$shared -c --command" ;;
-        triage) words="$shared --markdown --html --merge --known --results --jobs --timeout --memory-limit --unpack-limit" ;;
-        collect) words='-o --format --help' ;;
-        run) words='-o --format --timeout --children --help' ;;
+        tui) words=$shared ;;
+        sos) words="$shared --json -c --command" ;;
+        triage)
+            words="$shared --json --markdown --html --format --merge --known --results --jobs --timeout"
+            words+=' --memory-limit --unpack-limit'
+            ;;
+        collect) words='-o --output --format --help' ;;
+        run) words='-o --output --format --timeout --children --help' ;;
         layout) words='--help' ;;
-        *) words="$shared --version" ;;
+        *) words="$shared --json --version" ;;
         esac
     elif ((COMP_CWORD == 1)); then
         words='tui sos triage collect run layout'

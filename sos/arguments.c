@@ -111,6 +111,8 @@ static bool take_option(struct sos *sos, const struct sos_option *options, size_
         option = names_include(options[i].names, word + 1 + (word[1] == '-')) ? &options[i] : NULL;
     if (!option)
         return sos_fail(sos, "unknown option %s; usage: %s %s", word, sos->command->name, sos->command->usage);
+    if (option->lacking)
+        sos_warn(sos, "%s", option->lacking);
     if (option->given)
         *option->given = true;
     if (!option->hex && !option->number && !option->text)

@@ -65,6 +65,7 @@ struct sos_option {
     uint64_t *hex;    /* as sos_address() reads it */
     uint64_t *number; /* decimal, or hex after 0x */
     const char **text;
+    const char *lacking; /* a warning: SOS shows this with the option, and rtdump does not */
 };
 
 /* Every command starts with this. */

@@ -100,20 +100,57 @@ static void drop_first_word(sos_words *words)
     memmove(words->items, words->items + 1, --words->count * sizeof *words->items);
 }
 
+static void prepend_word(sos_words *words, const char *word)
+{
+    vector_push(words, word);
+    memmove(words->items + 1, words->items, (words->count - 1) * sizeof *words->items);
+    words->items[0] = word;
+}
+
+/* Other ways to type a command. */
+static void respell(struct sos *sos)
+{
+    sos_words *words = &sos->words;
+    /* Under lldb, each command may be typed after `sos`. */
+    if (words->count > 1 && names_include("sos !sos", words->items[0]))
+        drop_first_word(words);
+    const char *first = words->count ? words->items[0] : "";
+    size_t digits = *first == '~' ? strspn(first + 1, "0123456789") : 0;
+    if (words->count == 2 && names_include("--help -help -?", words->items[1])) {
+        words->count = 1;
+        prepend_word(words, "help");
+    } else if (digits && strcmp(first + 1 + digits, "s") == 0) {
+        words->items[0] = arena_format(&sos->arena, "%.*s", (int)digits, first + 1);
+        prepend_word(words, "setthread");
+    } else if (names_include("~*k ~*kn", first)) {
+        words->items[0] = "all";
+        prepend_word(words, "bt");
+    }
+}
+
+static bool has_no_redirection(struct sos *sos)
+{
+    vector_each (word, &sos->words) {
+        if (names_include("> >>", *word))
+            return sos_fail(sos, "there is no redirection; use COMMAND | cat > FILE");
+        if (strcmp(*word, "|") == 0 && sos->options.json)
+            return sos_fail(sos, "a pipe would break the JSON document; pipe rtdump's own output");
+    }
+    return true;
+}
+
 static enum sos_result dispatch(struct sos *sos, const char *line)
 {
     if (!split_words(line, &sos->arena, &sos->words)) {
         sos_fail(sos, "a quotation mark is not closed");
         return SOS_FAILED;
     }
-    /* Under lldb, each command may be typed after `sos`. */
-    if (sos->words.count > 1 && names_include("sos", sos->words.items[0]))
-        drop_first_word(&sos->words);
+    respell(sos);
     if (!sos->words.count)
         return SOS_DONE;
     sos->command = find_command(sos, sos->words.items[0]);
     drop_first_word(&sos->words);
-    if (!sos->command || !has_runtime(sos))
+    if (!sos->command || !has_runtime(sos) || !has_no_redirection(sos))
         return SOS_FAILED;
     if (!sos->command->run)
         return SOS_EXIT;
@@ -132,8 +169,6 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     sos->command = NULL;
     /* Each command gets the whole of each budget. */
     sos->target->frames_walked = 0;
-    if (sos->clr)
-        sos->clr->search_steps = 0;
     if (sos->clr)
         sos->clr->search_steps = 0;
     sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;

@@ -1,8 +1,13 @@
 #include "sos/shell.h"
 
 #include <errno.h>
+#include <sys/wait.h>
 
 #include "sos/command.h"
+
+enum {
+    EXIT_NOT_FOUND = 127,
+};
 
 struct batch {
     struct sos *sos;
@@ -60,8 +65,12 @@ static enum sos_result run_through_shell(struct sos *sos, const char *command, c
     sos->options.progress = NULL;
     enum sos_result result = sos_run(sos, command, (struct sos_sink){write_to_file, pipe}, error);
     sos->options = options;
-    pclose(pipe);
+    int status = pclose(pipe);
     sigaction(SIGPIPE, &before, NULL);
+    if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_NOT_FOUND) {
+        fail(error, "the shell did not find the command after |");
+        return SOS_FAILED;
+    }
     /* A reader such as head may leave early. */
     return result == SOS_STOPPED && !(options.cancel && *options.cancel) ? SOS_DONE : result;
 }

@@ -14,6 +14,7 @@ enum {
 
 struct stack_style {
     bool native, registers, no_lines;
+    uint64_t most_rows; /* 0 for all */
 };
 
 static void print_registers(struct sos *sos, const struct registers *registers)
@@ -123,13 +124,15 @@ static void print_clr_stack(struct sos *sos, const struct thread *thread, struct
     print_heading(sos, thread, with_index);
     sos_line(sos, "        Child SP               IP Call Site");
     sos_begin_list(sos, "frames");
-    for (size_t i = 0; i < stack.frames.count && !sos_stopped(sos); i++) {
+    size_t most_rows = style.most_rows ? style.most_rows : SIZE_MAX;
+    for (size_t i = 0; i < stack.frames.count && rows < most_rows && !sos_stopped(sos); i++) {
         const struct frame *frame = &stack.frames.items[i];
         if (frame->record && run_start < i && strcmp(frame->record, "InlinedCallFrame") == 0) {
             print_row(sos, &stack, i, run_start, style);
             run_start = i;
+            rows++;
         }
-        if (frame->kind == FRAME_MANAGED || frame->record || style.native) {
+        if ((frame->kind == FRAME_MANAGED || frame->record || style.native) && rows < most_rows) {
             print_row(sos, &stack, i, frame->record ? run_start : i, style);
             rows++;
         }
@@ -151,15 +154,18 @@ static void print_clr_stack(struct sos *sos, const struct thread *thread, struct
 static bool clrstack(struct sos *sos)
 {
     struct stack_style style = {0};
-    bool all = false, variables = false;
+    bool all = false;
     const struct sos_option options[] = {
-        {"all", .given = &all},          {"f", .given = &style.native},    {"r", .given = &style.registers},
-        {"n", .given = &style.no_lines}, {"a p l i", .given = &variables},
+        {"all", .given = &all},
+        {"f", .given = &style.native},
+        {"r", .given = &style.registers},
+        {"n", .given = &style.no_lines},
+        {"c", .number = &style.most_rows},
+        {"a p l i gc",
+         .lacking = "Arguments and locals are not shown; dumpstackobjects lists the objects on the stack."},
     };
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || (!all && !need_os_thread(sos)))
         return false;
-    if (variables)
-        sos_warn(sos, "Arguments and locals are not shown; dumpstackobjects lists the objects on the stack.");
     sos_begin_list(sos, "threads");
     if (!all) {
         print_clr_stack(sos, sos->thread, style, true);
@@ -299,11 +305,12 @@ static bool dumpstack(struct sos *sos)
 }
 
 static const struct sos_command COMMANDS[] = {
-    {"clrstack", NULL, clrstack, "[-all] [-f] [-r] [-n]", "Show the managed frames of the current thread.",
+    {"clrstack", NULL, clrstack, "[-all] [-f] [-r] [-n] [-c COUNT]", "Show the managed frames of the current thread.",
      "-all  of every managed thread\n"
      "-f    with the native frames, and with modules and offsets\n"
      "-r    with the registers that are known in each frame\n"
-     "-n    without source lines",
+     "-n    without source lines\n"
+     "-c    only so many frames",
      false},
     {"bt", "k backtrace", backtrace, "[all]", "Show native and managed frames, with recursion folded.", NULL, true},
     {"dumpstack", NULL, dumpstack, "[-ee] [TOP [BOTTOM]]", "List every return address on the stack, stale ones too.",

@@ -65,11 +65,46 @@ static size_t edit_distance(const char *typed, const char *name)
     return row[length];
 }
 
+/* Commands of SOS that rtdump lacks, and what comes nearest. */
+static const char *substitute_for(const char *name)
+{
+    static const struct {
+        const char *names, *advice;
+    } LACKING[] = {
+        {"eestack", "use bt all"},
+        {"dumpgen dg", "use dumpheap -gen"},
+        {"gcheapstat sizestats", "use eeheap -gc, and dumpheap -stat -gen"},
+        {"threadpoolqueue tpq", "use threadpool -wi"},
+        {"dumplocks", "use syncblk -locks"},
+        {"taskstate", "use dumpasync --address"},
+        {"pathto notreachableinrange", "use gcroot, objsize or dumpheap -dead"},
+        {"assemblies dumpassembly dumpalc findappdomain", "use clrmodules or dumpdomain"},
+        {"runtimes sosstatus", "use eeversion"},
+        {"crashinfo analyzeoom ao", "use analyze"},
+        {"maddress", "use whatis or modules"},
+        {"dumpil dumpsig dumpsigelem ehinfo gcinfo", "use dumpmd or clru"},
+        {"dumpconcurrentdictionary dcd dumpconcurrentqueue dcq dumphttp dumprequests dumpruntimetypes timerinfo ti",
+         "use dumpheap -type, and dumpobj"},
+        {"setsymbolserver loadsymbols setclrpath", "no DAC is needed; start rtdump with --search or --symbol-server"},
+        {"logopen logclose", "use COMMAND | tee FILE"},
+        {"dumplog histinit histobj histroot histobjfind histclear", "the stress log is not read"},
+        {"traverseheap sosflush", "nothing takes its place"},
+    };
+    for (size_t i = 0; i < COUNT_OF(LACKING); i++)
+        if (names_include(LACKING[i].names, name + (*name == '!')))
+            return LACKING[i].advice;
+    return NULL;
+}
+
 const struct sos_command *find_command(struct sos *sos, const char *name)
 {
     const struct sos_command *found = command_named(name);
     if (found)
         return found;
+    if (substitute_for(name)) {
+        sos_fail(sos, "%s is not implemented; %s", name, substitute_for(name));
+        return NULL;
+    }
     size_t least = smaller(MOST_TYPING_ERRORS, strlen(name) / 3) + 1;
     for (size_t i = 0; i < COUNT_OF(GROUPS); i++) {
         vector_each (command, GROUPS[i]) {
@@ -144,8 +179,9 @@ static void list_commands(struct sos *sos)
             sos_line(sos, "%s", GROUPS[i]->title);
         vector_each (command, GROUPS[i]) {
             const char *aliases = command->aliases ? command->aliases : "";
-            const char *names = arena_format(&sos->arena, "%s%s%.*s", command->name, *aliases ? ", " : "",
-                                             (int)strcspn(aliases, " "), aliases);
+            const char *alias = arena_format(&sos->arena, "%.*s", (int)strcspn(aliases, " "), aliases);
+            const char *separator = !*alias ? "" : command_named(alias) == command ? ", " : ", !";
+            const char *names = arena_format(&sos->arena, "%s%s%s", command->name, separator, alias);
             sos_line(sos, "  %-26s %s", names, command->summary);
             sos_begin_object(sos, NULL);
             put_command(sos, command);

@@ -122,7 +122,9 @@ static void warn_of_ending(struct sos *sos, const struct thread_store *store)
 static bool clrthreads(struct sos *sos)
 {
     bool live = false;
-    const struct sos_option options[] = {{"live", .given = &live}, {.names = "special"}};
+    const struct sos_option options[] = {
+        {"live", .given = &live},
+        {"special", .lacking = "Special threads are not listed apart; threads lists every OS thread."}};
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0))
         return false;
     const struct thread_store *store = clr_thread_store(sos->clr);
@@ -276,7 +278,7 @@ static bool threadstate(struct sos *sos)
 
 static bool registers(struct sos *sos)
 {
-    const struct sos_option options[] = {{.names = "v verbose"}};
+    const struct sos_option options[] = {{"v verbose", .lacking = "Only the general registers are shown."}};
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || !need_os_thread(sos))
         return false;
     const struct arch *arch = sos->target->dump->arch;

@@ -42,3 +42,13 @@ struct instruction {
 /* False for what is not an instruction, or is cut short. */
 bool decode_x64(struct bytes code, uint64_t address, struct instruction *instruction);
 bool decode_arm64(struct bytes code, uint64_t address, struct instruction *instruction);
+
+enum {
+    X64_SYSTEM_CALL_SIZE = 2,
+};
+
+/* `around` holds the two bytes before pc and the two at it: a call that is to be restarted has not been passed. */
+static inline bool is_beside_x64_system_call(uint32_t around)
+{
+    return (uint16_t)around == 0x050f || around >> 16 == 0x050f;
+}

@@ -124,6 +124,8 @@ enum {
 /* Checks */
 enum {
     MAX_FINDINGS_OF_A_KIND = 200,
+    MAX_RESETS_REPORTED = 50,
+    MAX_BREAKS_IN_A_SEGMENT = 16,
     MAX_HEAP_BREAKS = 1 << 12, /* places where objects cannot be walked, each of which must be explained */
     MAX_ASSERT_SEARCH = 512 << 20,
     MAX_ASSERT_SEARCH_IN_HEAP = 16 << 20,
@@ -134,5 +136,3 @@ enum {
     MAX_COMMAND_OUTPUT = 512 << 20,
     MAX_HEAP_SEARCHED_FOR_LOCKS = 64 << 20, /* a larger one would delay the first screen */
 };
-
-/* Front ends */

@@ -58,6 +58,17 @@ static void report_wrong_file(struct check *check, const struct process_file *fi
                ends_with(file->recorded_path, ".pdb") ? "source lines" : "names or frames");
 }
 
+static void report_unused_layout(struct check *check)
+{
+    const char *path = check->target->unused_layout;
+    struct finding *finding = add_finding(check, FINDING_WRONG_FILE, "%s describes another runtime", path);
+    add_evidence(finding, "path", json_text(path));
+    add_evidence(finding, "found_path", json_text(path));
+    add_evidence(finding, "expected", json_null());
+    add_evidence(finding, "found", json_null());
+    add_detail(check, finding, "it was not used, since another layout fits better");
+}
+
 static bool is_missing(const struct process_file *file)
 {
     return file->state == FILE_MISSING && file->missed;
@@ -119,6 +130,8 @@ void check_dump(struct check *check)
         report_truncation(check);
     if (target->runtime_image && !target->clr)
         report_unknown_layout(check);
+    if (target->unused_layout)
+        report_unused_layout(check);
     check->result->examined = target->process->files.count;
     vector_each (file, &target->process->files)
         if ((*file)->state == FILE_WRONG && should_report(check, FINDING_WRONG_FILE, (uintptr_t)*file))

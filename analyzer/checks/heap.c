@@ -8,7 +8,6 @@
 #include "unwind/crash.h"
 
 enum {
-    MOST_BREAKS_IN_A_SEGMENT = 16,
     /* Less than any stretch that the allocator hands out, so one that is being set up leaves a longer break. */
     LONGEST_SMALL_BREAK = 1024,
     LONGEST_STRETCH = 8192 + 2 * MIN_OBJECT_SIZE,
@@ -40,7 +39,7 @@ static void walk_segment(void *context, size_t worker, size_t index)
     struct heap_walker *walker = state->walkers[worker];
     heap_map_pages(state->clr, walk->segment, walk->segment->start, walk->limit);
     heap_walk_start(walker, walk->segment);
-    while (walk->breaks.count < MOST_BREAKS_IN_A_SEGMENT) {
+    while (walk->breaks.count < MAX_BREAKS_IN_A_SEGMENT) {
         walk->objects += heap_walk_count(walker, walk->limit);
         if (walker->address >= walk->limit)
             break;
@@ -228,6 +227,8 @@ void check_heap(struct check *check)
     size_t breaks = 0;
     vector_each (walk, &state->walks) {
         check->result->examined += walk->objects;
+        if (walk->breaks.count == MAX_BREAKS_IN_A_SEGMENT && vector_last(&walk->breaks)->stop != HEAP_ABSENT)
+            check_partial(check, "a segment cannot be walked in too many places");
         vector_each (broken, &walk->breaks) {
             const char *reason = broken->stop != HEAP_ABSENT && breaks++ >= MAX_HEAP_BREAKS
                                      ? "the heap cannot be walked in too many places"

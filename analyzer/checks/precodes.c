@@ -1,4 +1,5 @@
 /* A precode is reached through its method, and its target through the code map: all three must name one method. */
+#include "base/budgets.h"
 #include "checks/check.h"
 #include "clr/chunk_owner.h"
 #include "clr/names.h"
@@ -20,7 +21,6 @@ struct precode_check {
 enum {
     RELEVANT_AS_USER_CODE = 1,
     RELEVANT_AS_RUNNING = 2,
-    MOST_RESETS_REPORTED = 50,
     STUB_HEAP_REACH = 1 << 20,
     BLOCK_SIZE = 512,
     SMALLEST_PAGE = 4096,
@@ -244,7 +244,7 @@ static void report_resets(struct precode_check *state)
     struct check *check = state->check;
     bool implicated = assert_implicates_precodes(check->analysis);
     rank_resets(state);
-    for (size_t i = 0; i < state->resets.count && i < MOST_RESETS_REPORTED; i++) {
+    for (size_t i = 0; i < state->resets.count && i < MAX_RESETS_REPORTED; i++) {
         const struct reset *reset = &state->resets.items[i];
         struct method method;
         struct precode precode;

@@ -1,11 +1,11 @@
 /* Whoever suspends the runtime holds the thread store's lock, and waits for each thread to leave cooperative mode. */
+#include "arch/instruction.h"
 #include "checks/check.h"
 #include "checks/waits.h"
 #include "clr/gc_heap.h"
 #include "unwind/crash.h"
 
 enum {
-    X64_SYSCALL = 0x050f,
     /* SIGRTMIN, with which the runtime interrupts managed code. */
     GLIBC_ACTIVATION_SIGNAL = 34,
     MUSL_ACTIVATION_SIGNAL = 35,
@@ -45,13 +45,13 @@ static void report_deadlock(struct check *check, const struct thread_store *stor
     finding->damage.expected = store->suspender;
 }
 
-/* A signal leaves pc just after the instruction, or on it when the call is to be restarted. */
 static bool was_in_system_call(struct check *check, const struct stack *stack)
 {
     uint32_t around;
     uint64_t pc = stack->interruptions.count ? stack->frames.items[stack->interruptions.items[0].frame].ip : 0;
-    return check->target->dump->arch->id == ARCH_X64 && process_read_u32(check->target->process, pc - 2, &around) &&
-           ((uint16_t)around == X64_SYSCALL || around >> 16 == X64_SYSCALL);
+    return check->target->dump->arch->id == ARCH_X64 &&
+           process_read_u32(check->target->process, pc - X64_SYSTEM_CALL_SIZE, &around) &&
+           is_beside_x64_system_call(around);
 }
 
 /* Its handler blocks the signal too, but then the thread is not in managed code. */

@@ -7,8 +7,6 @@
 #include "cli/options.h"
 #include "cli/run.h"
 
-#define LONGEST_TIMEOUT_SECONDS 1e9
-
 enum parse_outcome {
     PARSED,
     HELP_WANTED,
@@ -19,18 +17,6 @@ static bool parse_format(const char *text, enum core_format *format)
 {
     *format = strcmp(text, "macho") == 0 ? CORE_MACHO : CORE_ELF;
     return *format == CORE_MACHO || strcmp(text, "elf") == 0 || !complain("--format is elf or macho, not %s", text);
-}
-
-static bool parse_timeout(const char *text, int64_t *milliseconds)
-{
-    char *unit;
-    double seconds = strtod(text, &unit);
-    bool has_unit = *unit && strchr("smh", *unit);
-    seconds *= *unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1;
-    if (unit[has_unit] || !(seconds >= 0.001 && seconds <= LONGEST_TIMEOUT_SECONDS))
-        return !complain("--timeout takes a time above zero, such as 90, 2.5s, 10m or 1h, not %s", text);
-    *milliseconds = (int64_t)(seconds * 1000);
-    return true;
 }
 
 /* Leaves optind at the first operand. The options of `run` end there, since the rest are its command's. */
@@ -46,9 +32,12 @@ static enum parse_outcome parse(int argc, char **argv, bool is_run, struct run_o
     };
     const struct option *allowed = is_run ? known : known + OPTIONS_OF_RUN_ALONE;
     bool good = true;
-    for (int letter; good && (letter = getopt_long(argc, argv, is_run ? "+:ho:" : ":ho:", allowed, NULL)) != -1;) {
+    for (int letter; good && (letter = getopt_long(argc, argv, is_run ? "+:ho:" : ":ho:p", allowed, NULL)) != -1;) {
         if (letter == 'h')
             return HELP_WANTED;
+        /* dotnet-dump has it before the id. */
+        if (letter == 'p')
+            continue;
         if (letter == 'o')
             options->output = optarg;
         else if (letter == 'c')
@@ -58,11 +47,13 @@ static enum parse_outcome parse(int argc, char **argv, bool is_run, struct run_o
         else if (letter == 't')
             good = parse_timeout(optarg, &options->timeout_ms);
         else
-            good = !complain(letter == ':' ? "%s needs a value" : "unknown option %s; see rtdump --help",
-                             argv[optind - 1]);
+            good = !complain(letter == ':' ? "%s needs a value" : "unknown option %s; see rtdump %s --help",
+                             argv[optind - 1], argv[0]);
     }
     if (good && !options->output)
-        good = !complain("%s needs -o FILE; see rtdump --help", argv[0]);
+        good = !complain("%s needs -o FILE; see rtdump %s --help", argv[0], argv[0]);
+    else if (good && strcmp(options->output, "-") == 0)
+        good = !complain("a core cannot be written to standard output; name a file");
     return good ? PARSED : WRONG_USAGE;
 }
 
@@ -71,9 +62,9 @@ int collect_command(int argc, char **argv)
     struct run_options parsed = {0};
     enum parse_outcome outcome = parse(argc, argv, false, &parsed);
     if (outcome != PARSED)
-        return outcome == HELP_WANTED ? print_help() : EXIT_CANNOT_ANALYSE;
+        return outcome == HELP_WANTED ? print_command_help(argv[0]) : EXIT_CANNOT_ANALYSE;
     if (optind != argc - 1)
-        return complain("name one process id; see rtdump --help");
+        return complain("name one process id; see rtdump collect --help");
     char *end;
     long pid = strtol(argv[optind], &end, 10);
     if (*end || pid <= 0 || pid > INT_MAX)
@@ -83,8 +74,7 @@ int collect_command(int argc, char **argv)
     int64_t stopped_ms;
     if (!collect_process(&(struct collect_options){(pid_t)pid, parsed.output, parsed.format}, &stopped_ms, &error))
         return complain("%s", error.message);
-    fprintf(stderr, "rtdump: wrote %s; process %ld was stopped for %lld ms\n", parsed.output, pid,
-            (long long)stopped_ms);
+    fprintf(stderr, "rtdump: wrote %s; the process was stopped for %lld ms\n", parsed.output, (long long)stopped_ms);
     return EXIT_NO_ERROR_FOUND;
 }
 
@@ -93,9 +83,9 @@ int run_command(int argc, char **argv)
     struct run_options options = {0};
     enum parse_outcome outcome = parse(argc, argv, true, &options);
     if (outcome != PARSED)
-        return outcome == HELP_WANTED ? print_help() : EXIT_CANNOT_ANALYSE;
+        return outcome == HELP_WANTED ? print_command_help(argv[0]) : EXIT_CANNOT_ANALYSE;
     if (optind == argc)
-        return complain("name a command to run; see rtdump --help");
+        return complain("name a command to run; see rtdump run --help");
     options.command = argv + optind;
     struct error error;
     int status;

@@ -1,6 +1,8 @@
 /* Each command gets the arguments from its own name on, and gives the exit status. */
 #pragma once
 
+#include <stdbool.h>
+
 int collect_command(int argc, char **argv);
 int layout_command(int argc, char **argv);
 int report_command(int argc, char **argv);
@@ -11,3 +13,6 @@ int triage_command(int argc, char **argv);
 
 /* Prints the usage of all commands. */
 int print_help(void);
+int print_command_help(const char *name);
+int print_version(void);
+bool is_command_name(const char *word);

@@ -7,8 +7,8 @@
 
 int layout_command(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "--help") == 0)
-        return print_help();
+    if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
+        return print_command_help(argv[0]);
     if (argc != 2)
         return complain("usage: rtdump layout LIBRARY");
     struct bytes library = {0};

@@ -1,4 +1,5 @@
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/commands.h"
 #include "cli/options.h"
@@ -7,53 +8,99 @@ struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *usage, *purpose;
+    const char *details; /* for its own --help */
 };
+
+#define DUMP_OPTIONS                                                                                                   \
+    "  --log FILE      the process's console log, for assert text\n"                                                   \
+    "  --search DIR    look below DIR for libraries, assemblies and symbols\n"                                         \
+    "  --no-files      read nothing but the dump\n"                                                                    \
+    "  --layout FILE   try this layout file before the built-in ones\n"                                                \
+    "  --deep          check the whole GC heap, not only 256 MiB\n"                                                    \
+    "  --symbol-server URL, --debuginfod URL\n"                                                                        \
+    "                  fetch missing libraries, assemblies and symbols from there\n"                                   \
+    "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"
+
+#define WRITING_OPTIONS                                                                                                \
+    "  -o, --output FILE   the core to write\n"                                                                        \
+    "  --format macho      write a Mach-O core, not an ELF core\n"
 
 /* The first runs when no other is named. */
 static const struct command COMMANDS[] = {
-    {"", report_command, "[OPTIONS] DUMP", "name the cause"},
-    {"tui", tui_command, "[OPTIONS] DUMP", "browse threads, frames and memory"},
-    {"sos", sos_command, "[OPTIONS] DUMP [-c CMD]...", "SOS commands; a prompt without -c"},
-    {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause"},
-    {"collect", collect_command, "PID -o FILE", "dump a live process and let it go on"},
-    {"run", run_command, "-o FILE -- COMMAND...", "run a command; dump it if it crashes"},
-    {"layout", layout_command, "LIBRARY", "write a layout file for a runtime"},
+    {"", report_command, "[OPTIONS] DUMP", "name the cause",
+     "DUMP is an ELF or Mach-O core, plain or compressed; - is standard input.\n"
+     "It may be a URL, of a file or of a Helix work item.\n"
+     "\nOptions:\n"
+     "  --json          one JSON document on standard output\n"
+     "  --threads       print every frame of every thread\n" DUMP_OPTIONS "  --help, --version\n"
+     "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
+     "See rtdump COMMAND --help, rtdump(1), rtdump-findings(7) and rtdump-json(5)."},
+    {"tui", tui_command, "[OPTIONS] DUMP", "browse threads, frames and memory",
+     "Options:\n" DUMP_OPTIONS "\nIn the browser, ? lists the keys and q quits. See rtdump(1)."},
+    {"sos", sos_command, "[OPTIONS] DUMP [-c CMD]...", "SOS commands; a prompt without -c",
+     "Options:\n"
+     "  -c, --command CMD\n"
+     "                  run CMD and end; -c help lists the commands\n"
+     "  --json          one JSON document on standard output\n" DUMP_OPTIONS
+     "\nExit status: 0, or 2 when a command failed. See rtdump-sos(7)."},
+    {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause", NULL},
+    {"collect", collect_command, "PID -o FILE", "dump a live process and let it go on",
+     "Options:\n" WRITING_OPTIONS "\nExit status: 0, or 2 when no core was written. See rtdump-collect(1)."},
+    {"run", run_command, "-o FILE -- COMMAND...", "run a command; dump it if it crashes",
+     "Options:\n" WRITING_OPTIONS "  --timeout TIME      dump and kill the command after 90, 10m, 1h...\n"
+     "  --children          watch the processes that the command starts, too\n"
+     "\nIt exits as the command did, with 128 + the signal. See rtdump-collect(1)."},
+    {"layout", layout_command, "LIBRARY", "write a layout file for a runtime",
+     "LIBRARY is libcoreclr or a single-file host. The file, for --layout, goes to\nstandard output. See rtdump(1)."},
 };
+
+static const struct command *command_named(const char *name)
+{
+    for (size_t i = 1; i < COUNT_OF(COMMANDS); i++)
+        if (strcmp(name, COMMANDS[i].name) == 0)
+            return &COMMANDS[i];
+    return NULL;
+}
+
+bool is_command_name(const char *word)
+{
+    return command_named(word);
+}
+
+static int print_usage(const struct command *commands, size_t count)
+{
+    puts("Usage:");
+    for (const struct command *command = commands; command < commands + count; command++) {
+        int width = printf("  rtdump %s%s%s", command->name, *command->name ? " " : "", command->usage);
+        printf("%*s%s\n", width < 43 ? 44 - width : 1, "", command->purpose);
+    }
+    printf("\n%s\n", commands->details);
+    return finish_output(EXIT_NO_ERROR_FOUND);
+}
 
 int print_help(void)
 {
-    puts("rtdump names the cause in a crash dump of a .NET process.\n\nUsage:");
-    for (size_t i = 0; i < COUNT_OF(COMMANDS); i++) {
-        int width = printf("  rtdump %s%s%s", COMMANDS[i].name, i ? " " : "", COMMANDS[i].usage);
-        printf("%*s%s\n", width < 43 ? 44 - width : 1, "", COMMANDS[i].purpose);
-    }
-    puts("\nDUMP is an ELF or Mach-O core, plain or compressed; - is standard input.\n"
-         "It may be a URL, of a file or of a Helix work item.\n"
-         "\nOptions:\n"
-         "  --json          one JSON document on standard output\n"
-         "  --log FILE      the process's console log, for assert text\n"
-         "  --search DIR    look below DIR for libraries, assemblies and symbols\n"
-         "  --no-files      read nothing but the dump\n"
-         "  --layout FILE   try this layout file before the built-in ones\n"
-         "  --deep          check the whole GC heap, not only 256 MiB\n"
-         "  --threads       print every frame of every thread\n"
-         "  --symbol-server URL, --debuginfod URL\n"
-         "                  fetch missing libraries, assemblies and symbols from there\n"
-         "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"
-         "  --help, --version\n"
-         "\nOptions of collect and run:\n"
-         "  --format macho  write a Mach-O core, not an ELF core\n"
-         "  --timeout TIME  run: dump and kill the command after 90, 10m, 1h...\n"
-         "  --children      run: watch the processes that the command starts, too\n"
-         "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
-         "See rtdump(1), rtdump-findings(7) and rtdump-json(5).");
+    puts("rtdump names the cause in a crash dump of a .NET process.\n");
+    return print_usage(COMMANDS, COUNT_OF(COMMANDS));
+}
+
+int print_command_help(const char *name)
+{
+    return print_usage(command_named(name), 1);
+}
+
+int print_version(void)
+{
+    puts("rtdump " RTDUMP_VERSION);
     return finish_output(EXIT_NO_ERROR_FOUND);
 }
 
 int main(int argc, char **argv)
 {
-    for (size_t i = 1; argc > 1 && i < COUNT_OF(COMMANDS); i++)
-        if (strcmp(argv[1], COMMANDS[i].name) == 0)
-            return COMMANDS[i].run(argc - 1, argv + 1);
-    return COMMANDS[0].run(argc, argv);
+    const struct command *named = argc > 1 ? command_named(argv[1]) : NULL;
+    if (argc > 1 && strcmp(argv[1], "help") == 0 && access(argv[1], F_OK) != 0) {
+        named = argc > 2 ? command_named(argv[2]) : NULL;
+        return named ? named->run(2, (char *[]){argv[2], "--help", NULL}) : print_help();
+    }
+    return named ? named->run(argc - 1, argv + 1) : COMMANDS[0].run(argc, argv);
 }

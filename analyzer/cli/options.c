@@ -5,6 +5,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/commands.h"
+
+#define LONGEST_TIMEOUT_SECONDS 1e9
+
 int complain(const char *format, ...)
 {
     struct text message = {0}, escaped = {0};
@@ -38,6 +42,10 @@ static const struct extra_option *find_option(const struct extra_option *options
 static bool take_option(const struct extra_option *option, int argc, char **argv, int *index)
 {
     const char *word = argv[*index], *rest = word + name_length(word);
+    if (!option && (strcmp(word, "-c") == 0 || strcmp(word, "--command") == 0))
+        return !complain("%s belongs to rtdump sos DUMP -c COMMAND, where sos comes first", word);
+    if (!option && is_command_name(argv[0]))
+        return !complain("unknown option %s; see rtdump %s --help", word, argv[0]);
     if (!option)
         return !complain("unknown option %s; see rtdump --help", word);
     if (option->flag) {
@@ -134,11 +142,22 @@ void options_free(struct options *options)
     vector_free(&options->operands);
 }
 
+static const char *operand_advice(const option_values *operands)
+{
+    if (!operands->count)
+        return "name a dump";
+    if (is_command_name(operands->items[0]))
+        return "the command comes first, before any option";
+    if (strcmp(operands->items[0], "analyze") == 0)
+        return "rtdump DUMP prints the report, and rtdump sos DUMP gives a prompt";
+    return access(operands->items[1], F_OK) == 0 ? "name one dump, or use rtdump triage for many"
+                                                 : "name one dump; an SOS command goes in rtdump sos DUMP -c COMMAND";
+}
+
 struct target *open_operand(const struct options *options)
 {
     if (options->operands.count != 1) {
-        complain("%s; see rtdump --help",
-                 options->operands.count ? "name one dump, or use rtdump triage for many" : "name a dump");
+        complain("%s; see rtdump --help", operand_advice(&options->operands));
         return NULL;
     }
     struct error error;
@@ -146,6 +165,18 @@ struct target *open_operand(const struct options *options)
     if (!target)
         complain("%s: %s", options->operands.items[0], error.message);
     return target;
+}
+
+bool parse_timeout(const char *text, int64_t *milliseconds)
+{
+    char *unit;
+    double seconds = strtod(text, &unit);
+    bool has_unit = *unit && strchr("smh", *unit);
+    seconds *= *unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1;
+    if (unit[has_unit] || !(seconds >= 0.001 && seconds <= LONGEST_TIMEOUT_SECONDS))
+        return !complain("--timeout takes a time above zero, such as 90, 2.5s, 10m or 1h, not %s", text);
+    *milliseconds = (int64_t)(seconds * 1000);
+    return true;
 }
 
 bool wants_colour(void)

@@ -37,6 +37,9 @@ void options_free(struct options *options);
 
 /* Opens the one dump that the operands name. NULL after it has printed why not. */
 struct target *open_operand(const struct options *options);
+/* 90, 2.5s, 10m or 1h. False after it has printed why not. */
+bool parse_timeout(const char *text, int64_t *milliseconds);
+
 /* Prints "rtdump: ..." on standard error, escaped. Gives EXIT_CANNOT_ANALYSE. */
 int complain(const char *format, ...) PRINTF_LIKE(1);
 /* Whether standard output is a terminal that wants colour. */

@@ -24,10 +24,8 @@ static int report(const struct options *options)
 {
     if (options->help)
         return print_help();
-    if (options->version) {
-        puts("rtdump " RTDUMP_VERSION);
-        return finish_output(EXIT_NO_ERROR_FOUND);
-    }
+    if (options->version)
+        return print_version();
     struct target *target = open_operand(options);
     if (!target)
         return EXIT_CANNOT_ANALYSE;

@@ -31,7 +31,9 @@ int sos_command(int argc, char **argv)
     const struct extra_option extras[] = {{"-c", NULL, &commands}, {"--command", NULL, &commands}};
     int status = EXIT_CANNOT_ANALYSE;
     if (options_parse(&options, argc, argv, extras, COUNT_OF(extras)))
-        status = options.help ? print_help() : run_commands(&options, &commands);
+        status = options.help      ? print_command_help("sos")
+                 : options.version ? print_version()
+                                   : run_commands(&options, &commands);
     options_free(&options);
     vector_free(&commands);
     return status;

@@ -32,7 +32,7 @@ static int print_triage_help(void)
            "  --known FILE                 mark buckets as known or new by these Known Issues\n"
            "  --results FILE               keep results there, and reuse those that it holds\n"
            "  -j, --jobs N                 dumps at once (one for each processor)\n"
-           "  --timeout SECONDS            for each dump (%d)\n"
+           "  --timeout TIME               for each dump: 90, 10m, 1h (%d seconds)\n"
            "  --memory-limit MIB           for each dump (%d)\n"
            "  --unpack-limit MIB           for each archive (%d)\n"
            "\nAn internal Helix job needs HELIX_ACCESS_TOKEN. See rtdump-triage(1).\n",
@@ -111,17 +111,19 @@ static bool gather(const struct options *options, const struct triage_words *wor
         }
         return true;
     }
+    int64_t timeout_ms = DEFAULT_TRIAGE_SECONDS * INT64_C(1000);
+    if (words->timeout.count && !parse_timeout(*vector_last(&words->timeout), &timeout_ms))
+        return false;
     struct triage_options triage = {
         .inputs = {options->remote->servers.cache,
                    (uint64_t)read_number(&words->unpack_limit, "--unpack-limit", DEFAULT_UNPACK_MIB) << 20},
         .examine = {options->target, options->analysis},
         .servers = &options->remote->servers,
-        .limits = {read_number(&words->jobs, "--jobs", available_processors()),
-                   read_number(&words->timeout, "--timeout", DEFAULT_TRIAGE_SECONDS),
+        .limits = {read_number(&words->jobs, "--jobs", available_processors()), (unsigned)((timeout_ms + 999) / 1000),
                    read_number(&words->memory_limit, "--memory-limit", DEFAULT_TRIAGE_MEMORY_MIB)},
         .results_path = words->results.count ? *vector_last(&words->results) : NULL,
     };
-    if (!triage.inputs.unpack_limit || !triage.limits.jobs || !triage.limits.seconds || !triage.limits.memory_mib)
+    if (!triage.inputs.unpack_limit || !triage.limits.jobs || !triage.limits.memory_mib)
         return false;
     return triage_run(options->operands.items, options->operands.count, &triage, summary, &error) ||
            !complain("%s", error.message);
@@ -144,6 +146,8 @@ static bool read_known_issues(const option_values *paths, struct known_issues *k
     vector_each (path, paths)
         if (!known_issues_read(known, *path, &error))
             return !complain("--known %s: %s", *path, error.message);
+    vector_each (reason, &known->refused)
+        complain("a Known Issue is left out: %s", *reason);
     return true;
 }
 
@@ -151,6 +155,8 @@ static int triage(const struct options *options, const struct triage_words *word
 {
     if (options->help)
         return print_triage_help();
+    if (options->version)
+        return print_version();
     if (!options->operands.count)
         return complain("name files, folders, archives or URLs; see rtdump triage --help");
     formatter *format = choose_formatter(options, words);

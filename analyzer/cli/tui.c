@@ -10,7 +10,7 @@ static const char PLAIN_REPORT[] = "rtdump DUMP prints the report as plain text,
 static int browse(const struct options *options)
 {
     if (options->help || options->version)
-        return options->help ? print_help() : report_command(2, (char *[]){"rtdump", "--version"});
+        return options->help ? print_command_help("tui") : print_version();
     if (options->json)
         return complain("the thread browser has no --json; rtdump --json DUMP prints the report as JSON");
     if (!isatty(STDOUT_FILENO))

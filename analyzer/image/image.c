@@ -1,4 +1,5 @@
 /* An image's own file: finding it, verifying it and reading from it. */
+#include "arch/instruction.h"
 #include "dump/macho_format.h"
 #include "image/dwarf.h"
 #include "image/symbol_table.h"
@@ -65,6 +66,26 @@ static bool bundle_agrees(const struct dump *dump, const struct image *image, st
     return agreement >= 0;
 }
 
+/*
+ * A thread in a system call stands next to that instruction, which another build has elsewhere. One thread proves
+ * nothing, since it may just have been sent to a signal's handler.
+ */
+static bool has_its_system_calls(const struct dump *dump, const struct image *placed, struct bytes file)
+{
+    size_t found = 0, missing = 0;
+    vector_each (thread, &dump->threads) {
+        const struct image_segment *segment = image_segment_at(placed, thread->registers.pc);
+        if (dump->arch->id != ARCH_X64 || thread->system_call < 0 || !segment)
+            continue;
+        uint64_t offset = segment->file_offset + thread->registers.pc - segment->start;
+        if (is_beside_x64_system_call(bytes_u32(file, offset - X64_SYSTEM_CALL_SIZE)))
+            found++;
+        else
+            missing++;
+    }
+    return missing <= 1 || missing <= found;
+}
+
 /* With no identity to compare, a file must at least agree with what the dump does hold of it. */
 static bool is_plausible(const struct wanted_image *wanted, struct bytes file, struct bytes headers)
 {
@@ -72,7 +93,8 @@ static bool is_plausible(const struct wanted_image *wanted, struct bytes file, s
     struct image_state state = {.headers = headers};
     struct image placed = {.format = image->format, .start = image->start, .state = &state};
     format_of(image)->place(&placed);
-    bool plausible = image_fits_mappings(wanted->process->dump, &placed);
+    bool plausible = image_fits_mappings(wanted->process->dump, &placed) &&
+                     has_its_system_calls(wanted->process->dump, &placed, file);
     vector_each (segment, &state.segments) {
         struct bytes saved = dump_view(wanted->process->dump, segment->start);
         /* Stripping changes the first bytes of a file and nothing else that is loaded. */

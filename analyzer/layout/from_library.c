@@ -108,6 +108,8 @@ static bool write_layout(const struct library *library, struct text *file, struc
 bool layout_from_library(struct bytes library_file, struct text *file, struct error *error)
 {
     struct library library = {0};
+    if (is_elf(library_file) && bytes_u16(library_file, offsetof(Elf64_Ehdr, e_type)) == ET_CORE)
+        return fail(error, "it is a dump; name the runtime's library, libcoreclr.so");
     if (!read_platform(library_file, &library, error))
         return false;
     read_version(library_file, &library);

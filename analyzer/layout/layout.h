@@ -62,6 +62,7 @@ enum layout_source {
 
 struct layout {
     enum layout_source source;
+    bool is_users; /* it began as the file of --layout */
     unsigned major;
     char platform[32];
     /* Offsets wrap when negative. Once bound to a process, globals and vtables are addresses. */

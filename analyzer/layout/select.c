@@ -133,7 +133,7 @@ static void try_builtin_layouts(struct selection *selection)
     const struct process *process = selection->process;
     char platform[48];
     snprintf(platform, sizeof platform, "-%s-%s", process->system, process->arch->name);
-    for (int pass = 0; pass < 2 && selection->best_score < PERFECT_SCORE; pass++) {
+    for (int pass = 0; pass < 2 && (!pass || selection->best_score < PERFECT_SCORE); pass++) {
         for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !settled(selection); builtin++) {
             struct layout layout;
             struct error error;
@@ -180,7 +180,7 @@ static enum layout_outcome select_for_image(struct process *process, const struc
     };
     if (preferred)
         try_layout(&selection, preferred);
-    if (selection.best_score < PERFECT_SCORE) {
+    if (!settled(&selection)) {
         if (selection.tables.count || selection.descriptor)
             try_builtin_layouts(&selection);
         try_dwarf(&selection, image);

@@ -34,8 +34,6 @@ static bool load_library(struct known_issues *issues, struct error *error)
 
 static bool compile_expressions(struct known_issues *issues, struct known_issue *issue, struct error *error)
 {
-    if (!load_library(issues, error))
-        return false;
     issue->expressions = arena_allocate(&issues->arena, issue->messages.count, sizeof *issue->expressions);
     for (size_t i = 0; i < issue->messages.count; i++) {
         int code;
@@ -64,6 +62,14 @@ static string_list read_messages(const json_t *value, struct arena *arena)
     return messages;
 }
 
+static void release_issue(const struct known_issues *issues, struct known_issue *issue)
+{
+    for (size_t i = 0; issue->expressions && i < issue->messages.count; i++)
+        issues->library->pcre2_code_free(issue->expressions[i]);
+    vector_free(&issue->messages);
+}
+
+/* One bad pattern among a repository's issues is no reason to ignore the rest. */
 static bool read_issue(struct known_issues *issues, const json_t *json, const char *name, struct error *error)
 {
     struct known_issue issue = {.messages = read_messages(json_object_get(json, "ErrorMessage"), &issues->arena),
@@ -74,8 +80,17 @@ static bool read_issue(struct known_issues *issues, const json_t *json, const ch
     if (!issue.messages.count)
         return true;
     issue.name = name ? arena_string(&issues->arena, name) : issue.messages.items[0];
-    vector_push(&issues->list, issue);
-    return !is_pattern || compile_expressions(issues, vector_last(&issues->list), error);
+    struct error cause;
+    bool usable = !is_pattern || load_library(issues, error);
+    if (usable && (!is_pattern || compile_expressions(issues, &issue, &cause))) {
+        vector_push(&issues->list, issue);
+        return true;
+    }
+    if (usable)
+        vector_push(&issues->refused,
+                    arena_format(&issues->arena, "%s%s%s", name ? name : "", name ? ": " : "", cause.message));
+    release_issue(issues, &issue);
+    return usable;
 }
 
 /* Other fenced blocks hold logs and stacks, and are passed over. */
@@ -121,11 +136,13 @@ bool known_issues_read(struct known_issues *issues, const char *path, struct err
     decode_file(contents, &decoded);
     file_unmap(&contents);
     const char *text = text_string(&decoded) + (starts_with(text_string(&decoded), "\xef\xbb\xbf") ? 3 : 0);
-    size_t count = issues->list.count;
+    size_t count = issues->list.count, refused = issues->refused.count;
     json_error_t problem;
     json_t *json = json_loads(text, 0, &problem);
     bool good = json ? read_json(issues, json, NULL, error) : read_markdown(issues, text, NULL, error);
-    if (good && issues->list.count == count && !json)
+    if (good && issues->list.count == count && issues->refused.count > refused)
+        good = fail(error, "%s", issues->refused.items[refused]);
+    else if (good && issues->list.count == count && !json)
         good = fail(error, "it is not valid JSON: %s, on line %d", problem.text, problem.line);
     else if (good && issues->list.count == count && !(json_is_array(json) && !json_array_size(json)))
         good = fail(error, "it has no ErrorMessage or ErrorPattern");
@@ -196,11 +213,9 @@ void known_issues_mark(const struct known_issues *issues, struct summary *summar
 
 void known_issues_free(struct known_issues *issues)
 {
-    vector_each (issue, &issues->list) {
-        for (size_t i = 0; issue->expressions && i < issue->messages.count; i++)
-            issues->library->pcre2_code_free(issue->expressions[i]);
-        vector_free(&issue->messages);
-    }
+    vector_each (issue, &issues->list)
+        release_issue(issues, issue);
+    vector_free(&issues->refused);
     if (issues->library)
         issues->library->pcre2_match_data_free(issues->library->match);
     vector_free(&issues->list);

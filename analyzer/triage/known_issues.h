@@ -14,6 +14,7 @@ struct known_issue {
 struct known_issues {
     struct arena arena;
     VECTOR(struct known_issue) list;
+    string_list refused; /* why each issue that is not in the list was left out */
     struct regex_library *library;
 };
 

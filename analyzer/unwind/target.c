@@ -11,6 +11,7 @@ static bool read_layout(const char *path, struct layout *layout, struct error *e
     struct error cause;
     bool read = file_map(path, &text, &cause) && layout_parse(layout, text, &cause);
     file_unmap(&text);
+    layout->is_users = true;
     return read || fail(error, "cannot use the layout file %s: %s", path, cause.message);
 }
 
@@ -43,6 +44,8 @@ struct target *target_open(const char *path, const struct target_options *option
     target->unwinder = native_unwinder_create(target->process);
     target->clr = clr_open(target->process, options->layout_path ? &layout : NULL, &target->runtime_image,
                            &target->runtime_problem);
+    if (options->layout_path && target->clr && !target->clr->layout.is_users)
+        target->unused_layout = options->layout_path;
     match_threads(target);
     index_threads(target);
     return target;

@@ -23,6 +23,7 @@ struct target {
     struct clr *clr;              /* NULL without a readable runtime */
     struct image *runtime_image;  /* NULL when the process has no runtime at all */
     struct error runtime_problem; /* why a runtime that is there cannot be read */
+    const char *unused_layout;    /* the layout file, when another layout fits better */
     /* The dump's threads in its order, then the Threads that have none. */
     VECTOR(struct thread) threads;
     size_t os_thread_count;

@@ -80,6 +80,22 @@ void end_scan(struct sos *sos, struct heap_scan *scan)
     heap_scan_free(scan);
 }
 
+void visit_counted_objects(struct sos *sos, struct heap_scan *scan, const struct heap_stats *stats,
+                           object_visitor *visit, void *context)
+{
+    struct map types = {0};
+    vector_each (total, &stats->types)
+        map_add(&types, total->method_table);
+    for (size_t i = 0; i < scan->pieces.count && !sos_progress(sos, "listing objects", i, scan->pieces.count); i++) {
+        struct heap_cursor *cursor = heap_scan_revisit(scan, i);
+        while (stats->piece_counts[i] && !sos_stopped(sos) && heap_cursor_next(cursor))
+            vector_each (object, cursor)
+                if (map_has(&types, object->type->method_table))
+                    visit(context, scan->pieces.items[i].segment, object);
+    }
+    map_free(&types);
+}
+
 handle_list read_handles(struct sos *sos)
 {
     handle_list handles = {0};

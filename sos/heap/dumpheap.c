@@ -14,6 +14,7 @@ struct query {
     bool statistics_only, strings, addresses_only, thin_locks, by_count;
     bool inside, outside; /* of `chosen` */
     struct object_set chosen;
+    struct string_tally string_tally;
 };
 
 static bool wants_type(void *context, const struct heap_type *type)
@@ -77,34 +78,20 @@ static void begin_listing(const struct query *query)
         begin_object_table(query->sos);
 }
 
-static void visit_matches(struct query *query, struct heap_scan *scan, const struct heap_stats *stats,
-                          struct string_tally *strings)
+static void visit_match(void *context, const struct heap_segment *segment, const struct typed_object *object)
 {
-    struct sos *sos = query->sos;
-    struct map types = {0};
-    vector_each (total, &stats->types)
-        map_add(&types, total->method_table);
-    for (size_t i = 0; i < scan->pieces.count && !sos_progress(sos, "listing objects", i, scan->pieces.count); i++) {
-        struct heap_cursor *cursor = heap_scan_revisit(scan, i);
-        while (stats->piece_counts[i] && !sos_stopped(sos) && heap_cursor_next(cursor)) {
-            vector_each (object, cursor) {
-                if (!map_has(&types, object->type->method_table) ||
-                    !wants_object(query, scan->pieces.items[i].segment, object))
-                    continue;
-                if (query->strings && !query->addresses_only)
-                    string_tally_add(sos, strings, object);
-                if (!query->statistics_only)
-                    print_object(query, object);
-            }
-        }
-    }
-    map_free(&types);
+    struct query *query = context;
+    if (!wants_object(query, segment, object))
+        return;
+    if (query->strings && !query->addresses_only)
+        string_tally_add(query->sos, &query->string_tally, object);
+    if (!query->statistics_only)
+        print_object(query, object);
 }
 
 static void answer(struct query *query, struct heap_scan *scan)
 {
     struct sos *sos = query->sos;
-    struct string_tally strings = {0};
     if (query->strings)
         query->method_table = clr_global(sos->clr, global_g_pStringClass);
     struct heap_stats stats =
@@ -112,14 +99,14 @@ static void answer(struct query *query, struct heap_scan *scan)
     bool with_statistics = !query->addresses_only && !query->thin_locks;
     if (!query->statistics_only) {
         begin_listing(query);
-        visit_matches(query, scan, &stats, &strings);
+        visit_counted_objects(sos, scan, &stats, visit_match, query);
         sos_end(sos);
         sos_literal(sos, with_statistics ? "\n" : "");
     } else if (query->strings) {
-        visit_matches(query, scan, &stats, &strings);
+        visit_counted_objects(sos, scan, &stats, visit_match, query);
     }
     if (query->strings && with_statistics)
-        print_string_totals(sos, &strings, query->by_count);
+        print_string_totals(sos, &query->string_tally, query->by_count);
     else if (with_statistics && !sos_stopped(sos))
         print_type_totals(sos, &stats.types, query->by_count);
     heap_stats_free(&stats);

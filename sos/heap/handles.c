@@ -187,7 +187,7 @@ bool sos_finalizequeue(struct sos *sos)
                                          {"short", .given = &query.addresses_only},
                                          {"stat summary", .given = &query.statistics_only},
                                          {"mt", .hex = &query.method_table},
-                                         {.names = "detail"}};
+                                         {"detail", .lacking = "Sync blocks that await clean-up are not shown."}};
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || !require_heap(sos))
         return false;
     unsigned count = clr_gc_heap(sos->clr)->heap_count;

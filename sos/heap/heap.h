@@ -8,6 +8,8 @@
 
 bool sos_dumparray(struct sos *sos);
 bool sos_dumpasync(struct sos *sos);
+bool sos_dumpdelegate(struct sos *sos);
+bool sos_dumpexceptions(struct sos *sos);
 bool sos_dumpheap(struct sos *sos);
 bool sos_dumpobj(struct sos *sos);
 bool sos_dumpstackobjects(struct sos *sos);
@@ -17,6 +19,7 @@ bool sos_finalizequeue(struct sos *sos);
 bool sos_gchandles(struct sos *sos);
 bool sos_gcroot(struct sos *sos);
 bool sos_gcwhere(struct sos *sos);
+bool sos_listnearobj(struct sos *sos);
 bool sos_objsize(struct sos *sos);
 bool sos_syncblk(struct sos *sos);
 bool sos_threadpool(struct sos *sos);
@@ -30,6 +33,10 @@ bool require_object(struct sos *sos, uint64_t address, struct typed_object *obje
 struct heap_scan *begin_scan(struct sos *sos);
 /* Says what the scan had to skip, and frees it. */
 void end_scan(struct sos *sos, struct heap_scan *scan);
+/* Visits, in order, the objects of the types that `stats` counted. It reads only the pieces that have any. */
+typedef void object_visitor(void *context, const struct heap_segment *segment, const struct typed_object *object);
+void visit_counted_objects(struct sos *sos, struct heap_scan *scan, const struct heap_stats *stats,
+                           object_visitor *visit, void *context);
 /* Warns when the tables cannot be read. The caller frees the list. */
 handle_list read_handles(struct sos *sos);
 /* The objects that a root keeps alive. */

@@ -27,7 +27,8 @@ def test_packaged_program_analyses_a_dump(package, tmp_path):
 
 def test_package_holds_every_manual_page_and_both_completions(package):
     installed = {path.name for path in package.glob("share/man/*/*")}
-    assert installed == {path.name for path in (program.ROOT / "man").iterdir()}
+    aliases = {"rtdump-run.1", "rtdump_crash_init.3"}
+    assert installed == {path.name for path in (program.ROOT / "man").iterdir()} | aliases
     run_tool("zsh", "-n", package / "share/zsh/vendor-completions/_rtdump")
     script = 'source "$1"; COMP_WORDS=(rtdump triage --ma); COMP_CWORD=2; _rtdump; echo "${COMPREPLY[@]}"'
     assert (

@@ -61,6 +61,15 @@ def test_written_layout_loads_and_is_preferred(dumps, rtdump, tmp_path):
     assert not any(managed_names(thread) for thread in rtdump.report(dump.core, "--layout", layout)["threads"])
 
 
+def test_layout_of_another_release_is_not_used(dumps, rtdump, tmp_path):
+    dump = dumps.get("10.0.12", "unhandled-main")
+    layout = tmp_path / "old.layout"
+    layout.write_text(rtdump.run("layout", library("linux-x64", "8.0.34")).stdout)
+    report = rtdump.report(dump.core, "--layout", layout)
+    check_report(report, dump)
+    assert report.finding("dump.wrong-file")["evidence"]["path"] == str(layout)
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [

@@ -254,3 +254,20 @@ def test_every_command_answers_or_fails_cleanly_on_any_address(rtdump, dumps, tm
     lines = [*names, *(f"{name} {address}" for name in names for address in addresses)]
     answers = commands.as_json(rtdump, core, *lines, options=options, may_fail=True)
     assert sum(answer["error"] is None for answer in answers) > len(names)
+
+
+@pytest.mark.parametrize(
+    "typed, meant", [("~*k", "bt all"), ("dumpheap --help", "help dumpheap"), ("~7s\nbt", "setthread 7\nbt")]
+)
+def test_other_spellings(rtdump, typed, meant):
+    results = [rtdump.run("sos", COMMITTED, input=lines) for lines in (typed, meant)]
+    assert (results[0].returncode, results[0].stdout) == (0, results[1].stdout)
+
+
+@pytest.mark.parametrize(
+    "typed, advice",
+    [("dumpgen gen0", "dumpheap -gen"), ("threads > file", "| cat > FILE"), ("threads | no-such-tool", "did not find")],
+)
+def test_what_cannot_work_fails_with_advice(rtdump, typed, advice):
+    result = rtdump.run("sos", COMMITTED, "-c", typed)
+    assert result.returncode == 2 and advice in result.stderr

@@ -229,3 +229,12 @@ def test_join_is_not_taken_for_one_of_a_stale_thread(dumps, version, scenario, r
     joiner, joined, decoy = (dump.thread(role)["os_id"] for role in ("joiner", "joined", "decoy"))
     waits = {wait["waiter"]: wait["owner"] for wait in ask(rtdump, dump.core, "syncblk")["waits"]}
     assert waits == {joiner: joined, decoy: joiner}
+
+
+def test_objects_beside_a_damaged_one(dumps, rtdump):
+    dump = dumps.get(LATEST[-1], "object-overrun")
+    evidence = dump.answers["findings"][0]["evidence"]
+    answer = ask(rtdump, dump.core, f"listnearobj {evidence['address']}")
+    assert (answer["before"]["address"], answer["current"]) == (evidence["previous_object"], None)
+    assert answer["damaged"] == evidence["address"]
+    assert int(answer["next"]["address"], 16) > int(evidence["address"], 16)

@@ -22,6 +22,7 @@ ON_ANY_HEAP = {
     "dumpstackobjects": [heap.STACK_OBJECT],
     "dumpasync": [heap.ASYNC_FRAME],
     "dumpasync --stats": [r"^([0-9a-f]{16}) (\d+) +(.+)$"],
+    "dumpexceptions": [r"^ +([0-9a-f]{12}) +([0-9a-f]{12}) (.+)$", r"^ +Total: .*"],
     "threadpool": [r"^(?:CPU|Worker).*"],
     "syncblk -all": [heap.SYNC_BLOCK, r"^(?:Total|Free) +\d+$"],
 }
@@ -41,6 +42,9 @@ def on_known_objects(version, facts):
         questions[f"dumparray {facts[name]}"] = [HEADER, heap.ELEMENT]
     for name in ("animal", "large", "garbage"):
         questions[f"gcwhere {facts[name]}"] = [r"^(\w{12}) +(\d+) +(\w+) +(\w+) +(\S+) +(\S+) +(\S+)"]
+    for name in ("animal", "boxed", "by_key"):
+        questions[f"listnearobj {facts[name]}"] = [r"^(Before|Current|Next): +(\w+) (\d+) \S+ +(\S+)", r"^Heap local.*"]
+    questions[f"dumpdelegate {facts['delegate']}"] = [r"^([0-9a-f]{16}) ([0-9a-f]{16}) (.+)$"]
     for name in ROOTED_BY_HANDLES:
         questions[f"gcroot -nostacks {facts[name]}"] = [r"^    \w{16} \(\w+ handle\)", r"-> (\w+) +(\S[^(\n]*\w\S*)"]
     # dotnet-dump's dumpobj crashes on .NET 10.

@@ -38,9 +38,11 @@ def test_manual_explains_every_finding():
 
 
 def test_manual_explains_every_option(rtdump):
-    manual = "".join(page.read_text() for page in (ROOT / "man").glob("*.1")).replace("\\-", "-")
-    options = set(re.findall(r"--[a-z-]+", rtdump.run("--help").stdout))
-    assert "--json" in options
+    manual = "".join(page.read_text() for page in (ROOT / "man").glob("*.[17]")).replace("\\-", "-")
+    commands = re.findall(r"^  rtdump ([a-z]+) ", rtdump.run("--help").stdout, re.MULTILINE)
+    usages = "".join(rtdump.run("help", command).stdout for command in ["", *commands])
+    options = set(re.findall(r"--[a-z-]+", usages))
+    assert {"--json", "--command", "--children", "--merge"} <= options
     assert not [option for option in options if option not in manual]
 
 

@@ -104,6 +104,7 @@ def test_the_known_issue_blocks_match_a_log_with_the_verdict(rtdump, hostile, tm
             [{"ErrorMessage": "other"}, {"url": "u", "body": 'text\r\n```json\r\n{"ErrorMessage": "list.h"}\r\n```'}],
             True,
         ),
+        ([{"ErrorPattern": "("}, {"ErrorMessage": "list.h"}], True),
         ([], False),
     ],
 )
