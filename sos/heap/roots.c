@@ -1,5 +1,6 @@
 /* gcroot and dumpstackobjects. */
 #include "unwind/roots.h"
+#include "clr/address_index.h"
 
 #include "clr/field.h"
 #include "clr/object_graph.h"
@@ -238,6 +239,14 @@ bool sos_gcroot(struct sos *sos)
     return searched || sos_stopped(sos) || sos_fail(sos, "the heap has more than two billion references");
 }
 
+/* A collection leaves the old copies of what it moved in free space, and stale words still point to them. */
+static bool lies_inside_another(struct clr *clr, uint64_t address)
+{
+    struct heap_object holder;
+    return indexed_object_at(clr, gc_heap_segment_at(clr_gc_heap(clr), address), address, &holder) &&
+           holder.address != address;
+}
+
 bool sos_dumpstackobjects(struct sos *sos)
 {
     static const struct sos_column COLUMNS[] = {
@@ -258,7 +267,8 @@ bool sos_dumpstackobjects(struct sos *sos)
     sos_table(sos, "objects", COLUMNS);
     vector_each (root, &roots) {
         struct typed_object object;
-        if (typed_object_read(sos->clr, root->value, &object) && !object.type->is_free)
+        if (typed_object_read(sos->clr, root->value, &object) && !object.type->is_free &&
+            !lies_inside_another(sos->clr, root->value))
             sos_row(sos, COLUMNS,
                     root->kind == ROOT_REGISTER ? as_string(sos->target->dump->arch->register_names[root->place])
                                                 : as_hex(root->place, 12),

@@ -75,11 +75,7 @@ def test_known_objects(dumps, version, scenario, rtdump):
 @pytest.mark.parametrize("version", LATEST)
 def test_web_service_under_load(dumps, version, rtdump):
     dump = dumps.at_rest(version, "web-service")
-    check_agreement(rtdump, dump.core, {key: ON_ANY_HEAP[key] for key in ON_ANY_HEAP if key != "dumpstackobjects"})
-    # After a collection a stale word can meet a new object by chance, and dotnet-dump does not always list those.
-    theirs = heap.peer_answers(dump.core, ("dumpstackobjects",))["dumpstackobjects"]
-    ours = heap.text(rtdump, dump.core, "dumpstackobjects")
-    assert set() < set(heap.rows(heap.STACK_OBJECT, theirs)) <= set(heap.rows(heap.STACK_OBJECT, ours))
+    check_agreement(rtdump, dump.core, ON_ANY_HEAP)
     totals = heap.ask(rtdump, dump.core, "dumpasync --stats --type AwaitDelivery")["types"]
     assert [total["count"] for total in totals] == [dump.answers["facts"]["waiters"]]
 

@@ -82,7 +82,7 @@ def libraries(scratch, source=LIBRARY, language="c"):
         variants = [[], ["-gz", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wl,--hash-style=sysv"]]
         for flags in variants if "linux" in target else [["-fno-stack-protector", "-fno-stack-check"]]:
             command = ["clang", "-target", target, "-O1", "-g", "-fPIC", "-shared", "-nostdlib", "-fuse-ld=lld"]
-            command += ["-fno-rtti", "-fno-exceptions"]
+            command += ["-fno-rtti", "-fno-exceptions", "-nostdinc"]
             platform = ["-Wl,--build-id"] if "linux" in target else ["-mlinker-version=600"]
             command += [*platform, *flags, f"-x{language}", "-", "-o", scratch]
             subprocess.run(command, input=source.encode(), check=True)
