@@ -94,6 +94,7 @@ struct analysis {
 
     /* Passed from check to check. */
     address_list types_with_class, sound_chunks;
+    bool has_managed_assert; /* which fails fast, and needs no second finding for that */
     struct heap_check *heap_check;
     struct map reported;
     unsigned finding_counts[FINDING_KIND_COUNT];

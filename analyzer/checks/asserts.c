@@ -67,6 +67,7 @@ static void report(struct check *check, const struct log_assert *failed, const c
     if (failed->pid && pid && failed->pid != pid && !other_namespace)
         return;
     check->result->examined++;
+    check->analysis->has_managed_assert |= failed->managed;
     struct finding *finding = find_or_add(check, failed, source);
     if (finding)
         add_thread(finding, failed->os_id || !crash ? thread : crash->thread);
@@ -119,6 +120,25 @@ static void report_from_memory(struct check *check)
     console_log_free(&log);
 }
 
+/* Debug.Assert and Trace.Assert fail fast with an exception whose message is what they print. */
+static void report_from_exception(struct check *check)
+{
+    const struct crash *crash = target_crash(check->target);
+    if (!crash || !crash->thread || !crash->thread->managed || strcmp(crash->signal, "SIGABRT") != 0)
+        return;
+    const struct exception *mark =
+        clr_exception(check->clr, clr_thread_last_thrown(check->clr, crash->thread->managed));
+    const struct exception *cause = mark && !mark->count ? mark->inner : NULL;
+    if (!cause || !cause->type || !cause->message || !ends_with(cause->type, "+DebugAssertException"))
+        return;
+    struct console_log log = {0};
+    const char *text = arena_format(&log.arena, "Process terminated. Assertion failed.\n%s", cause->message);
+    console_log_parse(&log, (struct bytes){(const uint8_t *)text, strlen(text)});
+    if (log.asserts.count)
+        report(check, &log.asserts.items[0], "memory");
+    console_log_free(&log);
+}
+
 /* Searching all memory takes longer than the rest of a report, so it is kept for crashes that nothing else explains. */
 static bool may_have_asserted(struct check *check)
 {
@@ -141,6 +161,8 @@ void check_asserts(struct check *check)
         report(check, failed, "log");
     if (check->analysis->log.partly_read)
         check_partial(check, "the log is too long, or has too many asserts, to be read whole");
+    if (!check->result->examined)
+        report_from_exception(check);
     if (!check->result->examined && !check->analysis->log.path && may_have_asserted(check))
         report_from_memory(check);
     vector_each (entry, &check->analysis->findings)

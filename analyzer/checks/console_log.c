@@ -294,9 +294,26 @@ static const char *read_message(struct parser *parser, struct record *record)
     return kept;
 }
 
+/* Of the frames under "Repeated N times:", the first in order, and the application's before the framework's. */
+static const char *read_cycle(struct parser *parser, struct record *record)
+{
+    const char *first = "", *line = next_line(record);
+    if (!after_prefix(line, "Repeat") || !after_prefix(next_line(record), "---"))
+        return first;
+    for (unsigned count = 0; count < MAX_LOG_MESSAGE_LINES; count++) {
+        const char *name = after_prefix(next_line(record), "at ");
+        if (!name)
+            break;
+        int framework = starts_with(name, "System.") - starts_with(first, "System.");
+        if (!*first || framework < 0 || (!framework && strcmp(name, first) < 0))
+            first = keep(parser, name, NULL);
+    }
+    return first;
+}
+
 static const char *add_last_words(struct parser *parser, struct record *record, enum last_words_kind kind)
 {
-    const char *message = kind == LAST_WORDS_STACK_OVERFLOW ? "" : read_message(parser, record);
+    const char *message = kind == LAST_WORDS_STACK_OVERFLOW ? read_cycle(parser, record) : read_message(parser, record);
     vector_push(&parser->log->last_words, (struct last_words){.kind = kind, .message = message});
     return message;
 }

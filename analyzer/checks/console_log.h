@@ -23,7 +23,7 @@ enum last_words_kind {
 
 struct last_words {
     enum last_words_kind kind;
-    const char *message; /* may be empty */
+    const char *message; /* may be empty; of a stack overflow, a method that recurs */
     uint64_t pid;        /* of the next process that the log shows dying, or 0 */
 };
 

@@ -38,9 +38,10 @@ const char *describe_frame(struct check *check, const struct frame *frame)
     return place.name ? place.name : place.module ? place.module : "unknown code";
 }
 
-static bool is_in_c_library(struct check *check, const struct frame *frame)
+bool is_in_system_library(struct check *check, const struct frame *frame)
 {
-    static const char *const PREFIXES[] = {"libc.", "libc-", "libpthread", "ld-musl", "libsystem_"};
+    static const char *const PREFIXES[] = {"libc.",      "libc-",     "libpthread", "ld-musl",
+                                           "libsystem_", "libstdc++", "libc++",     "libgcc_s"};
     const struct image *image = process_image_at(check->target->process, frame_instruction(frame));
     for (size_t i = 0; image && i < COUNT_OF(PREFIXES); i++)
         if (starts_with(image->name, PREFIXES[i]))
@@ -48,13 +49,15 @@ static bool is_in_c_library(struct check *check, const struct frame *frame)
     return false;
 }
 
-/* abort() and memcpy() say little; their caller says more. */
+/* abort(), memcpy() and the place that a wild call reached say little; their caller says more. */
 static const struct frame *blamed_frame(const struct death *death)
 {
     const struct frame *frames = death->stack->frames.items;
-    for (size_t i = death->stack->first; i < death->stack->frames.count; i++)
-        if (!frames[i].record && !is_in_c_library(death->check, &frames[i]))
+    for (size_t i = death->stack->first; i < death->stack->frames.count; i++) {
+        bool is_wild = frames[i].kind == FRAME_NATIVE && !process_image_at(death->check->target->process, frames[i].ip);
+        if (!frames[i].record && !is_wild && !is_in_system_library(death->check, &frames[i]))
             return &frames[i];
+    }
     return &frames[death->stack->first];
 }
 
@@ -82,12 +85,17 @@ static void report_signal(const struct death *death, struct signal_frame signal)
     add_evidence(finding, "ip", json_address(top->ip));
     add_evidence(finding, "function", json_text(function));
     add_evidence(finding, "method", json_text(method));
+    if (!sender && is_fault && blamed != top && (!method || strcmp(method, function) != 0))
+        add_detail(check, finding, "reached from %s", function);
     /* Which thread takes a signal from outside is chance. */
     if (sender) {
         finding->subject = arena_format(arena, "%s | sent by another process", signal.name);
     } else if (method && strcmp(method, function) != 0) {
         add_detail(check, finding, "called from %s", method);
-        finding->subject = arena_format(arena, "%s | %s | %s", signal.name, function, method);
+        /* Each release arranges its core library's helpers differently. */
+        bool in_core_library = blamed->kind == FRAME_MANAGED && starts_with(function, "System.");
+        finding->subject = arena_format(arena, "%s | %s | %s", signal.name,
+                                        in_core_library ? "System.Private.CoreLib" : function, method);
     } else {
         finding->subject = arena_format(arena, "%s | %s", signal.name, function);
     }

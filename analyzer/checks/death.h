@@ -26,6 +26,8 @@ const char *death_last_words(const struct death *death, enum last_words_kind kin
 struct finding *death_blame(const struct death *death, struct finding *finding);
 /* A frame's function, else its module. */
 const char *describe_frame(struct check *check, const struct frame *frame);
+/* The C or C++ library. */
+bool is_in_system_library(struct check *check, const struct frame *frame);
 
 bool report_stack_overflow(const struct death *death);
 bool report_fail_fast(const struct death *death);

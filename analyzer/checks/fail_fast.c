@@ -4,6 +4,7 @@
 
 enum {
     HELPER_LOCALS_SIZE = 128, /* a native helper keeps its object references just below its Frame */
+    HELPER_FRAME_SIZE = 512,
 };
 
 /* The outermost of the FailFast overloads on top of the stack, or NULL. */
@@ -20,28 +21,36 @@ static const struct frame *fail_fast_call(const struct death *death)
     return call;
 }
 
-/* The message is an argument, so the call's own frames point to it, or to its pinned characters. */
+/* A native helper's Frame points to each slot that holds one of its arguments. */
+static bool frame_protects(struct clr *clr, const struct frame *call, uint64_t slot)
+{
+    for (uint64_t address = call->sp; address < call[1].sp && address - call->sp < HELPER_FRAME_SIZE; address += 8)
+        if (clr_pointer(clr, address) == slot)
+            return true;
+    return false;
+}
+
+/*
+ * The message is an argument, so the call's own frames protect it, or point to its pinned characters. Other strings
+ * there are the callers' saved registers.
+ */
 static const char *message_argument(const struct death *death, const struct frame *call)
 {
-    static const char ASSERTION_SOURCE[] = "Assertion failed.";
     struct clr *clr = death->check->clr;
-    const char *message = NULL, *source = NULL;
     const struct frame *caller = call + 1, *inner = innermost_method_frame(death->stack);
     if (caller == death->stack->frames.items + death->stack->frames.count)
         return NULL;
     uint64_t start = call->record ? call->sp - HELPER_LOCALS_SIZE : inner[inner->record != NULL].sp;
-    for (uint64_t address = start; address < caller->sp && address - start < MAX_STACK_SEARCH; address += 8) {
-        uint64_t word = clr_pointer(clr, address);
-        const char *text = clr_string(clr, word % 8 ? word - clr_value(clr, StringObject_m_FirstChar) : word);
-        if (text && strcmp(text, ASSERTION_SOURCE) == 0)
-            source = text;
-        else if (text && *text && !message)
-            message = text;
+    uint64_t end = call->record ? call->sp : caller->sp;
+    for (uint64_t slot = start; slot < end && slot - start < MAX_STACK_SEARCH; slot += 8) {
+        uint64_t word = clr_pointer(clr, slot);
+        const char *text = word % 8 ? clr_string(clr, word - clr_value(clr, StringObject_m_FirstChar))
+                           : call->record && frame_protects(clr, call, slot) ? clr_string(clr, word)
+                                                                             : NULL;
+        if (text && *text)
+            return text;
     }
-    /* Debug.Assert adds its stack trace to the message. */
-    if (source && message)
-        return arena_format(&death->check->analysis->arena, "%s %.*s", source, (int)strcspn(message, "\n"), message);
-    return message ? message : source;
+    return NULL;
 }
 
 bool report_fail_fast(const struct death *death)
@@ -53,10 +62,8 @@ bool report_fail_fast(const struct death *death)
     bool asked_for = call || message;
     if (!asked_for && !fatal_error && !death_is_marked(death, MARK_EXECUTION_ENGINE))
         return false;
-    /* Debug.Assert fails fast, and has been reported as the assert that it is. */
-    vector_each (failed, &check->analysis->log.asserts)
-        if (failed->managed && check->analysis->finding_counts[FINDING_ASSERT])
-            return true;
+    if (check->analysis->has_managed_assert)
+        return true;
     if (!message)
         message = call ? message_argument(death, call) : fatal_error;
     const char *method = innermost_user_method(check, death->stack, 0);

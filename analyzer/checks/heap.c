@@ -3,7 +3,7 @@
 #include "base/budgets.h"
 #include "base/parallel.h"
 #include "checks/check.h"
-#include "clr/heap_walk.h"
+#include "checks/heap_fault.h"
 #include "clr/names.h"
 #include "unwind/crash.h"
 
@@ -139,7 +139,7 @@ static void report(struct check *check, const struct heap_break *broken)
     add_bad_pointer(check, finding, broken->address, broken->found, guess_method_table(check->clr, broken));
     add_evidence(finding, "previous_object", broken->previous ? json_address(broken->previous) : json_null());
     add_evidence(finding, "previous_type", json_text(previous_type));
-    add_evidence(finding, "skipped_bytes", json_id(broken->resumed - broken->address));
+    add_evidence(finding, "skipped_bytes", json_id(broken->resumed ? broken->resumed - broken->address : 0));
     if (broken->previous)
         add_detail(check, finding, "the object before it, whose overrun would do this, is %s 0x%" PRIx64,
                    previous_type ? previous_type : "at", broken->previous);
@@ -211,11 +211,19 @@ static void finish_walks(struct heap_check *state)
         free(state->walkers[i]);
 }
 
+static void report_faulting_object(struct check *check)
+{
+    struct heap_break broken;
+    if (find_faulting_object(check->target, &broken))
+        report(check, &broken);
+}
+
 void check_heap(struct check *check)
 {
     const struct gc_heap *heap = clr_gc_heap(check->clr);
     struct heap_check *state = check->analysis->heap_check;
     if (!state) {
+        report_faulting_object(check);
         check_skipped(check, heap->moving_objects ? "a GC is moving objects" : heap->problem);
         return;
     }
@@ -241,4 +249,6 @@ void check_heap(struct check *check)
         vector_free(&walk->breaks);
     }
     vector_free(&state->walks);
+    if (state->cut_short)
+        report_faulting_object(check);
 }

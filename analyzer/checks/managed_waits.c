@@ -36,8 +36,12 @@ static uint64_t frame_end(const struct stack *stack, const struct frame *frame)
 
 static bool only_blocks(const char *name)
 {
-    static const char *const PREFIXES[] = {"ILStubClass.", "Interop+Sys.", "System.Threading.LowLevelMonitor.",
-                                           "System.Threading.WaitSubsystem", "System.Threading.WaitHandle."};
+    static const char *const PREFIXES[] = {"ILStubClass.",
+                                           "Interop+Sys.",
+                                           "System.Threading.LowLevelMonitor.",
+                                           "System.Threading.WaitSubsystem",
+                                           "System.Threading.WaitHandle.",
+                                           "System.Threading.SynchronizationContext."};
     for (size_t i = 0; i < COUNT_OF(PREFIXES); i++)
         if (starts_with(name, PREFIXES[i]))
             return true;

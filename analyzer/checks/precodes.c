@@ -2,6 +2,7 @@
 #include "base/budgets.h"
 #include "checks/check.h"
 #include "clr/chunk_owner.h"
+#include "clr/method_slots.h"
 #include "clr/names.h"
 #include "clr/precode.h"
 #include "clr/types.h"
@@ -63,7 +64,7 @@ static bool may_forward_to(struct clr *clr, const struct method *method, uint64_
     struct method other;
     if (address == method->address || !method_read(clr, address, &other) || other.kind == METHOD_DYNAMIC)
         return true;
-    if (method->kind != METHOD_IL && method->kind != METHOD_INSTANTIATED)
+    if (method->kind != METHOD_IL && method->kind != METHOD_INSTANTIATED && method->kind != METHOD_PINVOKE)
         return true;
     const struct module *module = clr_method_module(clr, address), *own = clr_method_module(clr, method->address);
     return other.row == method->row && (module == own || !module || !own);
@@ -111,6 +112,8 @@ static uint64_t follow(struct clr *clr, const struct method *method, uint64_t ta
          precode_read(clr, target - clr_value(clr, constant_fixup_code_offset), &other)) &&
         method_is_valid(clr, other.method))
         return other.method;
+    if ((callee = call_counting_stub_method(clr, target)) != 0)
+        return callee;
     const struct code *code = clr_code_at(clr, target);
     const struct image *image = process_image_at(clr->process, target);
     if (code)

@@ -3,6 +3,8 @@
 enum {
     /* Stack probes and guard pages keep an overflow's fault this close to the stack pointer and the stack's limit. */
     OVERFLOW_REACH = 64 << 10,
+    SMALLEST_SIGNAL_FRAME = 1024,
+    SMALLEST_GUILTY_RECURSION = 16 << 10, /* bytes of stack */
 };
 
 static bool is_near(uint64_t address, uint64_t other)
@@ -32,13 +34,57 @@ static bool faulted_at_end_of_stack(const struct death *death)
            (crash->fault_address < top->sp || (above && above->writable && above->start > top->sp));
 }
 
+static bool is_writable(const struct death *death, uint64_t address)
+{
+    const struct dump_segment *segment = dump_segment_at(death->check->target->dump, address);
+    return segment && segment->writable;
+}
+
+/* A thread without a second stack has no room for the handler, and the kernel then kills it with no fault address. */
+static bool had_no_room_for_handler(const struct death *death)
+{
+    uint64_t sp = death->stack->frames.items[0].sp;
+    return !death->crash->has_fault_address && strcmp(death->crash->signal, "SIGSEGV") == 0 &&
+           death->check->target->dump->lists_all_mappings && !is_writable(death, sp - SMALLEST_SIGNAL_FRAME) &&
+           is_writable(death, sp + OVERFLOW_REACH);
+}
+
+/*
+ * The runtime reports an overflow from a stack that it keeps for that, under a frame that poses as the faulting one.
+ * It can fault there before it has left any other mark. NULL when it has not.
+ */
+static const struct frame *frame_under_overflow_report(const struct death *death)
+{
+    const struct clr_thread *managed = death->thread->managed;
+    const struct frame *top = &death->stack->frames.items[death->stack->first], *frame = top;
+    struct process *process = death->check->target->process;
+    if (!managed || !managed->stack_limit || !signal_is_fault(death->crash->signal))
+        return NULL;
+    while (frame < vector_last(&death->stack->frames) &&
+           process_image_at(process, frame->ip) == death->check->clr->image)
+        frame++;
+    bool poses = frame > top && frame->trust == TRUST_UNWIND_INFO && frame->kind == FRAME_NATIVE &&
+                 !is_in_system_library(death->check, frame) && frame < vector_last(&death->stack->frames) &&
+                 frame[1].trust == TRUST_FRAME_CHAIN &&
+                 (frame->sp < managed->stack_limit || frame->sp > managed->stack_base);
+    return poses ? frame : NULL;
+}
+
+/* One huge frame can overflow the stack below a harmless recursion. */
+static bool takes_much_stack(const struct stack *stack, const struct frame *cycle)
+{
+    const struct frame *next = cycle + cycle->cycle_length;
+    return next > vector_last(&stack->frames) || next->sp - cycle->sp >= SMALLEST_GUILTY_RECURSION;
+}
+
 static const struct frame *longest_recursion(const struct stack *stack)
 {
     const struct frame *longest = NULL;
     uint64_t most_frames = 0;
     vector_each (frame, &stack->frames) {
         uint64_t frames = (uint64_t)frame->repeat * frame->cycle_length;
-        if (frames > most_frames && frame->cycle_length <= stack->frames.items + stack->frames.count - frame) {
+        if (frames > most_frames && frame->cycle_length <= stack->frames.items + stack->frames.count - frame &&
+            takes_much_stack(stack, frame)) {
             longest = frame;
             most_frames = frames;
         }
@@ -69,13 +115,20 @@ static const char *name_cycle(struct check *check, const struct frame *cycle, js
 bool report_stack_overflow(const struct death *death)
 {
     struct check *check = death->check;
+    const struct frame *posing = frame_under_overflow_report(death);
     if (!death_is_marked(death, MARK_STACK_OVERFLOW) && !interrupted_at_stack_limit(death) &&
-        !faulted_at_end_of_stack(death) && !death_last_words(death, LAST_WORDS_STACK_OVERFLOW))
+        !faulted_at_end_of_stack(death) && !had_no_room_for_handler(death) && !posing &&
+        !death_last_words(death, LAST_WORDS_STACK_OVERFLOW))
         return false;
     const struct frame *cycle = longest_recursion(death->stack);
     json_t *names = json_array();
     const char *method =
         cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->stack->first);
+    const char *logged = death_last_words(death, LAST_WORDS_STACK_OVERFLOW);
+    if (logged && *logged && (!method || (cycle && cycle->kind == FRAME_MANAGED && !cycle->method)))
+        method = logged;
+    else if (posing && !cycle)
+        method = describe_frame(check, posing);
     struct finding *finding = death_blame(
         death, add_finding(check, FINDING_STACK_OVERFLOW, "%s overflowed its stack%s%s",
                            describe_thread(check, death->thread), method ? " in " : "", method ? method : ""));

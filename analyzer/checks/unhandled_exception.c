@@ -9,10 +9,16 @@ static bool aborted_by_runtime(const struct death *death)
     bool in_abort_handler = death->site && death->site->signal.name && !signal_is_fault(death->site->signal.name);
     for (size_t i = in_abort_handler ? stack->first : 0; i < stack->frames.count; i++) {
         const struct frame *frame = &stack->frames.items[i];
+        if (frame->record && !frame->method)
+            continue;
+        /* Managed code that the unwinder reached without passing the runtime has called abort() itself. */
         if (frame->kind != FRAME_NATIVE)
-            return frame->trust == TRUST_FRAME_CHAIN && !(frame->record && frame->method);
-        if (process_image_at(death->check->target->process, frame->ip) == death->check->clr->image)
+            return frame->trust == TRUST_FRAME_CHAIN && !frame->record;
+        const struct image *image = process_image_at(death->check->target->process, frame->ip);
+        if (image == death->check->clr->image)
             return true;
+        if (image && frame->trust < TRUST_SCAN && !is_in_system_library(death->check, frame))
+            return false;
     }
     return true;
 }
@@ -47,6 +53,25 @@ static const struct exception *exception_in_log(const struct death *death)
     return exception;
 }
 
+/* Tasks, reflection and static constructors wrap whatever their code throws, so the wrapper tells no causes apart. */
+static const char *subject(const struct death *death, const struct exception *exception)
+{
+    static const char *const WRAPPERS[] = {"System.AggregateException", "System.Reflection.TargetInvocationException",
+                                           "System.TypeInitializationException"};
+    struct text text = {0};
+    for (bool wraps = true; wraps;) {
+        text_format(&text, "%s%s", text.length ? " | " : "", exception->type ? exception->type : "unknown type");
+        wraps = false;
+        for (size_t i = 0; i < COUNT_OF(WRAPPERS) && exception->type && exception->inner; i++)
+            wraps |= strcmp(exception->type, WRAPPERS[i]) == 0;
+        exception = wraps ? exception->inner : exception;
+    }
+    const char *method = thrower(death, exception);
+    if (method)
+        text_format(&text, " | %s", method);
+    return text_finish(&text, &death->check->analysis->arena);
+}
+
 bool report_unhandled_exception(const struct death *death)
 {
     struct check *check = death->check;
@@ -62,7 +87,7 @@ bool report_unhandled_exception(const struct death *death)
     if (!exception && !throwing)
         return false;
     exception = exception ? exception : &UNKNOWN;
-    const char *method = thrower(death, exception), *type = exception->type ? exception->type : "unknown type";
+    const char *method = thrower(death, exception);
     struct finding *finding =
         death_blame(death, add_finding(check, FINDING_UNHANDLED_EXCEPTION, "%s",
                                        describe_exception(check, exception, describe_thread(check, death->thread))));
@@ -74,6 +99,6 @@ bool report_unhandled_exception(const struct death *death)
         add_detail(check, finding, "thrown in %s", method);
     for (const struct exception *inner = exception->inner; inner; inner = inner->inner)
         add_detail(check, finding, "caused by %s", describe_exception(check, inner, NULL));
-    finding->subject = method ? arena_format(&check->analysis->arena, "%s | %s", type, method) : type;
+    finding->subject = subject(death, exception);
     return true;
 }

@@ -44,9 +44,27 @@ enum evidence {
     ENTERING,
 };
 
+/* The runtime waits through a SynchronizationContext that asks for it. The wait's own frames begin below that call. */
+static const struct frame *past_context_callback(struct target *target, const struct stack *stack)
+{
+    bool in_managed_code = false, in_context = false;
+    vector_each (frame, &stack->frames) {
+        if (frame->kind == FRAME_NATIVE && in_managed_code)
+            return in_context ? frame : stack->frames.items;
+        const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
+        in_managed_code |= frame->kind == FRAME_MANAGED;
+        if (name && starts_with(name, "System.Threading.SynchronizationContext."))
+            in_context = strstr(name, "Wait") != NULL;
+        else if (name && !starts_with(name, "System.Threading.WaitHandle.") && !starts_with(name, "ILStubClass."))
+            break;
+    }
+    return stack->frames.items;
+}
+
 static enum evidence judge_call(struct target *target, const struct stack *stack)
 {
-    vector_each (frame, &stack->frames) {
+    for (const struct frame *frame = past_context_callback(target, stack); frame <= vector_last(&stack->frames);
+         frame++) {
         if (frame->kind == FRAME_NATIVE)
             continue;
         const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
@@ -88,8 +106,9 @@ struct thread *monitor_owner(struct target *target, const struct monitor *monito
 static const struct monitor *most_mentioned(struct wait_search *search, struct thread *thread,
                                             const struct stack *stack)
 {
-    uint64_t start = stack->frames.items[0].sp, end = start;
-    vector_each (frame, &stack->frames) {
+    const struct frame *frame = past_context_callback(search->target, stack);
+    uint64_t start = frame->sp, end = start;
+    for (; frame <= vector_last(&stack->frames); frame++) {
         end = frame->sp;
         if (frame->kind == FRAME_MANAGED)
             break;
@@ -114,8 +133,8 @@ static void find_candidates(struct wait_search *search)
     vector_each (thread, &search->target->threads) {
         const struct stack *stack = thread_stack(search->target, thread);
         enum blocking blocking = thread_blocking(search->target, thread);
-        if (!thread->os || !thread->managed || thread->managed->cooperative || blocking == BLOCKING_NOT ||
-            blocking == BLOCKING_ON_MUTEX)
+        if (!thread->os || !stack->frames.count || !thread->managed || thread->managed->cooperative ||
+            blocking == BLOCKING_NOT || blocking == BLOCKING_ON_MUTEX)
             continue;
         enum evidence evidence = judge_call(search->target, stack);
         const struct monitor *monitor = evidence == NOT_ENTERING ? NULL : most_mentioned(search, thread, stack);

@@ -80,6 +80,11 @@ def test_misdirected_precode(dumps, version, scenario, rtdump):
 
 
 @pytest.mark.parametrize("version", LATEST)
+def test_precode_that_leads_to_the_call_counter_of_another_method(dumps, version, rtdump):
+    leading_report(rtdump, dumps.get(version, "precode-wrong-target-counted", "kernel"))
+
+
+@pytest.mark.parametrize("version", LATEST)
 def test_misdirected_precode_in_a_heap_dump(dumps, version, rtdump):
     leading_report(rtdump, dumps.get(version, "precode-wrong-target"))
 
@@ -104,6 +109,7 @@ def test_reset_precode(dumps, version, scenario, severity, rtdump):
         ("object-overrun-old", "kernel"),
         ("object-overrun-server", "heap"),
         ("object-overrun-gc", "kernel"),
+        ("object-overrun-plan", "kernel"),
     ],
 )
 def test_overrun_names_the_bad_word_and_the_object_before_it(dumps, version, scenario, producer, rtdump):

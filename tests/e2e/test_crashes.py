@@ -49,11 +49,25 @@ def test_unhandled_exception_with_its_inner_ones(dumps, version, scenario, produ
 
 @versions
 @producers
-@pytest.mark.parametrize("scenario", ["fail-fast", "debug-assert"])
+@pytest.mark.parametrize("scenario", ["fail-fast", "debug-assert", "trace-assert"])
 def test_fail_fast_with_its_message(dumps, version, scenario, producer, rtdump, tmp_path):
     dump = dumps.get(version, scenario, producer)
-    crash_report(rtdump, dump, dump.without_log(tmp_path))
-    assert dump.answers["facts"]["message"] in crash_report(rtdump, dump, dump.core).errors[0]["message"]
+    alone, logged = (crash_report(rtdump, dump, core) for core in (dump.without_log(tmp_path), dump.core))
+    assert dump.answers["facts"]["message"] in alone.errors[0]["message"]
+    assert (alone["signature"], alone.errors[0]["message"]) == (logged["signature"], logged.errors[0]["message"])
+
+
+@versions
+def test_fail_fast_without_a_message_gets_none(dumps, version, rtdump, tmp_path):
+    dump = dumps.get(version, "fail-fast-silent", "kernel")
+    assert crash_report(rtdump, dump, dump.without_log(tmp_path)).errors[0]["evidence"]["message"] is None
+
+
+@versions
+def test_wrapped_exception_is_signed_by_its_cause(dumps, version, rtdump):
+    for cause, thrown in [("format", "System.FormatException"), ("divide", "System.DivideByZeroException")]:
+        dump = dumps.get(version, f"unhandled-task-{cause}", "kernel")
+        assert f"System.AggregateException | {thrown} | " in crash_report(rtdump, dump, dump.core)["signature"]
 
 
 @versions
@@ -74,7 +88,7 @@ def test_runtime_assert_from_the_log(dumps, version, producer, rtdump, tmp_path)
 
 @versions
 @producers
-@pytest.mark.parametrize("scenario", ["native-fault", "native-abort", "native-thread-fault"])
+@pytest.mark.parametrize("scenario", ["native-fault", "native-abort", "native-abort-in-catch", "native-thread-fault"])
 def test_native_frames_lie_above_their_managed_callers(dumps, version, scenario, producer, rtdump, tmp_path):
     dump = dumps.get(version, scenario, producer)
     thread = crasher(crash_report(rtdump, dump, dump.without_log(tmp_path)))
@@ -101,8 +115,16 @@ def test_stack_overflow_is_folded_and_keeps_its_root(dumps, version, scenario, p
 
 
 @versions
-def test_stack_overflow_in_native_code(dumps, version, rtdump, tmp_path):
-    dump = dumps.get(version, "stack-overflow-native", "kernel")
+def test_stack_overflow_in_one_frame_blames_no_recursion(dumps, version, rtdump, tmp_path):
+    dump = dumps.get(version, "stack-overflow-one-frame", "kernel")
+    evidence = crash_report(rtdump, dump, dump.without_log(tmp_path)).errors[0]["evidence"]
+    assert (evidence["method"], evidence["cycle"]) == (dump.answers["facts"]["method"], [])
+
+
+@versions
+@pytest.mark.parametrize("scenario", ["stack-overflow-native", "stack-overflow-native-thread"])
+def test_stack_overflow_in_native_code(dumps, version, scenario, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, "kernel")
     thread = crasher(crash_report(rtdump, dump, dump.without_log(tmp_path)))
     assert [frame["name"] for frame in thread["frames"] if frame["repeat"] > 1000] == ["fixture_descend"]
 
@@ -112,6 +134,8 @@ def test_stack_overflow_in_a_mini_dump(dumps, version, rtdump, tmp_path):
     """The thread's top Frame lies on the handler's stack, and these dumps lack the dispenser of ids."""
     dump = dumps.get(version, "stack-overflow", "mini")
     crash_report(rtdump, dump, dump.without_log(tmp_path))
+    # Where the dump lacks the code's name, the log has it.
+    assert crash_report(rtdump, dump, dump.core).errors[0]["evidence"]["method"] == dump.answers["facts"]["cycle"][0]
 
 
 def test_signature_is_equal_for_equal_causes_only(dumps, rtdump):

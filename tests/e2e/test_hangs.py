@@ -23,6 +23,7 @@ def test_profiler_that_loses_the_thread_store_lock(dumps, version, producer, rtd
     [
         *((version, "deadlock-two-locks", "heap") for version in VERSIONS),
         *((version, "deadlock-three-locks", "kernel") for version in LATEST),
+        *((version, "deadlock-in-context", "kernel") for version in LATEST),
     ],
 )
 def test_lock_cycle_names_its_threads_and_no_bystander(dumps, version, scenario, producer, rtdump):
