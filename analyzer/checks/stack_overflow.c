@@ -125,7 +125,8 @@ bool report_stack_overflow(const struct death *death)
     const char *method =
         cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->stack->first);
     const char *logged = death_last_words(death, LAST_WORDS_STACK_OVERFLOW);
-    if (logged && *logged && (!method || (cycle && cycle->kind == FRAME_MANAGED && !cycle->method)))
+    if (logged && *logged &&
+        (!method || (cycle && cycle->kind == FRAME_MANAGED && !frame_place(check->target, cycle, false).name)))
         method = logged;
     else if (posing && !cycle)
         method = describe_frame(check, posing);
