@@ -12,6 +12,8 @@ enum {
     MAX_DWARF_ENTRIES = 100 << 20,      /* visited to index an image's types */
     MAX_DWARF_LOOKUP_ENTRIES = 4 << 20, /* and by all look-ups in that index */
     MAX_DEBUG_SECTION_SIZE = 1 << 30,
+    MAX_DWARF_LINE_SECONDS = 10,
+    MAX_DWARF_TYPE_SECONDS = 120,
     MAX_PATH_LENGTH = 4096,
     MAX_SEARCH_ENTRIES = 200000,
     MAX_SEARCH_DEPTH = 32,

@@ -16,6 +16,10 @@ struct text {
 };
 
 const char *text_string(const struct text *text) NEVER_NULL;
+static inline struct bytes text_bytes(const struct text *text)
+{
+    return (struct bytes){(const uint8_t *)text->data, text->length};
+}
 void text_append(struct text *text, const char *string);
 /* Appends a part of itself. */
 void text_repeat(struct text *text, size_t start, size_t length);

@@ -1,7 +1,5 @@
 #include "image/dwarf.h"
 
-#include "base/map.h"
-#include "base/vector.h"
 #include "image/dwarf_object.h"
 
 enum {
@@ -146,112 +144,12 @@ bool run_frame_program(struct bytes debug_frame, uint64_t pc, struct unwind_row 
     return found;
 }
 
-struct unit_range {
-    uint64_t start, end;
-    uint64_t unit; /* the offset of its header */
-};
-
-struct line_range {
-    uint64_t start, end;
-    const char *file;
-    uint32_t line;
-};
-
-struct unit_lines {
-    size_t first, count;
-};
-
-struct line_reader {
-    struct dwarf_object object;
-    VECTOR(struct unit_range) units;
-    VECTOR(struct line_range) lines;
-    struct map lines_by_unit;
-};
-
 struct bytes dwarf_object_section(struct dwarf_object *object, const char *name)
 {
     for (size_t i = 0; i < object->count; i++)
         if (strcmp(object->sections[i].name, name) == 0)
             return unpack_debug_section(object->arena, &object->sections[i]);
     return (struct bytes){0};
-}
-
-/* The linker gives address 0 to code that it dropped. */
-static void add_unit_range(struct line_reader *reader, uint64_t unit, uint64_t start, uint64_t end)
-{
-    if (start && start < end)
-        vector_push(&reader->units, (struct unit_range){start, end, unit});
-}
-
-/* Read here, because libdwarf would allocate each of many thousands of entries. */
-static void read_aranges(struct line_reader *reader, struct map *listed)
-{
-    struct cursor sets = cursor_at(dwarf_object_section(&reader->object, ".debug_aranges"), 0);
-    while (cursor_left(&sets)) {
-        struct bytes set = cursor_bytes(&sets, cursor_u32(&sets));
-        uint64_t unit = bytes_u32(set, 2);
-        map_add(listed, unit + 1);
-        for (struct cursor pairs = cursor_at(set, 12); cursor_left(&pairs);) {
-            uint64_t start = cursor_u64(&pairs);
-            add_unit_range(reader, unit, start, start + cursor_u64(&pairs));
-        }
-    }
-}
-
-static void read_old_ranges(struct line_reader *reader, uint64_t unit, uint64_t offset, uint64_t base)
-{
-    struct cursor pairs = cursor_at(dwarf_object_section(&reader->object, ".debug_ranges"), offset);
-    for (;;) {
-        uint64_t start = cursor_u64(&pairs);
-        uint64_t end = cursor_u64(&pairs);
-        if (!start && !end)
-            return;
-        if (start == UINT64_MAX)
-            base = end;
-        else
-            add_unit_range(reader, unit, base + start, base + end);
-    }
-}
-
-static void read_range_list(struct line_reader *reader, uint64_t unit, Dwarf_Attribute ranges, Dwarf_Half form,
-                            uint64_t value)
-{
-    Dwarf_Rnglists_Head head;
-    Dwarf_Unsigned count, offset, raw_start, raw_end, start, end;
-    if (dwarf_rnglists_get_rle_head(ranges, form, value, &head, &count, &offset, NULL) != DW_DLV_OK)
-        return;
-    for (Dwarf_Unsigned i = 0; i < count; i++) {
-        unsigned size, kind;
-        Dwarf_Bool unknown = false;
-        if (dwarf_get_rnglists_entry_fields_a(head, i, &size, &kind, &raw_start, &raw_end, &unknown, &start, &end,
-                                              NULL) == DW_DLV_OK &&
-            !unknown && kind != DW_RLE_end_of_list && kind != DW_RLE_base_address && kind != DW_RLE_base_addressx)
-            add_unit_range(reader, unit, start, end);
-    }
-    dwarf_dealloc_rnglists_head(head);
-}
-
-static void read_unit_ranges(struct line_reader *reader, uint64_t unit, Dwarf_Die die, unsigned version)
-{
-    Dwarf_Addr low = 0, high;
-    Dwarf_Half form;
-    enum Dwarf_Form_Class form_class;
-    dwarf_lowpc(die, &low, NULL);
-    if (dwarf_highpc_b(die, &high, &form, &form_class, NULL) == DW_DLV_OK)
-        add_unit_range(reader, unit, low, form_class == DW_FORM_CLASS_CONSTANT ? low + high : high);
-    Dwarf_Attribute ranges;
-    if (dwarf_attr(die, DW_AT_ranges, &ranges, NULL) != DW_DLV_OK)
-        return;
-    Dwarf_Unsigned value;
-    if (dwarf_whatform(ranges, &form, NULL) == DW_DLV_OK &&
-        (form == DW_FORM_rnglistx ? dwarf_formudata(ranges, &value, NULL)
-                                  : dwarf_global_formref(ranges, &value, NULL)) == DW_DLV_OK) {
-        if (version < 5)
-            read_old_ranges(reader, unit, value, low);
-        else
-            read_range_list(reader, unit, ranges, form, value);
-    }
-    dwarf_dealloc_attribute(ranges);
 }
 
 Dwarf_Die dwarf_object_unit(struct dwarf_object *object, uint64_t unit)
@@ -263,115 +161,4 @@ Dwarf_Die dwarf_object_unit(struct dwarf_object *object, uint64_t unit)
     if (header.size > header_size)
         dwarf_offdie_b(object->debug, unit + header_size, true, &die, NULL);
     return die;
-}
-
-/* clang writes no .debug_aranges, so in a mixed program it lists only some units. */
-static void read_units(struct line_reader *reader)
-{
-    struct map listed = {0};
-    read_aranges(reader, &listed);
-    for (struct cursor units = cursor_at(dwarf_object_section(&reader->object, ".debug_info"), 0);
-         cursor_left(&units);) {
-        uint64_t unit = units.offset;
-        unsigned version = bytes_u16(cursor_bytes(&units, cursor_u32(&units)), 0);
-        Dwarf_Die die = version && !map_has(&listed, unit + 1) ? dwarf_object_unit(&reader->object, unit) : NULL;
-        if (die) {
-            read_unit_ranges(reader, unit, die, version);
-            dwarf_dealloc_die(die);
-        }
-    }
-    map_free(&listed);
-}
-
-static const char *file_of_line(struct line_reader *reader, Dwarf_Line line, struct map *files)
-{
-    Dwarf_Unsigned number = 0;
-    char *name;
-    dwarf_line_srcfileno(line, &number, NULL);
-    if (!map_has(files, number + 1) && dwarf_linesrc(line, &name, NULL) == DW_DLV_OK) {
-        map_put(files, number + 1, arena_string(reader->object.arena, name));
-        dwarf_dealloc(reader->object.debug, name, DW_DLA_STRING);
-    }
-    return map_get(files, number + 1);
-}
-
-static void add_lines(struct line_reader *reader, Dwarf_Line *lines, Dwarf_Signed count)
-{
-    struct map files = {0};
-    for (Dwarf_Signed i = 0; i + 1 < count; i++) {
-        Dwarf_Addr start = 0, end = 0;
-        Dwarf_Unsigned number = 0;
-        Dwarf_Bool ends_sequence = false;
-        dwarf_lineaddr(lines[i], &start, NULL);
-        dwarf_lineaddr(lines[i + 1], &end, NULL);
-        dwarf_lineno(lines[i], &number, NULL);
-        dwarf_lineendsequence(lines[i], &ends_sequence, NULL);
-        const char *file = start < end && number && !ends_sequence ? file_of_line(reader, lines[i], &files) : NULL;
-        if (file)
-            vector_push(&reader->lines, (struct line_range){start, end, file, (uint32_t)number});
-    }
-    map_free(&files);
-}
-
-static const struct unit_lines *lines_of_unit(struct line_reader *reader, uint64_t unit)
-{
-    struct unit_lines *known = map_get(&reader->lines_by_unit, unit + 1);
-    if (known)
-        return known;
-    known = arena_new(reader->object.arena, struct unit_lines);
-    map_put(&reader->lines_by_unit, unit + 1, known);
-    known->first = reader->lines.count;
-    Dwarf_Die die = dwarf_object_unit(&reader->object, unit);
-    Dwarf_Unsigned version;
-    Dwarf_Small table_count;
-    Dwarf_Line_Context context;
-    if (die && dwarf_srclines_b(die, &version, &table_count, &context, NULL) == DW_DLV_OK) {
-        Dwarf_Line *lines;
-        Dwarf_Signed count;
-        if (dwarf_srclines_from_linecontext(context, &lines, &count, NULL) == DW_DLV_OK)
-            add_lines(reader, lines, count);
-        dwarf_srclines_dealloc_b(context);
-    }
-    if (die)
-        dwarf_dealloc_die(die);
-    known->count = reader->lines.count - known->first;
-    return known;
-}
-
-struct line_reader *line_reader_create(struct arena *arena, struct debug_section *sections, size_t count)
-{
-    struct line_reader *reader = allocate(1, sizeof *reader);
-    reader->object = (struct dwarf_object){.arena = arena, .sections = sections, .count = count};
-    if (count && dwarf_object_open(&reader->object))
-        read_units(reader);
-    return reader;
-}
-
-void line_reader_destroy(struct line_reader *reader)
-{
-    if (!reader)
-        return;
-    if (reader->object.debug)
-        finish_object(reader->object.debug);
-    vector_free(&reader->units);
-    vector_free(&reader->lines);
-    map_free(&reader->lines_by_unit);
-    free(reader);
-}
-
-bool line_reader_find(struct line_reader *reader, uint64_t address, const char **file, uint32_t *line)
-{
-    vector_each (range, &reader->units) {
-        if (address < range->start || address >= range->end)
-            continue;
-        const struct unit_lines *unit = lines_of_unit(reader, range->unit);
-        for (size_t i = unit->first; i < unit->first + unit->count; i++) {
-            if (address >= reader->lines.items[i].start && address < reader->lines.items[i].end) {
-                *file = reader->lines.items[i].file;
-                *line = reader->lines.items[i].line;
-                return true;
-            }
-        }
-    }
-    return false;
 }

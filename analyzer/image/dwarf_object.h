@@ -1,4 +1,4 @@
-/* libdwarf itself, old or new, for the two files that call it. */
+/* libdwarf itself, old or new, for the files that call it. */
 #pragma once
 
 #include <dwarf.h>

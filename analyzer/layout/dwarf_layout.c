@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-#include "base/text.h"
+#include "base/budgets.h"
+#include "base/contained.h"
 #include "image/dwarf_types.h"
 #include "image/symbols.h"
 #include "layout/file.h"
@@ -104,12 +105,11 @@ static uint64_t vtable_address(struct process *process, struct image *image, con
     return address ? address + VTABLE_HEADER_SIZE : 0;
 }
 
-bool dwarf_layout_read(struct process *process, struct image *image, struct dwarf_layout *dwarf)
+static void read_keys(struct process *process, struct image *image, struct dwarf_layout *dwarf)
 {
-    *dwarf = (struct dwarf_layout){0};
     struct type_reader *reader = image_open_types(process, image);
     if (!reader)
-        return false;
+        return;
     for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
         const struct layout_key_info *info = &layout_keys[key];
         uint64_t value = 0;
@@ -128,6 +128,37 @@ bool dwarf_layout_read(struct process *process, struct image *image, struct dwar
     if (dwarf->found.has[PEImage_m_pFlatLayout] && !dwarf->found.has[PEImage_m_pLoadedLayout])
         layout_set(&dwarf->found, PEImage_m_pLoadedLayout, dwarf->found.value[PEImage_m_pFlatLayout] + 8);
     type_reader_destroy(reader);
+}
+
+struct request {
+    struct process *process;
+    struct image *image;
+};
+
+static void send_keys(void *context, struct text *answer)
+{
+    const struct request *request = context;
+    struct dwarf_layout dwarf = {0};
+    read_keys(request->process, request->image, &dwarf);
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        const uint64_t fields[] = {dwarf.type_is_defined[key], dwarf.found.has[key], dwarf.found.value[key]};
+        text_append_bytes(answer, fields, sizeof fields);
+    }
+}
+
+/* libdwarf crashes on some damaged units. */
+bool dwarf_layout_read(struct process *process, struct image *image, struct dwarf_layout *dwarf)
+{
+    struct text answer = {0};
+    *dwarf = (struct dwarf_layout){0};
+    run_contained(send_keys, &(struct request){process, image}, MAX_DWARF_TYPE_SECONDS, &answer);
+    struct cursor fields = cursor_at(text_bytes(&answer), 0);
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        dwarf->type_is_defined[key] = cursor_u64(&fields);
+        dwarf->found.has[key] = cursor_u64(&fields);
+        dwarf->found.value[key] = cursor_u64(&fields);
+    }
+    text_free(&answer);
     return dwarf->found.has[global_s_pThreadStore];
 }
 
