@@ -6,14 +6,14 @@
 #include "sos/arguments.h"
 #include "sos/marks.h"
 #include "sos/table.h"
-#include "unwind/stack.h"
+#include "unwind/variables.h"
 
 enum {
     REGISTERS_IN_LINE = 3,
 };
 
 struct stack_style {
-    bool native, registers, no_lines;
+    bool native, registers, no_lines, arguments, locals;
     uint64_t most_rows; /* 0 for all */
 };
 
@@ -34,6 +34,40 @@ static void print_registers(struct sos *sos, const struct registers *registers)
         printed++;
     }
     sos_end_line(sos);
+    sos_end(sos);
+}
+
+static void print_variable(struct sos *sos, const struct variable *variable)
+{
+    sos_begin_object(sos, NULL);
+    sos_show(sos, "        ", "name", as_string(variable->name));
+    sos_put(sos, "address",
+            variable->has_value && variable->address ? as_pointer(variable->address) : as_unknown(NULL));
+    if (variable->has_value) {
+        const char *place =
+            variable->address ? arena_format(&sos->arena, "0x%016" PRIX64, variable->address) : "<CLR reg>";
+        if (variable->is_local)
+            sos_text(sos, "%s", place);
+        else
+            sos_text(sos, " (%s)", place);
+        sos_field(sos, " = 0x", "value", as_pointer(variable->value));
+    } else {
+        sos_field(sos, variable->name ? " = " : "", "value", as_unknown("<no data>"));
+    }
+    sos_end(sos);
+}
+
+static void print_variables(struct sos *sos, const variable_list *variables, bool locals)
+{
+    size_t printed = 0;
+    sos_begin_list(sos, locals ? "locals" : "parameters");
+    vector_each (variable, variables) {
+        if (variable->is_local != locals)
+            continue;
+        if (!printed++)
+            sos_line(sos, "    %s:", locals ? "LOCALS" : "PARAMETERS");
+        print_variable(sos, variable);
+    }
     sos_end(sos);
 }
 
@@ -98,6 +132,15 @@ static void print_row(struct sos *sos, const struct stack *stack, size_t index, 
     print_call_site(sos, frame, style.native ? "!" : NULL, !style.no_lines);
     if (style.registers)
         print_registers(sos, &stack->registers.items[place]);
+    if ((style.arguments || style.locals) && frame->kind == FRAME_MANAGED) {
+        variable_list variables = frame_variables(sos->clr, frame, &stack->registers.items[index]);
+        if (style.arguments)
+            print_variables(sos, &variables, false);
+        if (style.locals)
+            print_variables(sos, &variables, true);
+        sos_end_line(sos);
+        vector_free(&variables);
+    }
     sos_end(sos);
 }
 
@@ -118,7 +161,8 @@ static void print_heading(struct sos *sos, const struct thread *thread, bool wit
  */
 static void print_clr_stack(struct sos *sos, const struct thread *thread, struct stack_style style, bool with_index)
 {
-    struct stack stack = stack_walk(sos->target, thread, style.registers ? STACK_REGISTERS : 0);
+    struct stack stack =
+        stack_walk(sos->target, thread, style.registers || style.arguments || style.locals ? STACK_REGISTERS : 0);
     size_t run_start = 0, rows = 0;
     sos_begin_object(sos, NULL);
     print_heading(sos, thread, with_index);
@@ -154,18 +198,23 @@ static void print_clr_stack(struct sos *sos, const struct thread *thread, struct
 static bool clrstack(struct sos *sos)
 {
     struct stack_style style = {0};
-    bool all = false;
+    bool all = false, variables = false;
     const struct sos_option options[] = {
         {"all", .given = &all},
         {"f", .given = &style.native},
         {"r", .given = &style.registers},
         {"n", .given = &style.no_lines},
         {"c", .number = &style.most_rows},
-        {"a p l i gc",
-         .lacking = "Arguments and locals are not shown; dumpstackobjects lists the objects on the stack."},
+        {"a", .given = &variables},
+        {"p", .given = &style.arguments},
+        {"l", .given = &style.locals},
+        {"i gc",
+         .lacking = "This is the plain stack; -a adds variables, and dumpstackobjects lists the objects on it."},
     };
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || (!all && !need_os_thread(sos)))
         return false;
+    style.arguments |= variables;
+    style.locals |= variables;
     sos_begin_list(sos, "threads");
     if (!all) {
         print_clr_stack(sos, sos->thread, style, true);
@@ -305,8 +354,10 @@ static bool dumpstack(struct sos *sos)
 }
 
 static const struct sos_command COMMANDS[] = {
-    {"clrstack", NULL, clrstack, "[-all] [-f] [-r] [-n] [-c COUNT]", "Show the managed frames of the current thread.",
+    {"clrstack", NULL, clrstack, "[-all] [-a] [-p] [-l] [-f] [-r] [-n] [-c COUNT]",
+     "Show the managed frames of the current thread.",
      "-all  of every managed thread\n"
+     "-a    with parameters (-p) and locals (-l)\n"
      "-f    with the native frames, and with modules and offsets\n"
      "-r    with the registers that are known in each frame\n"
      "-n    without source lines\n"

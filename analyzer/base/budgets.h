@@ -12,6 +12,7 @@ enum {
     MAX_DWARF_ENTRIES = 100 << 20,      /* visited to index an image's types */
     MAX_DWARF_LOOKUP_ENTRIES = 4 << 20, /* and by all look-ups in that index */
     MAX_DEBUG_SECTION_SIZE = 1 << 30,
+    MAX_COMPRESSION_RATIO = 1032, /* the most that deflate reaches; a claim of more gets no memory */
     MAX_DWARF_LINE_SECONDS = 10,
     MAX_DWARF_TYPE_SECONDS = 120,
     MAX_PATH_LENGTH = 4096,
@@ -33,6 +34,7 @@ enum {
     MAX_METADATA_NAME_LENGTH = 4096,
     MAX_TYPE_NESTING = 64,
     MAX_SIGNATURE_DEPTH = 64,
+    MAX_VARIABLES = 4096, /* arguments, or locals, of one method */
     MAX_SIGNATURE_TEXT = 16 * 1024,
     MAX_PE_HEADER_SIZE = 4096,
     MAX_PE_COPY_SIZE = 256 << 20, /* for each assembly: bytes joined from several segments, or inflated */

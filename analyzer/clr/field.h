@@ -67,6 +67,8 @@ uint64_t value_bits(struct clr *clr, struct value value);
 /* For a reader: 42, true, 'A', null, "text", System.Object 0x7f12..., { X = 1, Y = 2 }. Not escaped. */
 void value_append(struct clr *clr, struct value value, struct text *text);
 
+/* Of a primitive; else a word. */
+size_t element_size(enum element_type element);
 /* How a value of this type lies in a field or an array. */
 enum element_type type_element(struct clr *clr, uint64_t type_handle);
 

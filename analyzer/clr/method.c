@@ -164,8 +164,10 @@ bool method_is_unboxing_stub(struct clr *clr, const struct method *method)
 
 bool method_is_generic_definition(struct clr *clr, const struct method *method)
 {
-    return method->kind == METHOD_INSTANTIATED && (clr_get(clr, method->address, InstantiatedMethodDesc_m_wFlags2) &
-                                                   INSTANTIATION_KIND_MASK) == GENERIC_DEFINITION;
+    uint64_t kind = clr_get(clr, method->address, InstantiatedMethodDesc_m_wFlags2) & INSTANTIATION_KIND_MASK;
+    bool is_given = clr_has(clr, constant_generic_definition_kind);
+    return method->kind == METHOD_INSTANTIATED &&
+           kind == (is_given ? clr_value(clr, constant_generic_definition_kind) : GENERIC_DEFINITION);
 }
 
 struct type_arguments method_arguments(struct clr *clr, const struct method *method)

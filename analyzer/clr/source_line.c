@@ -4,24 +4,46 @@
 #include "metadata/debug_info.h"
 #include "metadata/pdb.h"
 
+/* False when the layout does not say. */
+static bool jit_format(struct clr *clr, enum debug_info_format *format, struct debug_info_prefix *prefix)
+{
+    uint64_t number = clr_value(clr, constant_debug_info_format);
+    if (!clr_has(clr, constant_debug_info_format) || number > DEBUG_INFO_PACKED_WIDE)
+        return false;
+    *format = (enum debug_info_format)number;
+    *prefix = (struct debug_info_prefix){
+        .has_flags = number != DEBUG_INFO_PACKED_WIDE && clr_has(clr, sizeof_PatchpointInfo),
+        .patchpoint_size = (uint32_t)clr_value(clr, sizeof_PatchpointInfo),
+        .patchpoint_local_count = (uint32_t)clr_value(clr, PatchpointInfo_m_numberOfLocals),
+    };
+    return true;
+}
+
 bool clr_il_offset(struct clr *clr, const struct code *code, uint64_t address, uint32_t *il_offset)
 {
     uint64_t offset = address - code->method_start;
+    enum debug_info_format format;
+    struct debug_info_prefix prefix;
     if (!code->method_start || offset > UINT32_MAX)
         return false;
     if (code->kind == CODE_READY_TO_RUN)
         return code->image_owner && code->image_owner->image &&
                ready_to_run_il_offset(code->image_owner->image, code->function_index, (uint32_t)offset, il_offset);
-    uint64_t format = clr_value(clr, constant_debug_info_format);
-    if (!clr_has(clr, constant_debug_info_format) || format > DEBUG_INFO_PACKED_WIDE)
-        return false;
-    struct debug_info_prefix prefix = {
-        .has_flags = format != DEBUG_INFO_PACKED_WIDE && clr_has(clr, sizeof_PatchpointInfo),
-        .patchpoint_size = (uint32_t)clr_value(clr, sizeof_PatchpointInfo),
-        .patchpoint_local_count = (uint32_t)clr_value(clr, PatchpointInfo_m_numberOfLocals),
-    };
-    return jit_il_offset(clr->process, clr_get(clr, code->header, RealCodeHeader_phdrDebugInfo),
-                         (enum debug_info_format)format, &prefix, (uint32_t)offset, il_offset);
+    return jit_format(clr, &format, &prefix) &&
+           jit_il_offset(clr->process, clr_get(clr, code->header, RealCodeHeader_phdrDebugInfo), format, &prefix,
+                         (uint32_t)offset, il_offset);
+}
+
+struct bytes clr_variable_places(struct clr *clr, const struct code *code, struct arena *arena)
+{
+    enum debug_info_format format;
+    struct debug_info_prefix prefix;
+    if (code->kind == CODE_READY_TO_RUN && code->image_owner && code->image_owner->image)
+        return ready_to_run_variables(code->image_owner->image, code->function_index);
+    if (code->kind != CODE_JIT || !jit_format(clr, &format, &prefix))
+        return (struct bytes){0};
+    return jit_variables(clr->process, clr_get(clr, code->header, RealCodeHeader_phdrDebugInfo), format, &prefix,
+                         arena);
 }
 
 static const struct pdb *module_pdb(struct module *module)

@@ -9,5 +9,7 @@ struct source_line {
 };
 
 bool clr_il_offset(struct clr *clr, const struct code *code, uint64_t address, uint32_t *il_offset);
+/* For variable_place(); or none. */
+struct bytes clr_variable_places(struct clr *clr, const struct code *code, struct arena *arena);
 /* False without the assembly's portable PDB. */
 bool clr_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place);

@@ -13,7 +13,7 @@ enum {
 struct resolver {
     struct clr *clr;
     struct module *module;
-    struct type_arguments arguments;
+    struct type_arguments arguments, method_arguments;
     struct cursor signature;
 };
 
@@ -151,6 +151,12 @@ static uint64_t read_array(struct resolver *resolver, unsigned depth)
     return constructed_type(resolver->clr, array_key(element, rank));
 }
 
+static uint64_t read_variable(struct resolver *resolver, struct type_arguments arguments)
+{
+    uint64_t index = cursor_compressed(&resolver->signature);
+    return index < arguments.count ? clr_pointer(resolver->clr, arguments.address + 8 * index) : 0;
+}
+
 static uint64_t read_type(struct resolver *resolver, unsigned depth)
 {
     enum element_type element = cursor_u8(&resolver->signature);
@@ -164,11 +170,10 @@ static uint64_t read_type(struct resolver *resolver, unsigned depth)
     case ELEMENT_CLASS:
     case ELEMENT_VALUE_TYPE:
         return read_token_type(resolver);
-    case ELEMENT_TYPE_VARIABLE: {
-        uint64_t index = cursor_compressed(&resolver->signature);
-        return index < resolver->arguments.count ? clr_pointer(resolver->clr, resolver->arguments.address + 8 * index)
-                                                 : 0;
-    }
+    case ELEMENT_TYPE_VARIABLE:
+        return read_variable(resolver, resolver->arguments);
+    case ELEMENT_METHOD_VARIABLE:
+        return read_variable(resolver, resolver->method_arguments);
     case ELEMENT_GENERIC_INSTANCE:
         return read_instantiation(resolver, depth);
     case ELEMENT_VECTOR:
@@ -186,6 +191,13 @@ uint64_t clr_field_signature_type(struct clr *clr, struct module *module, uint32
     struct field_definition definition;
     if (!metadata || !metadata_field(metadata, row, &definition))
         return 0;
-    struct resolver resolver = {clr, module, arguments, cursor_at(definition.signature, 1)};
+    struct resolver resolver = {clr, module, arguments, {0}, cursor_at(definition.signature, 1)};
     return read_type(&resolver, 0);
+}
+
+uint64_t clr_signature_type(struct clr *clr, struct module *module, struct bytes type, struct type_arguments of_type,
+                            struct type_arguments of_method)
+{
+    struct resolver resolver = {clr, module, of_type, of_method, cursor_at(type, 0)};
+    return module_metadata(clr, module) ? read_type(&resolver, 0) : 0;
 }

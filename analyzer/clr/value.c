@@ -11,7 +11,7 @@ enum {
     STRUCT_FIELDS_SHOWN = 8,
 };
 
-static size_t element_size(enum element_type element)
+size_t element_size(enum element_type element)
 {
     switch (element) {
     case ELEMENT_BOOLEAN:

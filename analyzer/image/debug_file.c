@@ -110,7 +110,7 @@ struct bytes unpack_debug_section(struct arena *arena, struct debug_section *sec
     uint32_t method = bytes_u32(section->stored, offsetof(Elf64_Chdr, ch_type));
     section->compressed = false;
     section->stored = (struct bytes){0};
-    if (section->size > MAX_DEBUG_SECTION_SIZE || !packed.size)
+    if (section->size > MAX_DEBUG_SECTION_SIZE || section->size / MAX_COMPRESSION_RATIO >= packed.size)
         return section->stored;
     uint8_t *data = arena_allocate(arena, section->size, 1);
     uLongf size = section->size;

@@ -324,6 +324,7 @@
     CONSTANT(has_precode_flag, NULL)                                                                                   \
     CONSTANT(unboxing_stub_flag, NULL)                                                                                 \
     CONSTANT(tiered_flag, NULL)                                                                                        \
+    CONSTANT(generic_definition_kind, NULL) /* in InstantiatedMethodDesc.m_wFlags2; 1 unless given */                  \
     CONSTANT(full_slot_flag, NULL)        /* in MethodDesc.m_wFlags; where it is clear, a slot number has ten bits */  \
     CONSTANT(native_code_slot_flag, NULL) /* where it is not in MethodDesc.m_wFlags */                                 \
     CONSTANT(stub_page_size, NULL)        /* from a precode to its data */                                             \

@@ -1,6 +1,7 @@
 #include "metadata/debug_info.h"
 
 #include "base/budgets.h"
+#include "metadata/nibbles.h"
 
 /* IL offsets are stored plus 3, to make room for these. */
 enum stored_offset {
@@ -16,42 +17,20 @@ enum {
     LONGEST_HEADER = 40,
 };
 
-/* Three bits in each nibble, the highest first; the fourth says that more follow. */
-struct nibble_reader {
-    struct bytes bytes;
-    size_t position;
-    bool failed;
-};
-
-static uint32_t read_number(struct nibble_reader *reader)
-{
-    uint32_t value = 0;
-    for (unsigned count = 0; count < 11 && reader->position / 2 < reader->bytes.size; count++) {
-        unsigned nibble = (unsigned)reader->bytes.data[reader->position / 2] >> (reader->position % 2 * 4);
-        reader->position++;
-        value = value << 3 | (nibble & 7);
-        if (!(nibble & 8))
-            return value;
-    }
-    reader->failed = true;
-    return 0;
-}
-
-static size_t next_byte(const struct nibble_reader *reader)
-{
-    return (reader->position + 1) / 2;
-}
-
-/* Where the bounds lie, counted from the header's start. */
+/* Counted from the header's start. */
 struct extent {
     uint64_t offset, size;
 };
 
+struct parts {
+    struct extent bounds, variables;
+};
+
 /* When a profiler has rewritten the IL, a second copy of the bounds refers to the IL that the PDB describes. */
-static struct extent read_header(struct bytes header, enum debug_info_format format)
+static struct parts read_header(struct bytes header, enum debug_info_format format)
 {
     struct nibble_reader reader = {.bytes = header};
-    uint64_t size = read_number(&reader), original_size = 0, between = 0;
+    uint64_t size = read_number(&reader), original_size = 0, between = 0, variables_size = 0;
     if (format == DEBUG_INFO_PACKED_WIDE && size == 0) {
         size = read_number(&reader);
         between = read_number(&reader);
@@ -63,12 +42,15 @@ static struct extent read_header(struct bytes header, enum debug_info_format for
             size = read_number(&reader);
             original_size = read_number(&reader);
         }
-        read_number(&reader); /* the size of the variables */
+        variables_size = read_number(&reader);
     }
-    if (reader.failed)
-        return (struct extent){0};
-    return original_size ? (struct extent){next_byte(&reader) + size + between, original_size}
-                         : (struct extent){next_byte(&reader), size};
+    if (reader.failed || variables_size > MAX_DEBUG_INFO_SIZE)
+        return (struct parts){0};
+    uint64_t start = next_byte(&reader);
+    return (struct parts){
+        original_size ? (struct extent){start + size + between, original_size} : (struct extent){start, size},
+        {start + size + original_size, format == DEBUG_INFO_PACKED_WIDE ? 0 : variables_size},
+    };
 }
 
 static uint32_t bits_at(struct bytes bytes, uint64_t position, uint32_t count)
@@ -119,7 +101,7 @@ static bool search_bounds(struct bytes bounds, enum debug_info_format format, ui
 
 bool debug_info_il_offset(struct bytes map, enum debug_info_format format, uint32_t native_offset, uint32_t *il_offset)
 {
-    struct extent bounds = read_header(map, format);
+    struct extent bounds = read_header(map, format).bounds;
     return bounds.size <= MAX_DEBUG_INFO_SIZE &&
            search_bounds(bytes_slice(map, bounds.offset, bounds.size), format, native_offset, il_offset);
 }
@@ -143,18 +125,34 @@ static bool skip_prefix(struct process *process, const struct debug_info_prefix 
     return true;
 }
 
-bool jit_il_offset(struct process *process, uint64_t address, enum debug_info_format format,
-                   const struct debug_info_prefix *prefix, uint32_t native_offset, uint32_t *il_offset)
+/* Moves `address` to the header. */
+static struct parts read_jit_header(struct process *process, uint64_t *address, enum debug_info_format format,
+                                    const struct debug_info_prefix *prefix)
 {
-    if (!address || (prefix->has_flags && !skip_prefix(process, prefix, &address)))
-        return false;
+    if (!*address || (prefix->has_flags && !skip_prefix(process, prefix, address)))
+        return (struct parts){0};
     /* A short map may end just before a page that the dump lacks. */
     uint8_t header[LONGEST_HEADER];
     size_t held = 0;
-    while (held < sizeof header && memory_readable(process_read(process, address + held, &header[held], 1)))
+    while (held < sizeof header && memory_readable(process_read(process, *address + held, &header[held], 1)))
         held++;
-    struct extent extent = read_header((struct bytes){header, held}, format);
-    if (extent.size > MAX_DEBUG_INFO_SIZE)
+    return read_header((struct bytes){header, held}, format);
+}
+
+struct bytes jit_variables(struct process *process, uint64_t address, enum debug_info_format format,
+                           const struct debug_info_prefix *prefix, struct arena *arena)
+{
+    struct extent extent = read_jit_header(process, &address, format, prefix).variables;
+    uint8_t *copy = arena_allocate(arena, extent.size, 1);
+    bool held = extent.size && memory_readable(process_read(process, address + extent.offset, copy, extent.size));
+    return held ? (struct bytes){copy, extent.size} : (struct bytes){0};
+}
+
+bool jit_il_offset(struct process *process, uint64_t address, enum debug_info_format format,
+                   const struct debug_info_prefix *prefix, uint32_t native_offset, uint32_t *il_offset)
+{
+    struct extent extent = read_jit_header(process, &address, format, prefix).bounds;
+    if (!extent.size || extent.size > MAX_DEBUG_INFO_SIZE)
         return false;
     uint8_t *bounds = allocate(extent.size, 1);
     bool found = memory_readable(process_read(process, address + extent.offset, bounds, extent.size)) &&
@@ -242,21 +240,35 @@ struct bytes ready_to_run_section(struct pe_image *image, uint32_t type, uint16_
     return (struct bytes){0};
 }
 
-bool ready_to_run_il_offset(struct pe_image *image, uint32_t function_index, uint32_t native_offset,
-                            uint32_t *il_offset)
+static struct bytes ready_to_run_map(struct pe_image *image, uint32_t function_index, enum debug_info_format *format)
 {
     uint16_t version = 0;
     struct bytes section = ready_to_run_section(image, SECTION_DEBUG_INFO, &version);
-    enum debug_info_format format = version < FIRST_PACKED_VERSION        ? DEBUG_INFO_NIBBLES
-                                    : version < FIRST_PACKED_WIDE_VERSION ? DEBUG_INFO_PACKED
-                                                                          : DEBUG_INFO_PACKED_WIDE;
+    *format = version < FIRST_PACKED_VERSION        ? DEBUG_INFO_NIBBLES
+              : version < FIRST_PACKED_WIDE_VERSION ? DEBUG_INFO_PACKED
+                                                    : DEBUG_INFO_PACKED_WIDE;
     struct cursor cursor = cursor_at(section, 0);
     if (!seek_element(&cursor, function_index))
-        return false;
+        return (struct bytes){0};
     /* Methods with equal maps share the first one. */
     size_t element = cursor.offset;
     uint32_t distance = read_native_unsigned(&cursor);
-    return !cursor.failed && distance <= element &&
-           debug_info_il_offset(bytes_from(section, distance ? element - distance : cursor.offset), format,
-                                native_offset, il_offset);
+    return cursor.failed || distance > element ? (struct bytes){0}
+                                               : bytes_from(section, distance ? element - distance : cursor.offset);
+}
+
+bool ready_to_run_il_offset(struct pe_image *image, uint32_t function_index, uint32_t native_offset,
+                            uint32_t *il_offset)
+{
+    enum debug_info_format format;
+    struct bytes map = ready_to_run_map(image, function_index, &format);
+    return debug_info_il_offset(map, format, native_offset, il_offset);
+}
+
+struct bytes ready_to_run_variables(struct pe_image *image, uint32_t function_index)
+{
+    enum debug_info_format format;
+    struct bytes map = ready_to_run_map(image, function_index, &format);
+    struct extent extent = read_header(map, format).variables;
+    return bytes_slice(map, extent.offset, extent.size);
 }

@@ -1,6 +1,7 @@
 /* ECMA-335 metadata: its tables, and names spelled as SOS spells them. Rows count from 1. */
 #pragma once
 
+#include "base/vector.h"
 #include "metadata/tables.h"
 
 /* Names are NULL, and rows 0, for a bad row. */
@@ -85,6 +86,16 @@ bool metadata_append_signature_type(struct metadata *metadata, struct bytes type
                                     struct text *name);
 bool metadata_append_field_type(struct metadata *metadata, uint32_t field_row, const struct generic_context *context,
                                 struct text *name);
+
+/* Where each type starts in a signature: of a method's parameters, or of its locals. */
+struct signature_types {
+    struct bytes *items;
+    size_t count, capacity;
+    bool has_this;
+};
+
+/* Release `types` with vector_free(), also after a failure. */
+bool metadata_signature_types(const struct metadata *metadata, struct bytes signature, struct signature_types *types);
 
 enum element_type {
     ELEMENT_VOID = 0x01,

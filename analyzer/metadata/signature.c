@@ -6,7 +6,9 @@ enum {
     CONVENTION_MASK = 0x0f,
     CONVENTION_VARARG = 0x05,
     CONVENTION_FIELD = 0x06,
+    CONVENTION_LOCALS = 0x07,
     CONVENTION_GENERIC = 0x10,
+    CONVENTION_HAS_THIS = 0x20,
     MAX_ARRAY_RANK = 32,
 };
 
@@ -226,6 +228,26 @@ bool metadata_append_signature_type(struct metadata *metadata, struct bytes type
     struct printer printer = start_printing(metadata, type, context, name);
     print_type(&printer);
     return finish_printing(&printer);
+}
+
+bool metadata_signature_types(const struct metadata *metadata, struct bytes signature, struct signature_types *types)
+{
+    struct text unused = {0};
+    struct printer printer = start_printing(metadata, signature, NULL, &unused);
+    uint8_t convention = cursor_u8(&printer.cursor);
+    types->has_this = convention & CONVENTION_HAS_THIS;
+    if (convention & CONVENTION_GENERIC)
+        cursor_compressed(&printer.cursor);
+    uint32_t count = cursor_compressed(&printer.cursor);
+    if (convention != CONVENTION_LOCALS)
+        print_type(&printer);
+    for (uint32_t i = 0; i < count && i < MAX_VARIABLES && !printer.cursor.failed; i++) {
+        vector_push(types, bytes_from(signature, printer.cursor.offset));
+        text_truncate(&unused, 0);
+        print_type(&printer);
+    }
+    text_free(&unused);
+    return !printer.cursor.failed && count <= MAX_VARIABLES;
 }
 
 static struct bytes field_type_signature(const struct metadata *metadata, uint32_t field_row)

@@ -33,7 +33,7 @@ SUBJECTS = [
     (LATEST[2], "objects", "heap"),
 ]
 COMMANDS = [
-    *["clrthreads", "threadstore", "clrstack -all", "bt", "dumpstack", "pstacks", "pe -nested", "dumpdomain"],
+    *["clrthreads", "threadstore", "clrstack -all -a", "bt", "dumpstack", "pstacks", "pe -nested", "dumpdomain"],
     *["clrmodules", "dumpheap -stat", "dso", "gchandles", "finalizequeue", "eeheap", "verifyheap", "dumpasync"],
     *["threadpool", "syncblk", "name2ee *!System.String"],
 ]

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from dumpmaker.cache import LATEST
+from dumpmaker.deployments import ARM64_LIBRARIES
 from harness import commands
 from harness.program import ROOT
 
@@ -31,6 +32,21 @@ def evidence(dump):
 def managed_frames(rtdump, dump, os_id):
     (thread,) = ask(rtdump, dump, f"setthread -t {os_id}", "clrstack")["threads"]
     return [frame for frame in thread["frames"] if frame["kind"] == "managed"]
+
+
+@pytest.mark.parametrize("platform", ["3.1.32", "7.0.20", *LATEST, "10.0.12-arm64"])
+@pytest.mark.parametrize("scenario", ["variables", "variables-optimized"])
+def test_parameters_and_locals_are_those_of_the_process(rtdump, dumps, platform, scenario):
+    dump = dumps.get(platform, scenario, "heap" if platform in LATEST else "kernel")
+    options = ["--search", ARM64_LIBRARIES] if platform.endswith("-arm64") else []
+    lines = f"setthread -t {dump.thread('holder')['os_id']}", "clrstack -a"
+    (thread,) = commands.as_json(rtdump, dump.core, *lines, options=options)[-1]["threads"]
+    (frame,) = [frame for frame in thread["frames"] if "Variables.Hold[" in (frame["name"] or "")]
+    facts = dump.answers["facts"]
+    assert {variable["name"]: variable["value"] for variable in frame["parameters"]} == facts["parameters"]
+    assert [variable["value"] for variable in frame["locals"]] == [facts["local"]]
+    in_registers = [variable for variable in frame["parameters"] if not variable["address"]]
+    assert bool(in_registers) == scenario.endswith("optimized")
 
 
 @each_version

@@ -44,7 +44,7 @@ def questions(core):
     found = ["clrthreads", "clrthreads -live", "threads", "threads -v", "clrstack -all", "threadstate ffffffff"]
     found += ["dumpdomain", "clrmodules", "modules", "eeversion"]
     for thread in stacks["threads"]:
-        found += [f"setthread {thread['index']}", "registers", "clrstack -r", "pe -nested -lines"]
+        found += [f"setthread {thread['index']}", "registers", "clrstack -r", "clrstack -n -a", "pe -nested -lines"]
         if not any(map(is_dynamic, thread["frames"])):
             found.append("clrstack -f")
     found += [f"dumpmodule -mt {module}" for module in modules]
@@ -149,6 +149,16 @@ def test_clrstack(answers):
 
 def test_clrstack_in_full_adds_native_frames(answers):
     assert_same(answers("clrstack -f"), without=r"^\w{16} \w{16} (?!\S+\.dll!)|^The walk ends|!Interop\+.* \+ ")
+
+
+def test_clrstack_variables(answers):
+    def on_the_stack(text):
+        """dotnet-dump reads past a small enum, and has stale values in registers."""
+        return "\n".join(f"{place} {value[-2:]}" for place, value in re.findall(r"(.*0x\w{16}\)?) = (0x\w+)", text))
+
+    asked = answers("clrstack -n -a")
+    assert_same(asked, change=on_the_stack)
+    assert sum(ours.count(") = 0x") for _, ours, _ in asked) > 5
 
 
 def test_clrstack_registers(answers):

@@ -5,6 +5,7 @@
 #include "metadata/debug_info.h"
 #include "metadata/metadata.h"
 #include "metadata/pdb.h"
+#include "metadata/variable_place.h"
 #include "targets.h"
 
 enum {
@@ -24,6 +25,9 @@ static void name_row(struct metadata *metadata, enum metadata_table table, uint3
     if (table == TABLE_METHOD_DEF) {
         metadata_append_parameters(metadata, row, row % 2 ? &context : NULL, name);
         metadata_parameter_name(metadata, row, 1);
+        struct signature_types locals = {0};
+        metadata_signature_types(metadata, metadata_blob_cell(metadata, TABLE_STAND_ALONE_SIG, row, 0), &locals);
+        vector_free(&locals);
         metadata_generic_parameter_name(metadata, make_token(table, row), 0);
     } else if (table == TABLE_FIELD) {
         metadata_append_field_type(metadata, row, &context, name);
@@ -61,8 +65,10 @@ static void read_assembly(struct bytes input)
     name_everything(pe_image_metadata(image));
     pe_image_attach_file(image);
     pdb_close(pdb_find(image));
-    for (uint32_t function = 0; function < FUNCTIONS_TRIED; function++)
+    for (uint32_t function = 0; function < FUNCTIONS_TRIED; function++) {
         ready_to_run_il_offset(image, function, 9, &il_offset);
+        ready_to_run_variables(image, function);
+    }
     pe_image_destroy(image);
     unload_file(&loaded);
 }
@@ -86,6 +92,7 @@ void fuzz_pdb(struct bytes input)
     }
     for (enum debug_info_format format = DEBUG_INFO_NIBBLES; !pdb && format <= DEBUG_INFO_PACKED_WIDE; format++)
         debug_info_il_offset(input, format, (uint32_t)input.size, &found);
+    variable_place(input, 1, (uint32_t)input.size, &(struct variable_place){0});
     text_free(&file);
     pdb_close(pdb);
 }
