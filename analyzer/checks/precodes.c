@@ -64,7 +64,10 @@ static bool may_forward_to(struct clr *clr, const struct method *method, uint64_
     struct method other;
     if (address == method->address || !method_read(clr, address, &other) || other.kind == METHOD_DYNAMIC)
         return true;
-    if (method->kind != METHOD_IL && method->kind != METHOD_INSTANTIATED && method->kind != METHOD_PINVOKE)
+    /* Precompiled P/Invokes of one signature can share a stub. */
+    if (method->kind == METHOD_PINVOKE)
+        return other.kind == METHOD_PINVOKE;
+    if (method->kind != METHOD_IL && method->kind != METHOD_INSTANTIATED)
         return true;
     const struct module *module = clr_method_module(clr, address), *own = clr_method_module(clr, method->address);
     return other.row == method->row && (module == own || !module || !own);

@@ -32,7 +32,10 @@ def checked_report(rtdump, dump, platform):
     "platform, producer",
     [
         *((version, "kernel") for version in OLD),
+        *((version, "gcore") for version in [*OLD, "11.0.0"]),
         ("7.0.20", "mini"),
+        ("9.0.23-musl", "heap"),
+        ("9.0.23-musl", "kernel"),
         ("11.0.0", "heap"),
         ("10.0.12-self-contained", "heap"),
         ("10-single-file", "full"),

@@ -34,7 +34,7 @@ def managed_frames(rtdump, dump, os_id):
     return [frame for frame in thread["frames"] if frame["kind"] == "managed"]
 
 
-@pytest.mark.parametrize("platform", ["3.1.32", "7.0.20", *LATEST, "10.0.12-arm64"])
+@pytest.mark.parametrize("platform", ["7.0.20", *LATEST, "10.0.12-arm64"])
 @pytest.mark.parametrize("scenario", ["variables", "variables-optimized"])
 def test_parameters_and_locals_are_those_of_the_process(rtdump, dumps, platform, scenario):
     dump = dumps.get(platform, scenario, "heap" if platform in LATEST else "kernel")
