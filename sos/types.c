@@ -98,7 +98,7 @@ static void print_class_details(struct sos *sos, const struct method_table *tabl
 static struct sos_value as_module(struct sos *sos, const struct method_table *table)
 {
     uint64_t slot = method_table_module_slot(sos->clr, table);
-    return marked(as_pointer(clr_pointer(sos->clr, slot)), damage_at(sos, slot));
+    return slot ? marked(as_pointer(clr_pointer(sos->clr, slot)), damage_at(sos, slot)) : as_name(NULL);
 }
 
 static void print_load_context(struct sos *sos, const struct module *module)
@@ -119,7 +119,10 @@ static void print_method_table(struct sos *sos, const struct method_table *table
     sos_field(sos, "Parent:              ", "parent", as_member(sos, table->address, MethodTable_m_pParentMethodTable));
     if (table->canonical != table->address)
         sos_field(sos, "Canonical:           ", "canonical", as_pointer(table->canonical));
-    sos_field(sos, "EEClass:             ", "class", marked(as_upper_pointer(table->ee_class), link.problem));
+    sos_field(sos, "EEClass:             ", "class",
+              marked(table->ee_class || table->canonical == table->address ? as_upper_pointer(table->ee_class)
+                                                                           : as_name(NULL),
+                     link.problem));
     sos_field(sos, "Module:              ", "module", upper_case(as_module(sos, table)));
     sos_field(sos, "Name:                ", "name", as_name(clr_type_name(clr, table->address)));
     sos_field(sos, "mdToken:             ", "token", as_token(TABLE_TYPE_DEF, table->row));
@@ -133,7 +136,8 @@ static void print_method_table(struct sos *sos, const struct method_table *table
     if (table->component_size)
         sos_field(sos, "ComponentSize:       0x", "component_size", as_hex_id(table->component_size, 0));
     sos_field(sos, "Has GC Pointers:     ", "has_references", as_boolean(method_table_has_references(table)));
-    sos_field(sos, "Number of Methods:   ", "method_count", as_number(method_count));
+    sos_field(sos, "Number of Methods:   ", "method_count",
+              class_methods_are_whole(clr, table->ee_class) ? as_number(method_count) : as_name(NULL));
     sos_field(sos, "Number of IFaces in IFaceMap: ", "interface_count",
               as_number_member(sos, table->address, MethodTable_m_wNumInterfaces));
 }

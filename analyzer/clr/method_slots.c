@@ -140,3 +140,14 @@ method_slots clr_method_slots(struct clr *clr, const struct method_table *table)
     vector_sort(&slots, compare_slots);
     return slots;
 }
+
+bool class_methods_are_whole(struct clr *clr, uint64_t ee_class)
+{
+    struct chunk chunk;
+    uint64_t end;
+    struct chunk_walk walk = chunk_walk_start(clr, ee_class);
+    while (chunk_walk_next(&walk, &chunk))
+        if (chunk_count_sound_methods(clr, &chunk, &end) != chunk.count)
+            return false;
+    return ee_class && process_read_u64(clr->process, walk.link, &end) && !end;
+}

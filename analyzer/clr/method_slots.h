@@ -24,3 +24,5 @@ uint64_t clr_method_entered_at(struct clr *clr, uint64_t entry);
 uint64_t clr_method_called_through(struct clr *clr, uint64_t slot);
 /* The precode that was made for it, or 0. */
 uint64_t method_precode(struct clr *clr, const struct method *method);
+/* False when some of the class's methods are absent or damaged, so that the list above lacks them. */
+bool class_methods_are_whole(struct clr *clr, uint64_t ee_class);

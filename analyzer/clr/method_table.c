@@ -125,12 +125,22 @@ uint64_t method_table_optional_slot(struct clr *clr, const struct method_table *
     return table->address + clr_value(clr, sizeof_MethodTable) + 8 * (vtable_chunks + index - 2);
 }
 
+/* An instantiation's own member names the module that lists it. Only CoreLib lists no types of other modules. */
+static bool is_listed_by_core_library(struct clr *clr, const struct method_table *table)
+{
+    uint64_t core_library = clr_get(clr, clr_global(clr, global_g_pObjectClass), MethodTable_m_pModule);
+    return core_library && clr_get(clr, table->address, MethodTable_m_pModule) == core_library;
+}
+
 uint64_t method_table_module_slot(struct clr *clr, const struct method_table *table)
 {
     uint64_t override_flag = clr_value(clr, constant_module_override_flag);
     struct method_table canonical;
-    if (override_flag && !method_table_is_array(table) && method_table_read(clr, table->canonical, &canonical))
+    if (override_flag && !method_table_is_array(table) && table->canonical != table->address) {
+        if (!method_table_read(clr, table->canonical, &canonical))
+            return is_listed_by_core_library(clr, table) ? table->address + clr_value(clr, MethodTable_m_pModule) : 0;
         table = &canonical;
+    }
     if (table->flags2 & override_flag)
         return method_table_optional_slot(clr, table, override_flag);
     return table->address + clr_value(clr, MethodTable_m_pModule);

@@ -36,7 +36,7 @@ uint64_t method_table_element_type(struct clr *clr, const struct method_table *t
 
 /* Before .NET 9: the address of the optional pointer that this bit of `flags2` announces. */
 uint64_t method_table_optional_slot(struct clr *clr, const struct method_table *table, uint64_t flag);
-/* The address of the pointer to the module that defines the type. */
+/* The address of the pointer to the module that defines the type; 0 when the dump lacks what would tell. */
 uint64_t method_table_module_slot(struct clr *clr, const struct method_table *table);
 /* Or NULL. */
 struct module *method_table_module(struct clr *clr, const struct method_table *table);
