@@ -19,7 +19,7 @@ static const struct check_entry CHECKS[] = {
     {"precodes", "precodes", check_precodes, true},
     {"heap", "objects", check_heap, true},
     {"suspension", NULL, check_suspension, true},
-    {"monitors", NULL, check_monitors, true},
+    {"monitors", NULL, check_deadlocks, false},
     {"dump", NULL, check_dump, false},
 };
 

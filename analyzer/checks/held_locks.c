@@ -26,6 +26,7 @@ bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lo
         .entries = (uint32_t)value_bits(clr, object_field(clr, object, "_recursionCount")) + 1,
         .waiter_count = (uint32_t)(state >> LOCK_WAITER_SHIFT),
     };
+    lock->abandoned = value_bits(clr, owner) && owner_has_ended(target, lock->owner);
     return state & LOCK_IS_HELD;
 }
 
@@ -57,7 +58,7 @@ static void add_locks_of(struct target *target, uint64_t address, held_lock_list
     if (header.lock_owner)
         vector_push(locks,
                     (struct held_lock){WAIT_MONITOR, address, target_thread_with_managed_id(target, header.lock_owner),
-                                       header.lock_recursion + 1, 0});
+                                       .entries = header.lock_recursion + 1});
     if (read_held_lock(target, address, &lock))
         vector_push(locks, lock);
 }
@@ -92,7 +93,7 @@ held_lock_list target_held_locks(struct target *target)
     vector_each (monitor, &monitors)
         if (monitor->locked)
             vector_push(&locks, (struct held_lock){WAIT_MONITOR, monitor->object, monitor_owner(target, monitor),
-                                                   monitor->recursion, monitor->waiter_count});
+                                                   monitor->recursion, .waiter_count = monitor->waiter_count});
     vector_free(&monitors);
     if (clr_gc_heap(target->clr)->saved && !clr_gc_heap(target->clr)->moving_objects)
         add_locks_in_objects(target, &locks);

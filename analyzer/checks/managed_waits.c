@@ -109,6 +109,7 @@ static bool find_lock(const struct call *call, struct wait *wait)
             count++;
             wait->object = *value;
             wait->owner = lock.owner;
+            wait->abandoned = lock.abandoned;
         }
     }
     return count == 1;

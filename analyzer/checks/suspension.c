@@ -1,7 +1,7 @@
 /* Whoever suspends the runtime holds the thread store's lock, and waits for each thread to leave cooperative mode. */
 #include "arch/instruction.h"
+#include "checks/blocking.h"
 #include "checks/check.h"
-#include "checks/waits.h"
 #include "clr/gc_heap.h"
 #include "unwind/crash.h"
 

@@ -8,36 +8,6 @@
 #include "checks/check.h"
 #include "clr/names.h"
 
-enum {
-    X64_FUTEX = 202,
-    ARM64_FUTEX = 98,
-    RESTART_SYSCALL_X64 = 219, /* how a timed wait goes on after a stop */
-    ARM64_X1 = 1,
-    ARM64_X3 = 3,
-    FUTEX_OPERATION_MASK = 0x7f,
-    FUTEX_WAIT_PLAIN = 0, /* glibc waits so for mutexes, and musl for everything */
-    FUTEX_WAIT_BITSET = 9,
-};
-
-enum blocking thread_blocking(struct target *target, struct thread *thread)
-{
-    bool is_x64 = target->dump->arch->id == ARCH_X64;
-    /* The thread that took the fatal signal has left its wait for the handler. */
-    if (!thread->os || thread_stack(target, thread)->first || target->dump->format != DUMP_ELF ||
-        (!is_x64 && thread->os->system_call < 0))
-        return BLOCKING_UNKNOWN;
-    if (is_x64 && thread->os->system_call == RESTART_SYSCALL_X64)
-        return BLOCKING_TIMED;
-    if (thread->os->system_call != (is_x64 ? X64_FUTEX : ARM64_FUTEX))
-        return BLOCKING_NOT;
-    uint64_t operation = thread->os->registers.value[is_x64 ? X64_RSI : ARM64_X1] & FUTEX_OPERATION_MASK;
-    if (operation != FUTEX_WAIT_PLAIN && operation != FUTEX_WAIT_BITSET)
-        return BLOCKING_NOT;
-    if (operation == FUTEX_WAIT_PLAIN && strcmp(target->process->system, "linux") == 0)
-        return BLOCKING_ON_MUTEX;
-    return thread->os->registers.value[is_x64 ? X64_R10 : ARM64_X3] ? BLOCKING_TIMED : BLOCKING_FOREVER;
-}
-
 enum evidence {
     NOT_ENTERING,
     MAYBE_ENTERING, /* in a helper without a name, as for a synchronized method, or back from Monitor.Wait */
@@ -102,6 +72,14 @@ struct thread *monitor_owner(struct target *target, const struct monitor *monito
                              : target_thread_at(target, monitor->owner);
 }
 
+bool owner_has_ended(struct target *target, const struct thread *owner)
+{
+    if (owner)
+        return !owner->os && owner->managed && owner->managed->state & THREAD_DEAD;
+    const struct thread_store *store = clr_thread_store(target->clr);
+    return store->ending == LIST_ENDS && store->count == store->recorded_count && store->count == store->listed_count;
+}
+
 /* The contended monitor that the frames of the thread's current call mention most. */
 static const struct monitor *most_mentioned(struct wait_search *search, struct thread *thread,
                                             const struct stack *stack)
@@ -152,10 +130,14 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
                             map_get_address(&counts[level], candidate->monitor->sync_block) + 1);
     vector_each (candidate, &search->candidates) {
         const struct monitor *monitor = candidate->monitor;
-        if (map_get_address(&counts[candidate->evidence], monitor->sync_block) <= monitor->waiter_count)
-            vector_push(waits, (struct wait){WAIT_MONITOR, candidate->thread, monitor_owner(search->target, monitor),
-                                             monitor->object,
-                                             thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED});
+        if (map_get_address(&counts[candidate->evidence], monitor->sync_block) > monitor->waiter_count)
+            continue;
+        struct wait wait = {WAIT_MONITOR, candidate->thread, monitor_owner(search->target, monitor), monitor->object,
+                            .timed = thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED};
+        /* A thread takes a lock first, and then writes its name there. */
+        wait.abandoned =
+            monitor->locked && (monitor->owner || monitor->owner_id) && owner_has_ended(search->target, wait.owner);
+        vector_push(waits, wait);
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         map_free(&counts[i]);
@@ -183,11 +165,19 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
     if (search.contended.count)
         find_candidates(&search);
     accept_candidates(&search, waits);
+    struct map in_monitor = {0};
+    vector_each (wait, waits)
+        map_add(&in_monitor, (uintptr_t)wait->waiter);
     vector_each (thread, &target->threads) {
         struct wait wait;
-        if (find_managed_wait(target, thread, &wait))
+        if (map_has(&in_monitor, (uintptr_t)thread))
+            continue;
+        if (find_native_wait(target, thread, &wait))
+            vector_push(waits, wait);
+        else if (find_managed_wait(target, thread, &wait))
             vector_push(waits, as_monitor_wait(&search, wait));
     }
+    map_free(&in_monitor);
     vector_free(&search.candidates);
     vector_free(&search.monitors);
     map_free(&search.contended);
@@ -196,5 +186,29 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-    return kind == WAIT_MONITOR ? "monitor" : kind == WAIT_LOCK ? "lock" : "join";
+    static const char *const NAMES[] = {[WAIT_MONITOR] = "monitor",
+                                        [WAIT_LOCK] = "lock",
+                                        [WAIT_JOIN] = "join",
+                                        [WAIT_MUTEX] = "mutex",
+                                        [WAIT_STATIC_CONSTRUCTOR] = "cctor"};
+    return NAMES[kind];
+}
+
+const char *wait_type_name(struct target *target, const struct wait *wait)
+{
+    if (wait_is_native(wait))
+        return wait->type ? clr_type_name(target->clr, wait->type) : NULL;
+    return object_type_name(target->clr, wait->object);
+}
+
+const char *describe_awaited(struct target *target, const struct wait *wait, struct arena *arena)
+{
+    const char *type = wait_type_name(target, wait);
+    if (type && wait->kind == WAIT_STATIC_CONSTRUCTOR)
+        return arena_format(arena, "the static constructor of %s", type);
+    return arena_format(arena, "%s 0x%" PRIx64,
+                        type                   ? type
+                        : wait_is_native(wait) ? "the mutex at"
+                                               : "the object",
+                        wait->object);
 }

@@ -14,7 +14,8 @@ static const char *spell_signature(const char *id, const char *subject, struct a
 const char *report_signature(struct analysis *analysis)
 {
     const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
-    if (!lead || (lead->severity != SEVERITY_ERROR && lead->kind != FINDING_SUSPENSION_BLOCKED))
+    if (!lead || (lead->severity != SEVERITY_ERROR && lead->kind != FINDING_SUSPENSION_BLOCKED &&
+                  lead->kind != FINDING_CONSTRUCTOR_BLOCKED))
         return "no-finding";
     /* A stray write hits another victim each time, but the assert that catches it stays the same. */
     const struct finding *failed = analysis_find(analysis, FINDING_ASSERT);

@@ -53,6 +53,9 @@ static enum mark mark_for(const struct finding *finding)
         return MARK_ORPHAN;
     case FINDING_THREAD_STORE_DEADLOCK:
     case FINDING_MONITOR_DEADLOCK:
+    case FINDING_CONSTRUCTOR_DEADLOCK:
+    case FINDING_NATIVE_DEADLOCK:
+    case FINDING_ABANDONED_LOCK:
         return MARK_DEADLOCK;
     default:
         return MARK_IMPLICATED;

@@ -43,17 +43,33 @@ static void append_object(struct browser *browser, uint64_t object, struct line 
     line_format(line, INK_PLAIN, "%s 0x%" PRIx64, type ? type : "the object", object);
 }
 
+static void append_awaited(struct browser *browser, const struct wait *wait, struct line *line)
+{
+    struct arena arena = {0};
+    line_append(line, INK_PLAIN, describe_awaited(browser->target, wait, &arena));
+    arena_free(&arena);
+}
+
+static struct link link_to_awaited(const struct wait *wait)
+{
+    if (wait->kind == WAIT_STATIC_CONSTRUCTOR)
+        return link_to(LINK_METHOD_TABLE, wait->type);
+    return link_to(wait->kind == WAIT_MUTEX ? LINK_MEMORY : LINK_OBJECT, wait->object);
+}
+
 static void add_wait(struct page *page, const struct wait *wait)
 {
-    struct line *line = page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to(LINK_OBJECT, wait->object));
+    struct line *line = page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to_awaited(wait));
     line_append(line, INK_WARNING, "waits ");
     if (wait->owner)
         line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to %s", wait->owner->os_id,
-                    wait->kind == WAIT_JOIN ? "end" : "release ");
+                    wait->kind == WAIT_JOIN                 ? "end"
+                    : wait->kind == WAIT_STATIC_CONSTRUCTOR ? "finish "
+                                                            : "release ");
     else
         line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? "to join " : "for the unowned lock of ");
     if (!wait->owner || wait->kind != WAIT_JOIN)
-        append_object(page->browser, wait->object, line);
+        append_awaited(page->browser, wait, line);
 }
 
 void add_thread_summary(struct page *page, struct thread *thread)
@@ -81,13 +97,13 @@ static void add_locks(struct page *page, const struct thread *thread)
     size_t waiters = 0;
     vector_each (wait, &browser->roster.waits) {
         if (wait->waiter == thread)
-            append_object(browser, wait->object, page_label(page, "waits on", link_to(LINK_OBJECT, wait->object)));
+            append_awaited(browser, wait, page_label(page, "waits on", link_to_awaited(wait)));
         if (wait->owner != thread || waiters++ >= MOST_LISTED)
             continue;
         struct line *line = page_label(page, "holds up", link_to_thread(wait->waiter));
         append_thread_name(browser, wait->waiter, line);
         line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? ", which joins " : " with ");
-        append_object(browser, wait->object, line);
+        append_awaited(browser, wait, line);
     }
     if (waiters > MOST_LISTED)
         page_fact(page, "holds up", (struct link){0}, "%zu more threads", waiters - MOST_LISTED);

@@ -37,7 +37,7 @@ static void print_waits(struct sos *sos)
         sos_row(sos, WAITS, as_hex_id(wait->waiter->os_id, 0), as_string(wait_kind_name(wait->kind)),
                 shown_as(as_boolean(wait->timed), wait->timed ? "yes" : "no"),
                 wait->owner ? as_hex_id(wait->owner->os_id, 0) : as_unknown("none"), as_pointer(wait->object),
-                as_string(object_type_name(sos->clr, wait->object)));
+                as_string(wait_type_name(sos->target, wait)));
     sos_end(sos);
     vector_free(&waits);
 }

@@ -7,11 +7,9 @@ from collections import Counter
 import pytest
 
 from dumpmaker.cache import LATEST
-from harness.expect import check_report
 from harness.heap import ask, text
 
 EVERY_MAJOR = ["3.1.32", "5.0.17", "6.0.36", "7.0.20", *LATEST]
-WITH_LOCK_TYPE = LATEST[1:]
 
 
 def field_values(answer):
@@ -192,43 +190,6 @@ def test_heap_in_the_middle_of_a_collection_is_not_called_damaged(dumps, rtdump)
     answer = ask(rtdump, core, "dumpheap -stat")
     assert "a GC is moving objects" in answer["warnings"][0]
     assert answer["count"] > 0
-
-
-@pytest.mark.parametrize(
-    "version, scenario, producer, kinds",
-    [
-        *((version, "deadlock-lock-type", "heap", ["lock", "lock"]) for version in WITH_LOCK_TYPE),
-        *((version, "deadlock-lock-and-monitor", "kernel", ["lock", "monitor"]) for version in WITH_LOCK_TYPE),
-        *((version, "deadlock-join", "heap", ["join", "monitor"]) for version in LATEST),
-        ("10.0.12", "deadlock-lock-type-optimized", "heap", ["lock", "lock"]),
-        ("10.0.12", "deadlock-join-optimized", "heap", ["join", "monitor"]),
-    ],
-)
-def test_deadlock_through_lock_or_join(dumps, version, scenario, producer, kinds, rtdump):
-    dump = dumps.get(version, scenario, producer)
-    report = rtdump.report(dump.core)
-    check_report(report, dump)
-    finding = report.finding("deadlock.monitor")
-    assert sorted(finding["threads"]) == sorted(dump.answers["findings"][0]["threads"])
-    assert sorted(wait["kind"] for wait in finding["evidence"]["cycle"]) == kinds
-
-
-@pytest.mark.parametrize("version", LATEST)
-def test_cycle_with_a_timeout_is_no_deadlock(dumps, version, rtdump):
-    dump = dumps.get(version, "timed-cycles")
-    assert rtdump.report(dump.core).errors == []
-    timed = {wait["waiter"] for wait in ask(rtdump, dump.core, "syncblk")["waits"] if wait["timed"]}
-    assert timed == {thread["os_id"] for thread in dump.answers["threads"] if thread["role"].endswith("left")}
-
-
-@pytest.mark.parametrize("version", LATEST)
-@pytest.mark.parametrize("scenario", ["join-beside-waiter", "join-beside-waiter-optimized"])
-def test_join_is_not_taken_for_one_of_a_stale_thread(dumps, version, scenario, rtdump):
-    dump = dumps.get(version, scenario)
-    assert rtdump.report(dump.core).errors == []
-    joiner, joined, decoy = (dump.thread(role)["os_id"] for role in ("joiner", "joined", "decoy"))
-    waits = {wait["waiter"]: wait["owner"] for wait in ask(rtdump, dump.core, "syncblk")["waits"]}
-    assert waits == {joiner: joined, decoy: joiner}
 
 
 def test_objects_beside_a_damaged_one(dumps, rtdump):

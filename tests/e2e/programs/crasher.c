@@ -1,4 +1,4 @@
-/* Faults below two callers while another thread waits; the handler aborts. An argument changes its files first. */
+/* Faults below two callers while another thread waits; the handler aborts. An argument changes what comes first. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -13,11 +13,15 @@
 #define KEPT __attribute__((noinline, used))
 
 static sem_t started, never;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int times_to_lock;
 static volatile uintptr_t bad_address = 0x1234;
 
 KEPT static void wait_forever(void)
 {
     sem_post(&started);
+    for (int i = 0; i < times_to_lock; i++)
+        pthread_mutex_lock(&mutex);
     sem_wait(&never);
 }
 
@@ -52,6 +56,7 @@ int main(int count, char **arguments)
         return 1;
     if (count > 1 && strcmp(arguments[1], "delete") == 0 && unlink(arguments[0]) != 0)
         return 1;
+    times_to_lock = count > 1 && strcmp(arguments[1], "lock-twice") == 0 ? 2 : 0;
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_SIGINFO}, NULL);
     sem_init(&started, 0, 0);
     sem_init(&never, 0, 0);
