@@ -1,6 +1,7 @@
 /*
  * A thread that waits for a native lock is stopped on a futex inside it, and the lock records its owner's id. Other
- * futexes have no owner, so every word that a held and contended lock fixes must be as it says.
+ * futexes have no owner, so every word that a contended lock fixes must be as it says. One that was just released has
+ * the owner 0.
  */
 #include "checks/waits.h"
 #include "clr/chunk_owner.h"
@@ -47,7 +48,7 @@ static bool read_musl_mutex(struct process *process, const struct futex_wait *fu
     if (address % 8 || !is_read(process, address, &mutex, sizeof mutex))
         return false;
     *lock = (struct native_lock){address, mutex.state & OWNER_MASK};
-    return (mutex.kind == RECURSIVE || mutex.kind == ERROR_CHECKING) && mutex.waiters && mutex.state == futex->value;
+    return (mutex.kind == RECURSIVE || mutex.kind == ERROR_CHECKING) && mutex.waiters && futex->value & OWNER_MASK;
 }
 
 /* The runtime's own critical section, which ends in a mutex and the condition variable that waiters sleep on. */
@@ -55,7 +56,6 @@ static bool read_critical_section(struct process *process, const struct futex_wa
 {
     enum {
         HELD = 1,
-        WAITER_SHIFT = 2,
         FULLY_INITIALIZED = 3,
         SHORTEST_HEADER = 40,
         MUTEX_SIZE = 40,
@@ -71,11 +71,10 @@ static bool read_critical_section(struct process *process, const struct futex_wa
     } section;
     for (uint64_t inside = 0; inside <= CONDITION_SIZE; inside += 8) {
         uint64_t address = (futex->address & ~UINT64_C(7)) - inside - SHORTEST_HEADER - MUTEX_SIZE;
-        if (is_read(process, address, &section, sizeof section) && section.state & HELD &&
-            section.state >> WAITER_SHIFT && section.entries && section.entries < MOST_ENTRIES &&
-            section.owner <= INT32_MAX &&
+        if (is_read(process, address, &section, sizeof section) && section.state > HELD &&
+            section.entries < MOST_ENTRIES && section.owner <= INT32_MAX &&
             (section.initialization == FULLY_INITIALIZED || section.old_initialization == FULLY_INITIALIZED)) {
-            *lock = (struct native_lock){address, section.owner};
+            *lock = (struct native_lock){address, section.state & HELD ? section.owner : 0};
             return true;
         }
     }
@@ -122,6 +121,13 @@ const struct frame *static_constructor_frame(struct target *target, struct threa
             return frame;
     }
     return NULL;
+}
+
+bool thread_enters_native_lock(struct target *target, struct thread *thread)
+{
+    struct futex_wait futex;
+    struct native_lock lock;
+    return thread_futex_wait(target, thread, &futex) && read_native_lock(target, thread, &futex, &lock);
 }
 
 bool find_native_wait(struct target *target, struct thread *thread, struct wait *wait)

@@ -1,4 +1,5 @@
 /* A precode is reached through its method, and its target through the code map: all three must name one method. */
+#include "arch/instruction.h"
 #include "base/budgets.h"
 #include "checks/check.h"
 #include "clr/chunk_owner.h"
@@ -77,8 +78,9 @@ static bool cannot_be_code(struct clr *clr, uint64_t address)
 {
     const struct dump *dump = clr->process->dump;
     const struct dump_segment *segment = dump_segment_at(dump, address);
+    /* createdump can save a page of stubs with the permissions of the data before it. */
     if (segment)
-        return !segment->executable;
+        return !segment->executable && !is_call_counting_stub(dump->arch->id, process_view(clr->process, address));
     /* createdump leaves out pages of stubs, but not their data, which follows them. */
     size_t next = dump_segment_index(dump, address);
     bool near_saved_memory =

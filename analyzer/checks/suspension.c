@@ -1,7 +1,7 @@
 /* Whoever suspends the runtime holds the thread store's lock, and waits for each thread to leave cooperative mode. */
 #include "arch/instruction.h"
-#include "checks/blocking.h"
 #include "checks/check.h"
+#include "checks/waits.h"
 #include "clr/gc_heap.h"
 #include "unwind/crash.h"
 
@@ -88,7 +88,8 @@ static bool is_out_of_reach(struct check *check, struct thread *thread)
         return false;
     enum blocking blocking = thread_blocking(check->target, thread);
     if (callee == check->clr->image)
-        return !in_handler && (blocking == BLOCKING_TIMED || blocking == BLOCKING_FOREVER);
+        return !in_handler && (blocking == BLOCKING_TIMED || blocking == BLOCKING_FOREVER) &&
+               !thread_enters_native_lock(check->target, thread);
     /* The framework itself makes a few short calls without leaving cooperative mode. */
     bool maybe_short = starts_with(callee->name, "libSystem.") || starts_with(callee->name, "libc.") ||
                        starts_with(callee->name, "libm.");

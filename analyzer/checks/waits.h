@@ -31,6 +31,8 @@ bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_exami
 bool find_managed_wait(struct target *target, struct thread *thread, struct wait *wait);
 /* The same for a thread that waits for a native lock. */
 bool find_native_wait(struct target *target, struct thread *thread, struct wait *wait);
+/* Also true when the lock has just been released, or its owner is not known. */
+bool thread_enters_native_lock(struct target *target, struct thread *thread);
 /* Where the thread runs the type's static constructor, or NULL. */
 const struct frame *static_constructor_frame(struct target *target, struct thread *thread, uint64_t type);
 

@@ -3,6 +3,7 @@
 import pytest
 
 from dumpmaker.cache import LATEST, VERSIONS
+from harness.damage import PT_LOAD, Patient
 from harness.expect import check_report, managed_names
 
 
@@ -82,6 +83,19 @@ def test_misdirected_precode(dumps, version, scenario, rtdump):
 @pytest.mark.parametrize("version", LATEST)
 def test_precode_that_leads_to_the_call_counter_of_another_method(dumps, version, rtdump):
     leading_report(rtdump, dumps.get(version, "precode-wrong-target-counted", "kernel"))
+
+
+def test_call_counters_that_are_marked_as_data_raise_no_alarm(dumps, rtdump, tmp_path):
+    """createdump of .NET 7 sometimes saves them so. Here the flags of a kernel core's segment are changed."""
+    core = dumps.get(LATEST[-1], "precode-wrong-target-counted", "kernel").core
+    stub = int(rtdump.report(core).finding("precode.wrong-target")["evidence"]["found"], 16)
+    patient, read_and_write = Patient(core, tmp_path), (6).to_bytes(4, "little")
+    segments = zip(patient.header_offsets, patient.headers, strict=True)
+    [header] = [
+        at for at, (kind, _, _, start, _, _, size, _) in segments if kind == PT_LOAD and 0 <= stub - start < size
+    ]
+    with patient.patched((header + 4, read_and_write)) as changed:
+        assert not rtdump.report(changed).findings("precode.wrong-target")[1:]
 
 
 @pytest.mark.parametrize("version", LATEST)
