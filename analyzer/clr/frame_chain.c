@@ -115,7 +115,8 @@ bool clr_overflow_context(struct clr *clr, const struct clr_thread *thread, uint
 {
     /* A signal stack can lie just below the thread's own, where an overflow's sp would. */
     const struct dump_segment *handler_stack = dump_segment_at(clr->process->dump, end);
-    for (uint64_t below = 8; below < HANDLER_LOCALS_SIZE; below += 8) {
+    /* A Thread that is starting or ending has no bounds. */
+    for (uint64_t below = 8; thread->stack_limit && below < HANDLER_LOCALS_SIZE; below += 8) {
         uint64_t context = end - below, sp = clr_get(clr, context, CONTEXT_Sp);
         if (clr_get(clr, context, CONTEXT_Pc) == registers->pc &&
             sp + GUARD_SIZE - thread->stack_limit < 2 * (uint64_t)GUARD_SIZE &&

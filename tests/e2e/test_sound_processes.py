@@ -74,6 +74,9 @@ def check_sound(report, dump):
     if dump.producer == "kernel":
         # A thread that is turning a fault into an exception at that moment has not crashed.
         assert report["crash"]["signal"] == "SIGABRT"
+    assert all(
+        frame["ip"] != "0x0" for thread in report["threads"] for frame in thread["frames"] if frame["kind"] != "runtime"
+    )
     assert any(thread["in_thread_store"] for thread in report["threads"])
 
 
