@@ -6,6 +6,7 @@
 
 enum {
     MAX_HELPER_DEPTH = 8,
+    MAX_HIJACK_SLOTS = 16,
     X64_FP_PLACE = 5, /* among the general registers of a CONTEXT */
     DATUM_TAGS = 7,
     HANDLER_LOCALS_SIZE = 8 << 10,
@@ -84,6 +85,28 @@ static void read_inlined_call_frame(struct clr *clr, struct runtime_frame *frame
                clr_get(clr, frame->address, InlinedCallFrame_m_pCalleeSavedFP));
 }
 
+/*
+ * A method returned into the runtime's stub, whose unwind data on x64 is one slot off. The stub saved what the method
+ * returned, then the callee-saved registers, then the true return address.
+ */
+static void read_hijack_frame(struct clr *clr, struct runtime_frame *frame)
+{
+    static const uint8_t SAVED_LAST_FIRST[] = {X64_RBP, X64_RBX, X64_R15, X64_R14, X64_R13, X64_R12};
+    uint64_t pc = clr_get(clr, frame->address, HijackFrame_m_ReturnAddress);
+    uint64_t saved = clr_get(clr, frame->address, HijackFrame_m_Args);
+    if (clr->process->arch->id != ARCH_X64 || !pc || !saved)
+        return;
+    for (uint64_t index = COUNT_OF(SAVED_LAST_FIRST) + 2; index < MAX_HIJACK_SLOTS; index++) {
+        uint64_t slot = saved + 8 * index;
+        if (clr_pointer(clr, slot) != pc)
+            continue;
+        set_caller(clr, frame, pc, slot + 8, 0);
+        for (size_t i = 0; i < COUNT_OF(SAVED_LAST_FIRST); i++)
+            register_set(&frame->caller, SAVED_LAST_FIRST[i], clr_pointer(clr, slot - 8 * (i + 1)));
+        return;
+    }
+}
+
 static void read_caller(struct clr *clr, struct runtime_frame *frame)
 {
     frame->interrupted = frame->shape == FRAME_FAULT || frame->shape == FRAME_RESUMABLE;
@@ -105,6 +128,9 @@ static void read_caller(struct clr *clr, struct runtime_frame *frame)
         break;
     case FRAME_TRANSITION:
         read_transition_frame(clr, frame);
+        break;
+    case FRAME_HIJACK:
+        read_hijack_frame(clr, frame);
         break;
     case FRAME_MARKER:
         break;

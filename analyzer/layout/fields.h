@@ -53,6 +53,8 @@
     MEMBER(TransitionBlock, m_ReturnAddress, 8, "TransitionBlock.ReturnAddress")                                       \
     MEMBER(FaultingExceptionFrame, m_ctx, 8, "FaultingExceptionFrame.TargetContext")                                   \
     MEMBER(SoftwareExceptionFrame, m_Context, 8, "SoftwareExceptionFrame.TargetContext")                               \
+    MEMBER(HijackFrame, m_ReturnAddress, 8, "HijackFrame.ReturnAddress")                                               \
+    MEMBER(HijackFrame, m_Args, 8, "HijackFrame.HijackArgsPtr")                                                        \
     MEMBER(ResumableFrame, m_Regs, 8, "ResumableFrame.TargetContextPtr")                                               \
     MEMBER(CONTEXT, Fp, 8, NULL)                                                                                       \
     MEMBER(CONTEXT, Sp, 8, NULL)                                                                                       \
@@ -381,7 +383,7 @@
     FRAME(DynamicHelperFrame, FRAME_TRANSITION)                                                                        \
     FRAME(PInvokeCalliFrame, FRAME_TRANSITION)                                                                         \
     FRAME(MulticastFrame, FRAME_TRANSITION)                                                                            \
-    FRAME(HijackFrame, FRAME_MARKER)                                                                                   \
+    FRAME(HijackFrame, FRAME_HIJACK)                                                                                   \
     FRAME(FuncEvalFrame, FRAME_MARKER)                                                                                 \
     FRAME(ProtectByRefsFrame, FRAME_MARKER)                                                                            \
     FRAME(ProtectValueClassFrame, FRAME_MARKER)                                                                        \

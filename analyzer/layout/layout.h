@@ -41,6 +41,7 @@ enum frame_shape {
     FRAME_THROW,
     FRAME_RESUMABLE,
     FRAME_TRANSITION,
+    FRAME_HIJACK,
 };
 
 struct layout_key_info {

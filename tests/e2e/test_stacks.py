@@ -7,6 +7,7 @@ import pytest
 from dumpmaker.cache import LATEST, VERSIONS
 from dumpmaker.producers import CREATEDUMP, PRODUCERS
 from harness import dotnet_dump
+from harness.commands import as_json
 from harness.expect import check_report, is_frame_of, managed_frames, managed_names, native_names
 
 EARLY = [version for version in VERSIONS if version not in LATEST]
@@ -153,6 +154,18 @@ def test_exceptions_in_flight(dumps, version, rtdump):
         exception = report.thread(dump.thread(role)["os_id"])["exception"]
         assert (exception["type"], exception["message"]) == ("System.InvalidOperationException", message)
     assert report.thread(dump.thread("p-invoke")["os_id"])["exception"] is None
+
+
+@pytest.mark.parametrize("version", ["3.1.32", "5.0.17", "6.0.36", "7.0.20", *LATEST, "11.0.0"])
+def test_threads_that_a_collection_stopped_at_a_return(dumps, version, rtdump):
+    dump = dumps.get(version, "gc-paused-returns", "kernel")
+    report = rtdump.report(dump.core)
+    check_report(report, dump)
+    [stacks] = as_json(rtdump, dump.core, "clrstack -all")
+    assert any("HijackFrame" in str(thread["frames"]) for thread in stacks["threads"])
+    assert not any(
+        frame["trust"] in ("frame-pointer", "scan") for thread in report["threads"] for frame in thread["frames"]
+    )
 
 
 def test_thousands_of_equal_stacks_are_merged(dumps, rtdump):
