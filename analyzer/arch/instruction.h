@@ -52,11 +52,3 @@ static inline bool is_beside_x64_system_call(uint32_t around)
 {
     return (uint16_t)around == 0x050f || around >> 16 == 0x050f;
 }
-
-/* The runtime's stub loads the address of a 16-bit count, and decrements it. These are its first bytes. */
-static inline bool is_call_counting_stub(enum arch_id arch, struct bytes code)
-{
-    if (arch == ARCH_X64)
-        return bytes_start_with(code, "\x48\x8b\x05", 3) && (bytes_u32(code, 7) & 0xffffff) == 0x08ff66;
-    return bytes_u64(code, 4) == UINT64_C(0x7100054a7940012a);
-}

@@ -26,6 +26,7 @@ enum {
     STUB_HEAP_REACH = 1 << 20,
     BLOCK_SIZE = 512,
     SMALLEST_PAGE = 4096,
+    MOST_STUB_INSTRUCTIONS = 12,
 };
 
 static struct finding *report(struct check *check, enum finding_kind kind, const struct method *method,
@@ -74,13 +75,27 @@ static bool may_forward_to(struct clr *clr, const struct method *method, uint64_
     return other.row == method->row && (module == own || !module || !own);
 }
 
+/* The runtime's stubs move a few registers, and jump through a pointer. Data hardly ever decodes so. */
+static bool starts_like_a_stub(struct clr *clr, uint64_t address)
+{
+    struct instruction instruction;
+    for (unsigned count = 0; count < MOST_STUB_INSTRUCTIONS; count++, address += instruction.size) {
+        struct bytes code = process_view(clr->process, address);
+        if (!(clr->process->arch->id == ARCH_X64 ? decode_x64 : decode_arm64)(code, address, &instruction))
+            return false;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH)
+            return instruction.flow == FLOW_JUMP && !instruction.target;
+    }
+    return false;
+}
+
 static bool cannot_be_code(struct clr *clr, uint64_t address)
 {
     const struct dump *dump = clr->process->dump;
     const struct dump_segment *segment = dump_segment_at(dump, address);
-    /* createdump can save a page of stubs with the permissions of the data before it. */
+    /* createdump can save a page of stubs with the permissions of the page before it. */
     if (segment)
-        return !segment->executable && !is_call_counting_stub(dump->arch->id, process_view(clr->process, address));
+        return !segment->executable && !starts_like_a_stub(clr, address);
     /* createdump leaves out pages of stubs, but not their data, which follows them. */
     size_t next = dump_segment_index(dump, address);
     bool near_saved_memory =

@@ -86,7 +86,7 @@ def test_precode_that_leads_to_the_call_counter_of_another_method(dumps, version
 
 
 def test_call_counters_that_are_marked_as_data_raise_no_alarm(dumps, rtdump, tmp_path):
-    """createdump of .NET 7 sometimes saves them so. Here the flags of a kernel core's segment are changed."""
+    """createdump sometimes saves them so. Here the flags of a kernel core's segment are changed."""
     core = dumps.get(LATEST[-1], "precode-wrong-target-counted", "kernel").core
     stub = int(rtdump.report(core).finding("precode.wrong-target")["evidence"]["found"], 16)
     patient, read_and_write = Patient(core, tmp_path), (6).to_bytes(4, "little")
