@@ -184,9 +184,10 @@ uint64_t clr_thread_hijacked_return(struct clr *clr, const struct clr_thread *th
 {
     if (!(thread->state & THREAD_HIJACKED))
         return 0;
-    for (uint64_t offset = 0; offset < clr_value(clr, sizeof_Thread) && offset < MAX_LIST_LENGTH; offset += 8)
+    /* The Thread holds the true address, and then the place that it was taken from. */
+    for (uint64_t offset = 8; offset < clr_value(clr, sizeof_Thread) && offset < MAX_LIST_LENGTH; offset += 8)
         if (clr_pointer(clr, thread->address + offset) == slot)
-            return clr_pointer(clr, thread->address + offset + 8);
+            return clr_pointer(clr, thread->address + offset - 8);
     return 0;
 }
 

@@ -156,6 +156,10 @@ def test_exceptions_in_flight(dumps, version, rtdump):
     assert report.thread(dump.thread("p-invoke")["os_id"])["exception"] is None
 
 
+def guessed_frames(report):
+    return [f for thread in report["threads"] for f in thread["frames"] if f["trust"] in ("frame-pointer", "scan")]
+
+
 @pytest.mark.parametrize("version", ["3.1.32", "5.0.17", "6.0.36", "7.0.20", *LATEST, "11.0.0"])
 def test_threads_that_a_collection_stopped_at_a_return(dumps, version, rtdump):
     dump = dumps.get(version, "gc-paused-returns", "kernel")
@@ -163,9 +167,15 @@ def test_threads_that_a_collection_stopped_at_a_return(dumps, version, rtdump):
     check_report(report, dump)
     [stacks] = as_json(rtdump, dump.core, "clrstack -all")
     assert any("HijackFrame" in str(thread["frames"]) for thread in stacks["threads"])
-    assert not any(
-        frame["trust"] in ("frame-pointer", "scan") for thread in report["threads"] for frame in thread["frames"]
-    )
+    assert not guessed_frames(report)
+
+
+@pytest.mark.parametrize("version", ["6.0.36", *LATEST, "11.0.0"])
+def test_return_address_that_a_suspension_replaced(dumps, version, rtdump):
+    dump = dumps.get(version, "suspension-hijacked", "kernel")
+    report = rtdump.report(dump.core)
+    check_report(report, dump)
+    assert not guessed_frames(report)
 
 
 def test_thousands_of_equal_stacks_are_merged(dumps, rtdump):
