@@ -136,7 +136,9 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
 {
     uint64_t override_flag = clr_value(clr, constant_module_override_flag);
     struct method_table canonical;
-    if (override_flag && !method_table_is_array(table) && table->canonical != table->address) {
+    /* The flags decide, since a damaged class pointer can look like a link to a canonical table. */
+    bool instantiation = method_table_is_generic(table) && !method_table_is_generic_definition(table);
+    if (override_flag && instantiation && table->canonical != table->address) {
         if (!method_table_read(clr, table->canonical, &canonical))
             return is_listed_by_core_library(clr, table) ? table->address + clr_value(clr, MethodTable_m_pModule) : 0;
         table = &canonical;
