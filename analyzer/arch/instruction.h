@@ -43,6 +43,12 @@ struct instruction {
 bool decode_x64(struct bytes code, uint64_t address, struct instruction *instruction);
 bool decode_arm64(struct bytes code, uint64_t address, struct instruction *instruction);
 
+static inline bool decode_instruction(const struct arch *arch, struct bytes code, uint64_t address,
+                                      struct instruction *instruction)
+{
+    return arch->id == ARCH_X64 ? decode_x64(code, address, instruction) : decode_arm64(code, address, instruction);
+}
+
 enum {
     X64_SYSTEM_CALL_SIZE = 2,
 };

@@ -80,8 +80,7 @@ static bool starts_like_a_stub(struct clr *clr, uint64_t address)
 {
     struct instruction instruction;
     for (unsigned count = 0; count < MOST_STUB_INSTRUCTIONS; count++, address += instruction.size) {
-        struct bytes code = process_view(clr->process, address);
-        if (!(clr->process->arch->id == ARCH_X64 ? decode_x64 : decode_arm64)(code, address, &instruction))
+        if (!decode_instruction(clr->process->arch, process_view(clr->process, address), address, &instruction))
             return false;
         if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH)
             return instruction.flow == FLOW_JUMP && !instruction.target;

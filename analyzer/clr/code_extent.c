@@ -79,11 +79,6 @@ struct bytes read_code(struct process *process, struct clr *clr, uint64_t addres
     return (struct bytes){0};
 }
 
-bool decode_instruction(const struct arch *arch, struct bytes code, uint64_t address, struct instruction *instruction)
-{
-    return arch->id == ARCH_X64 ? decode_x64(code, address, instruction) : decode_arm64(code, address, instruction);
-}
-
 bool follows_call(struct process *process, struct clr *clr, uint64_t address, struct instruction *call)
 {
     /* A direct call comes first, since its last bytes can look like a shorter one. */

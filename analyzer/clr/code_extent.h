@@ -15,5 +15,3 @@ uint64_t code_method_end(struct clr *clr, const struct code *code);
 bool follows_call(struct process *process, struct clr *clr, uint64_t address, struct instruction *call);
 /* Up to `size` bytes of code, from a ReadyToRun image's file if need be. `clr` may be NULL. */
 struct bytes read_code(struct process *process, struct clr *clr, uint64_t address, uint8_t *buffer, size_t size);
-/* The processor's own decoder. */
-bool decode_instruction(const struct arch *arch, struct bytes code, uint64_t address, struct instruction *instruction);

@@ -41,7 +41,7 @@ static bool decode_at(struct process *process, uint64_t address, struct instruct
     struct bytes code = process_view(process, address);
     if (code.size >= sizeof buffer || memory_readable(process_read(process, address, buffer, sizeof buffer)))
         code = (struct bytes){code.size >= sizeof buffer ? code.data : buffer, sizeof buffer};
-    return (process->arch->id == ARCH_X64 ? decode_x64 : decode_arm64)(code, address, instruction);
+    return decode_instruction(process->arch, code, address, instruction);
 }
 
 static bool may_be_code(struct process *process, uint64_t address)
