@@ -7,8 +7,8 @@ find_library(DWARF_LIBRARY dwarf REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 set(sources)
-foreach(layer base arch dump image metadata layout clr unwind checks report triage)
-    file(GLOB layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
+foreach(layer base arch dump image metadata layout log clr heap unwind target checks report inputs triage)
+    file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
 endforeach()
 
@@ -33,7 +33,7 @@ endif()
 
 add_subdirectory(tui)
 
-file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+file(GLOB cli_sources CONFIGURE_DEPENDS collect/*.c cli/*.c)
 add_executable(rtdump ${cli_sources})
 target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rtdump PRIVATE librtdump core_writer rtdump_tui rtdump_sos)

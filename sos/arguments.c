@@ -5,7 +5,7 @@
 
 #include "sos/command.h"
 
-bool split_words(const char *line, struct arena *arena, sos_words *words)
+bool split_words(const char *line, struct arena *arena, string_list *words)
 {
     char *next = arena_allocate(arena, strlen(line) + 1, 1);
     bool quoted = false;

@@ -4,6 +4,6 @@
 #include "sos/sos.h"
 
 /* Double quotes keep a word together. False when one is not closed. */
-bool split_words(const char *line, struct arena *arena, sos_words *words);
+bool split_words(const char *line, struct arena *arena, string_list *words);
 /* Whether `word` is one of `names`, which are separated by spaces and may be NULL. Case does not matter. */
 bool names_include(const char *names, const char *word);

@@ -38,9 +38,9 @@ struct sos {
 
     /* Of the running command. */
     const struct sos_command *command;
-    sos_words words;    /* after the command's name */
-    sos_words operands; /* the words that sos_parse() did not take for options */
-    struct arena arena; /* freed when it ends */
+    string_list words;    /* after the command's name */
+    string_list operands; /* the words that sos_parse() did not take for options */
+    struct arena arena;   /* freed when it ends */
     struct error *error;
     struct sos_output output;
     uint64_t next_progress;

@@ -1,9 +1,9 @@
 /* The commands for hunting a corruption: what is wrong, what an address is, and who holds a value. */
-#include "clr/whatis.h"
 #include "dump/value_search.h"
 #include "report/report.h"
 #include "sos/marks.h"
 #include "sos/table.h"
+#include "target/whatis.h"
 
 enum {
     DEFAULT_HIT_LIMIT = 1000,
@@ -33,7 +33,7 @@ static bool analyze(struct sos *sos)
 static void print_identity(struct sos *sos, uint64_t address, bool with_start)
 {
     struct arena arena = {0};
-    struct identity identity = whatis(sos->target->process, sos->clr, address, &arena);
+    struct identity identity = whatis(sos->target, address, &arena);
     sos_show(sos, "  ", "description", as_string(identity.description));
     sos_put(sos, "kind", as_string(identity_kind_name(identity.kind)));
     sos_put(sos, "start", as_pointer(identity.start));

@@ -3,15 +3,15 @@
 
 #include "base/budgets.h"
 #include "base/late_library.h"
-#include "clr/code_extent.h"
-#include "clr/code_versions.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
-#include "clr/source_line.h"
-#include "clr/whatis.h"
+#include "clr/code/code_extent.h"
+#include "clr/code/code_versions.h"
+#include "clr/code/method_slots.h"
+#include "clr/code/source_line.h"
+#include "clr/types/names.h"
 #include "image/symbols.h"
 #include "sos/marks.h"
 #include "sos/table.h"
+#include "target/whatis.h"
 
 #define CAPSTONE_FUNCTIONS(FUNCTION) FUNCTION(cs_open) FUNCTION(cs_close) FUNCTION(cs_disasm) FUNCTION(cs_free)
 #define NUMBER_STRING(number) LATE_STRING(number)
@@ -56,7 +56,7 @@ static const char *name_of(struct sos *sos, uint64_t address)
     const char *name = method ? clr_method_name(sos->clr, method) : NULL;
     if (name)
         return name;
-    struct identity identity = whatis(sos->target->process, sos->clr, address, &sos->arena);
+    struct identity identity = whatis(sos->target, address, &sos->arena);
     return identity.kind == IDENTITY_NONE || identity.kind == IDENTITY_MEMORY ? NULL : identity.description;
 }
 

@@ -1,7 +1,7 @@
-#include "clr/field.h"
+#include "clr/objects/field.h"
 #include "sos/marks.h"
 #include "sos/table.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 /* A message keeps its line breaks, and nothing else that steers a terminal. */
 static void print_lines(struct sos *sos, const char *label, const char *key, const char *text)
@@ -46,7 +46,8 @@ static void print_trace(struct sos *sos, const struct exception *exception, bool
 static void print_exception(struct sos *sos, const char *key, const struct exception *exception, bool with_lines)
 {
     uint64_t trace = value_bits(sos->clr, object_field(sos->clr, exception->address, "_stackTraceString"));
-    bool lacks_message = !exception->message && clr_get(sos->clr, exception->address, ExceptionObject__message);
+    bool lacks_message =
+        !exception->message && clr_read_or_zero(sos->clr, exception->address, ExceptionObject__message);
     sos_begin_object(sos, key);
     sos_field(sos, "Exception object: ", "address", as_pointer(exception->address));
     sos_field(sos, "Exception type:   ", "type", as_name(exception->type));

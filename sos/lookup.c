@@ -1,7 +1,7 @@
 /* From a name or a token to the runtime's structures. */
-#include "clr/code_versions.h"
-#include "clr/loader.h"
-#include "clr/names.h"
+#include "clr/code/code_versions.h"
+#include "clr/types/loader.h"
+#include "clr/types/names.h"
 #include "sos/marks.h"
 #include "sos/table.h"
 

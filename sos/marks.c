@@ -1,8 +1,8 @@
 #include "sos/marks.h"
 
-#include "clr/chunk_owner.h"
-#include "clr/names.h"
-#include "clr/whatis.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
+#include "target/whatis.h"
 
 static void release_analysis(void *analysis)
 {
@@ -49,7 +49,7 @@ const char *chunk_damage(struct sos *sos, uint64_t address)
 
 const char *sos_describe(struct sos *sos, uint64_t address)
 {
-    return whatis(sos->target->process, sos->clr, address, &sos->arena).description;
+    return whatis(sos->target, address, &sos->arena).description;
 }
 
 bool fail_as_not(struct sos *sos, uint64_t address, const char *what)
@@ -67,7 +67,7 @@ struct sos_value as_member(struct sos *sos, uint64_t base, enum layout_key membe
     uint64_t value;
     if (!clr_read(sos->clr, base, member, &value))
         return as_name(NULL);
-    return marked(as_pointer(value), damage_at(sos, base + clr_value(sos->clr, member)));
+    return marked(as_pointer(value), damage_at(sos, base + clr_value_or_zero(sos->clr, member)));
 }
 
 struct sos_value as_number_member(struct sos *sos, uint64_t base, enum layout_key member)

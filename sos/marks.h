@@ -1,7 +1,7 @@
 /* How commands name things, and how they mark a pointer that is wrong. */
 #pragma once
 
-#include "clr/method.h"
+#include "clr/types/method.h"
 #include "sos/command.h"
 
 /* The checks' findings, made on first use. NULL when the log that the options name cannot be read. */

@@ -1,7 +1,7 @@
 /* Raw memory. */
-#include "clr/whatis.h"
 #include "sos/marks.h"
 #include "sos/table.h"
+#include "target/whatis.h"
 
 enum {
     MOST_ELEMENTS = 1 << 28,
@@ -34,7 +34,7 @@ static uint64_t *next_address(struct sos *sos)
 static void print_meaning(struct sos *sos, uint64_t value)
 {
     struct arena arena = {0};
-    struct identity identity = whatis(sos->target->process, sos->clr, value, &arena);
+    struct identity identity = whatis(sos->target, value, &arena);
     bool points = identity.kind != IDENTITY_NONE;
     sos_show(sos, points ? "  " : "", "description", as_string(points ? identity.description : NULL));
     arena_free(&arena);

@@ -1,11 +1,11 @@
 /* MethodDescs and their precodes. */
-#include "clr/chunk_owner.h"
-#include "clr/code_extent.h"
-#include "clr/code_versions.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
-#include "clr/precode.h"
-#include "clr/source_line.h"
+#include "clr/code/code_extent.h"
+#include "clr/code/code_versions.h"
+#include "clr/code/method_slots.h"
+#include "clr/code/precode.h"
+#include "clr/code/source_line.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
 #include "sos/marks.h"
 #include "sos/table.h"
 

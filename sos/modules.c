@@ -1,9 +1,9 @@
 /* Modules, native images, the AppDomain and the runtime's version. */
 #include <regex.h>
 
-#include "clr/gc_heap.h"
-#include "clr/loader.h"
-#include "clr/names.h"
+#include "clr/types/loader.h"
+#include "clr/types/names.h"
+#include "heap/gc_heap.h"
 #include "image/symbols.h"
 #include "sos/marks.h"
 #include "sos/table.h"
@@ -15,7 +15,7 @@ static struct sos_value as_known_pointer(uint64_t value)
 
 static struct sos_value as_assembly(struct sos *sos, const struct module *module)
 {
-    uint64_t assembly = clr_get(sos->clr, module->address, Module_m_pAssembly);
+    uint64_t assembly = clr_read_or_zero(sos->clr, module->address, Module_m_pAssembly);
     return assembly ? as_pointer(assembly) : as_name(NULL);
 }
 
@@ -56,7 +56,8 @@ static void print_maps(struct sos *sos, const struct module *module)
         {"AssemblyReferencesMap:   ", "assembly_ref_map", Module_m_ManifestModuleReferencesMap},
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        uint64_t table, map = clr_has(sos->clr, maps[i].map) ? module->address + clr_value(sos->clr, maps[i].map) : 0;
+        uint64_t table,
+            map = clr_has(sos->clr, maps[i].map) ? module->address + clr_value_or_zero(sos->clr, maps[i].map) : 0;
         bool known = clr_read(sos->clr, map, LookupMapBase_pTable, &table);
         sos_field(sos, maps[i].label, maps[i].key, known ? as_upper_pointer(table) : as_name(NULL));
     }
@@ -91,7 +92,7 @@ static bool dumpmodule(struct sos *sos)
     sos_field(sos, "Assembly:                ", "assembly", as_assembly(sos, module));
     sos_field(sos, "BaseAddress:             ", "base", as_upper_pointer(module->base));
     sos_field(sos, "LoaderHeap:              ", "loader_allocator",
-              as_known_pointer(clr_get(sos->clr, address, Module_m_loaderAllocator)));
+              as_known_pointer(clr_read_or_zero(sos->clr, address, Module_m_loaderAllocator)));
     print_maps(sos, module);
     module_metadata_range(module, &metadata, &metadata_size);
     if (metadata) {
@@ -109,8 +110,8 @@ static bool dumpmodule(struct sos *sos)
 /* The allocator holds its heaps itself, which tells a layout that is wrong about them. */
 static struct sos_value as_heap(struct sos *sos, uint64_t allocator, enum layout_key member)
 {
-    uint64_t heap = clr_get(sos->clr, allocator, member);
-    return as_known_pointer(heap - allocator < clr_value(sos->clr, member) ? heap : 0);
+    uint64_t heap = clr_read_or_zero(sos->clr, allocator, member);
+    return as_known_pointer(heap - allocator < clr_value_or_zero(sos->clr, member) ? heap : 0);
 }
 
 static void print_domain(struct sos *sos, const char *label, const char *key, uint64_t address, const char *name)
@@ -131,8 +132,8 @@ static void print_domain(struct sos *sos, const char *label, const char *key, ui
 static bool dumpdomain(struct sos *sos)
 {
     struct clr *clr = sos->clr;
-    uint64_t domain = clr_global(clr, global_m_pTheAppDomain), wanted = domain;
-    uint64_t system = clr_global(clr, global_m_pSystemDomain);
+    uint64_t domain = clr_global_or_zero(clr, global_m_pTheAppDomain), wanted = domain;
+    uint64_t system = clr_global_or_zero(clr, global_m_pSystemDomain);
     if (!sos_parse(sos, NULL, 0, 0, 1) || (sos->operands.count && !sos_address(sos, sos->operands.items[0], &wanted)))
         return false;
     if (!wanted || (wanted != domain && wanted != system))
@@ -268,7 +269,7 @@ static bool eeversion(struct sos *sos)
 {
     if (!sos_parse(sos, NULL, 0, 0, 0))
         return false;
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     const char *build = clr_file_version(sos->clr, &sos->arena);
     if (build) {
         sos_line(sos, "%.*s", (int)strcspn(build, " "), build);

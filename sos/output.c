@@ -1,5 +1,7 @@
 #include "sos/command.h"
 
+#include <stdio.h>
+
 enum {
     FLUSH_SIZE = 60 << 10,
     NUMBER_SIZE = 32,
@@ -114,116 +116,72 @@ void sos_end_line(struct sos *sos)
     sos_literal(sos, "\n");
 }
 
-/* As ASCII, so that no control character from a dump reaches a terminal. */
-static void append_json(struct text *text, json_t *value)
+/* NULL unless the output is JSON. */
+static struct json_stream *stream_of(struct sos *sos)
 {
-    char *dumped = json_dumps(value, JSON_ENCODE_ANY | JSON_ENSURE_ASCII);
-    text_append(text, dumped ? dumped : "null");
-    free(dumped);
-    json_decref(value);
+    if (!sos->output.json)
+        return NULL;
+    flush_if_full(&sos->output);
+    return &sos->output.stream;
 }
 
-static void append_json_string(struct text *text, const char *string)
+static const char *quote_address(uint64_t address, char buffer[static NUMBER_SIZE + 1])
 {
-    size_t plain = 0;
-    while (string[plain] >= ' ' && string[plain] <= '~' && string[plain] != '"' && string[plain] != '\\')
-        plain++;
-    if (string[plain]) {
-        append_json(text, json_text(string));
-        return;
-    }
-    text_append(text, "\"");
-    text_append_bytes(text, string, plain);
-    text_append(text, "\"");
-}
-
-/* Each item of a list gets a line. */
-static void begin_member(struct sos_output *output, const char *key, const char *key_suffix)
-{
-    struct text *text = &output->pending;
-    flush_if_full(output);
-    if (output->needs_comma)
-        text_append(text, key ? ", " : ",");
-    output->needs_comma = true;
-    if (key) {
-        text_append(text, "\"");
-        text_append(text, key);
-        text_append(text, key_suffix);
-        text_append(text, "\": ");
-    } else {
-        text_append(text, "\n");
-        pad(text, output->closers.length < 16 ? output->closers.length : 16);
-    }
+    char *start = (char *)spell_number(&as_hex(address, 0), buffer);
+    *--start = 'x';
+    *--start = '0';
+    *--start = '"';
+    buffer[NUMBER_SIZE - 1] = '"';
+    buffer[NUMBER_SIZE] = 0;
+    return start;
 }
 
 void sos_put(struct sos *sos, const char *key, struct sos_value value)
 {
-    struct text *text = &sos->output.pending;
-    char buffer[NUMBER_SIZE];
-    if (!sos->output.json)
+    struct json_stream *stream = stream_of(sos);
+    char buffer[2 * NUMBER_SIZE];
+    if (!stream)
         return;
-    begin_member(&sos->output, key, "");
-    if (value.kind == VALUE_NULL || (value.kind == VALUE_STRING && !value.string)) {
-        text_append(text, "null");
-    } else if (value.kind == VALUE_STRING) {
-        append_json_string(text, value.string);
-    } else if (value.kind == VALUE_BOOLEAN) {
-        text_append(text, value.number ? "true" : "false");
-    } else if (value.kind == VALUE_HEX) {
-        text_append(text, "\"0x");
-        text_append(text, spell_number(&as_hex(value.number, 0), buffer));
-        text_append(text, "\"");
-    } else {
-        text_append(text, spell_number(value.kind == VALUE_SIGNED ? &value : &as_number(value.number), buffer));
-    }
+    if (value.kind == VALUE_NULL || value.kind == VALUE_STRING)
+        json_stream_string(stream, key, value.kind == VALUE_STRING ? value.string : NULL);
+    else if (value.kind == VALUE_BOOLEAN)
+        json_stream_literal(stream, key, value.number ? "true" : "false");
+    else if (value.kind == VALUE_HEX)
+        json_stream_literal(stream, key, quote_address(value.number, buffer));
+    else
+        json_stream_literal(stream, key,
+                            spell_number(value.kind == VALUE_SIGNED ? &value : &as_number(value.number), buffer));
     if (value.problem && key) {
-        begin_member(&sos->output, key, "_problem");
-        append_json_string(text, value.problem);
+        snprintf(buffer, sizeof buffer, "%s_problem", key);
+        json_stream_string(stream, buffer, value.problem);
     }
 }
 
 void sos_put_json(struct sos *sos, const char *key, json_t *value)
 {
-    if (!sos->output.json) {
+    if (sos->output.json)
+        json_stream_value(stream_of(sos), key, value);
+    else
         json_decref(value);
-        return;
-    }
-    begin_member(&sos->output, key, "");
-    append_json(&sos->output.pending, value);
-}
-
-static void open_bracket(struct sos_output *output, const char *opener, const char *closer)
-{
-    text_append(&output->pending, opener);
-    text_append(&output->closers, closer);
-    output->needs_comma = false;
 }
 
 void sos_begin_list(struct sos *sos, const char *key)
 {
-    if (sos->output.json) {
-        begin_member(&sos->output, key, "");
-        open_bracket(&sos->output, "[", "]");
-    }
+    if (sos->output.json)
+        json_stream_list(stream_of(sos), key);
 }
 
 void sos_begin_object(struct sos *sos, const char *key)
 {
-    if (sos->output.json) {
-        begin_member(&sos->output, key, "");
-        open_bracket(&sos->output, "{", "}");
-    }
+    if (sos->output.json)
+        json_stream_object(stream_of(sos), key);
 }
 
 /* The command's own object stays open. */
 void sos_end(struct sos *sos)
 {
-    struct sos_output *output = &sos->output;
-    if (output->closers.length > 1) {
-        text_append_bytes(&output->pending, &output->closers.data[output->closers.length - 1], 1);
-        text_truncate(&output->closers, output->closers.length - 1);
-        output->needs_comma = true;
-    }
+    if (sos->output.stream.closers.length > 1)
+        json_stream_end(&sos->output.stream);
 }
 
 void sos_show(struct sos *sos, const char *label, const char *key, struct sos_value value)
@@ -304,25 +262,25 @@ void sos_cells(struct sos *sos, const struct sos_column *columns, const struct s
 void sos_output_start(struct sos *sos, struct sos_sink sink, const char *line)
 {
     sos->output = (struct sos_output){.sink = sink, .json = sos->options.json};
-    if (sos->output.json)
-        open_bracket(&sos->output, "{", "}");
+    sos->output.stream.output = &sos->output.pending;
+    sos_begin_object(sos, NULL);
     sos_put(sos, "command", as_string(line));
 }
 
 void sos_output_finish(struct sos *sos, const char *error)
 {
     struct sos_output *output = &sos->output;
-    while (output->closers.length > 1)
+    while (output->stream.closers.length > 1)
         sos_end(sos);
     sos_begin_list(sos, "warnings");
     vector_each (warning, &output->warnings)
         sos_put(sos, NULL, as_string(*warning));
     sos_end(sos);
     sos_put(sos, "error", as_string(error));
-    text_append(&output->pending, text_string(&output->closers));
+    if (output->json)
+        json_stream_end(&output->stream);
     sos_output_flush(output);
     text_free(&output->pending);
     text_free(&output->scratch);
-    text_free(&output->closers);
     vector_free(&output->warnings);
 }

@@ -102,9 +102,8 @@ struct sos_output {
     struct sos_sink sink;
     bool json, refused;
     struct text pending, scratch;
-    struct text closers; /* the bracket that ends each open list or object */
-    bool needs_comma;
-    sos_words warnings;
+    struct json_stream stream;
+    string_list warnings;
 };
 
 void sos_output_start(struct sos *sos, struct sos_sink sink, const char *line);

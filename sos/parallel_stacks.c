@@ -1,10 +1,10 @@
 /* The managed stacks of all threads as one tree, in which threads share the outer frames that they have in common. */
 #include <ctype.h>
 
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/marks.h"
 #include "sos/table.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 enum {
     INDENT = 5,
@@ -14,7 +14,7 @@ enum {
 
 struct path {
     uint64_t os_id;
-    VECTOR(const char *) names; /* outermost first */
+    string_list names; /* outermost first */
 };
 
 /* Neighbouring paths that agree up to some depth. */
@@ -140,7 +140,7 @@ static void print_branch(struct tree *tree, struct branch branch, size_t first, 
 static struct path read_path(struct tree *tree, const struct thread *thread)
 {
     struct path path = {.os_id = thread->os_id};
-    struct stack stack = stack_walk(tree->sos->target, thread, 0);
+    struct stack stack = thread_walk_stack(tree->sos->target, thread, 0);
     for (size_t i = stack.frames.count; i > 0; i--)
         if (stack.frames.items[i - 1].kind == FRAME_MANAGED)
             vector_push(&path.names, short_name(tree, stack.frames.items[i - 1].method));

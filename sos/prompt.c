@@ -87,7 +87,7 @@ static unsigned char complete(EditLine *editor, int key)
     size_t typed = 0;
     while (typed < line.length && !strchr(" !", line.data[line.length - typed - 1]))
         typed++;
-    sos_words matches = sos_complete(active->sos, text_string(&line));
+    string_list matches = sos_complete(active->sos, text_string(&line));
     size_t agreed = matches.count ? common_length(matches.items[0], *vector_last(&matches)) : 0;
     unsigned char result = CC_REFRESH_BEEP;
     if (matches.count == 1 || agreed > typed) {

@@ -2,7 +2,7 @@
 
 #include "sos/arguments.h"
 #include "sos/table.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
 
 enum {
     PROGRESS_MILLISECONDS = 100,
@@ -95,12 +95,12 @@ static bool has_runtime(struct sos *sos)
     return sos_fail(sos, "the runtime cannot be read: %s", sos->target->runtime_problem.message);
 }
 
-static void drop_first_word(sos_words *words)
+static void drop_first_word(string_list *words)
 {
     memmove(words->items, words->items + 1, --words->count * sizeof *words->items);
 }
 
-static void prepend_word(sos_words *words, const char *word)
+static void prepend_word(string_list *words, const char *word)
 {
     vector_push(words, word);
     memmove(words->items + 1, words->items, (words->count - 1) * sizeof *words->items);
@@ -110,7 +110,7 @@ static void prepend_word(sos_words *words, const char *word)
 /* Other ways to type a command. */
 static void respell(struct sos *sos)
 {
-    sos_words *words = &sos->words;
+    string_list *words = &sos->words;
     /* Under lldb, each command may be typed after `sos`. */
     if (words->count > 1 && names_include("sos !sos", words->items[0]))
         drop_first_word(words);
@@ -168,7 +168,7 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     sos->error = &cause;
     sos->command = NULL;
     /* Each command gets the whole of each budget. */
-    sos->target->frames_walked = 0;
+    sos->target->unwinder.frames_walked = 0;
     if (sos->clr)
         sos->clr->search_steps = 0;
     sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;

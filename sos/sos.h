@@ -43,10 +43,8 @@ struct sos_sink sos_text_sink(struct text *text);
 struct thread *sos_current_thread(const struct sos *sos);
 void sos_set_current_thread(struct sos *sos, struct thread *thread);
 
-typedef VECTOR(const char *) sos_words;
-
 /*
  * What the last word of an unfinished line may become: a command, an alias, or an option of its command. Sorted. The
  * caller frees the vector; the words last until the next call on the session.
  */
-sos_words sos_complete(struct sos *sos, const char *line);
+string_list sos_complete(struct sos *sos, const char *line);

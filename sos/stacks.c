@@ -1,12 +1,12 @@
 /* One thread's stack: as SOS shows it, as a native debugger does, and as raw return addresses. */
-#include "clr/code_extent.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
+#include "clr/code/code_extent.h"
+#include "clr/code/method_slots.h"
+#include "clr/types/names.h"
 #include "image/symbols.h"
 #include "sos/arguments.h"
 #include "sos/marks.h"
 #include "sos/table.h"
-#include "unwind/variables.h"
+#include "target/variables.h"
 
 enum {
     REGISTERS_IN_LINE = 3,
@@ -161,8 +161,8 @@ static void print_heading(struct sos *sos, const struct thread *thread, bool wit
  */
 static void print_clr_stack(struct sos *sos, const struct thread *thread, struct stack_style style, bool with_index)
 {
-    struct stack stack =
-        stack_walk(sos->target, thread, style.registers || style.arguments || style.locals ? STACK_REGISTERS : 0);
+    struct stack stack = thread_walk_stack(sos->target, thread,
+                                           style.registers || style.arguments || style.locals ? STACK_REGISTERS : 0);
     size_t run_start = 0, rows = 0;
     sos_begin_object(sos, NULL);
     print_heading(sos, thread, with_index);

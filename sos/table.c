@@ -120,7 +120,7 @@ const struct sos_command *find_command(struct sos *sos, const char *name)
     return NULL;
 }
 
-static void add_matches(struct sos *sos, const char *names, const char *start, sos_words *matches)
+static void add_matches(struct sos *sos, const char *names, const char *start, string_list *matches)
 {
     char *rest = arena_string(&sos->arena, names ? names : "");
     for (const char *name; (name = strsep(&rest, " []|"));)
@@ -133,9 +133,9 @@ static int compare_words(const void *left, const void *right)
     return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-sos_words sos_complete(struct sos *sos, const char *line)
+string_list sos_complete(struct sos *sos, const char *line)
 {
-    sos_words words = {0}, matches = {0};
+    string_list words = {0}, matches = {0};
     arena_free(&sos->arena);
     split_words(line, &sos->arena, &words);
     if (!words.count || ends_with(line, " "))

@@ -1,5 +1,5 @@
 /* Lists of threads, and the choice of the current one. */
-#include "clr/object.h"
+#include "clr/objects/object.h"
 #include "sos/marks.h"
 #include "sos/table.h"
 
@@ -81,8 +81,8 @@ static void print_managed_thread(struct sos *sos, const struct clr_thread *threa
     sos_begin_row(sos, THREAD_COLUMNS, as_thread_index(sos, joined), as_number(thread->managed_id),
                   as_hex_id(thread->os_id, 0), as_upper_pointer(thread->address), as_hex(thread->state, 0),
                   as_string(thread->cooperative ? "Cooperative" : "Preemptive"), as_string(context),
-                  as_upper_pointer(clr_global(sos->clr, global_m_pTheAppDomain)), as_string("-00001"), as_string("Ukn"),
-                  as_string(""));
+                  as_upper_pointer(clr_global_or_zero(sos->clr, global_m_pTheAppDomain)), as_string("-00001"),
+                  as_string("Ukn"), as_string(""));
     sos_put(sos, "allocation_pointer", as_pointer(thread->allocation_pointer));
     sos_put(sos, "allocation_limit", as_pointer(thread->allocation_limit));
     sos_put(sos, "name", as_string(clr_thread_name(sos->clr, thread)));
@@ -164,7 +164,7 @@ static bool threadstore(struct sos *sos)
     if (!sos_parse(sos, NULL, 0, 0, 0))
         return false;
     const struct thread_store *store = clr_thread_store(sos->clr);
-    uint64_t list = store->address + clr_value(sos->clr, ThreadStore_m_ThreadList);
+    uint64_t list = store->address + clr_value_or_zero(sos->clr, ThreadStore_m_ThreadList);
     sos_field(sos, "ThreadStore:      ", "address", as_pointer(store->address));
     print_counts(sos, store);
     sos_field(sos, "Lock owner OS id: ", "lock_owner_os_id", as_hex_id(store->lock_owner_os_id, 0));
@@ -175,7 +175,7 @@ static bool threadstore(struct sos *sos)
     print_thread_pointer(sos, "Suspending:       ", "suspender", store->suspender, NULL);
     print_thread_pointer(sos, "Finalizer:        ", "finalizer", store->finalizer, NULL);
     sos_field(sos, "First link:       ", "first_link",
-              marked(as_pointer(clr_pointer(sos->clr, list)), damage_at(sos, list)));
+              marked(as_pointer(clr_pointer_or_zero(sos->clr, list)), damage_at(sos, list)));
     sos_field(sos, "Last link:        ", "last_link", as_pointer(store->tail));
     sos_table(sos, "threads", columns);
     vector_each (thread, store) {

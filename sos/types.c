@@ -1,15 +1,15 @@
 /* MethodTables, their classes and their chunks. */
-#include "clr/chunk_owner.h"
-#include "clr/code_map.h"
-#include "clr/code_versions.h"
-#include "clr/field.h"
-#include "clr/loader.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
-#include "clr/whatis.h"
+#include "clr/code/code_map.h"
+#include "clr/code/code_versions.h"
+#include "clr/code/method_slots.h"
+#include "clr/objects/field.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/loader.h"
+#include "clr/types/names.h"
 #include "sos/heap/fields.h"
 #include "sos/marks.h"
 #include "sos/table.h"
+#include "target/whatis.h"
 
 static const char RULE[] = "--------------------------------------";
 
@@ -98,7 +98,7 @@ static void print_class_details(struct sos *sos, const struct method_table *tabl
 static struct sos_value as_module(struct sos *sos, const struct method_table *table)
 {
     uint64_t slot = method_table_module_slot(sos->clr, table);
-    return slot ? marked(as_pointer(clr_pointer(sos->clr, slot)), damage_at(sos, slot)) : as_name(NULL);
+    return slot ? marked(as_pointer(clr_pointer_or_zero(sos->clr, slot)), damage_at(sos, slot)) : as_name(NULL);
 }
 
 static void print_load_context(struct sos *sos, const struct module *module)
@@ -129,7 +129,7 @@ static void print_method_table(struct sos *sos, const struct method_table *table
     sos_field(sos, "File:                ", "file", as_name(module_path(module)));
     print_load_context(sos, module);
     /* SOS leaves out a string's terminator. */
-    uint64_t terminator = table->address == clr_global(clr, global_g_pStringClass) ? table->component_size : 0;
+    uint64_t terminator = table->address == clr_global_or_zero(clr, global_g_pStringClass) ? table->component_size : 0;
     sos_field(sos, "BaseSize:            0x", "base_size",
               marked(as_hex_id(table->base_size - terminator, 0),
                      as_member(sos, table->address, MethodTable_m_BaseSize).problem));
@@ -153,7 +153,7 @@ static bool dumpmt(struct sos *sos)
     /* An object's first word may carry the GC's marks. */
     if (!read_type(sos, address & ~UINT64_C(3), &table))
         return fail_as_not(sos, address, "a MethodTable");
-    if (table.address == clr_global(sos->clr, global_g_pFreeObjectMethodTable)) {
+    if (table.address == clr_global_or_zero(sos->clr, global_g_pFreeObjectMethodTable)) {
         sos_field(sos, "", "name", as_string("Free MethodTable"));
         return true;
     }
@@ -178,7 +178,8 @@ static bool dumpclass(struct sos *sos)
     struct method_table table, parent;
     if (!sos_parse_address(sos, NULL, 0, &address))
         return false;
-    bool is_class = read_type(sos, clr_get(clr, address, EEClass_m_pMethodTable), &table) && table.ee_class == address;
+    bool is_class =
+        read_type(sos, clr_read_or_zero(clr, address, EEClass_m_pMethodTable), &table) && table.ee_class == address;
     if (!is_class && !read_type(sos, address, &table))
         return fail_as_not(sos, address, "an EEClass or a MethodTable");
     method_table_read(clr, table.parent, &parent);
@@ -214,7 +215,7 @@ static void print_chunk(struct sos *sos, const struct chunk *chunk)
     sos_field(sos, "Count:           ", "count",
               marked(as_number(chunk->count), as_member(sos, chunk->address, MethodDescChunk_m_count).problem));
     sos_field(sos, "Flags and range: 0x", "flags_and_token_range",
-              as_hex(clr_get(clr, chunk->address, MethodDescChunk_m_flagsAndTokenRange), 4));
+              as_hex(clr_read_or_zero(clr, chunk->address, MethodDescChunk_m_flagsAndTokenRange), 4));
     sos_table(sos, "methods", METHOD_COLUMNS);
     for (struct method method = {0}; chunk_next_method(clr, chunk, &method);) {
         struct method_slot slot = {method_slot_number(clr, &method), method.address, method_slot_value(clr, &method)};
@@ -238,7 +239,7 @@ static bool dumpchunk(struct sos *sos)
     struct chunk chunk;
     if (!sos_parse_address(sos, NULL, 0, &address))
         return false;
-    enum identity_kind kind = whatis(clr->process, clr, address, &sos->arena).kind;
+    enum identity_kind kind = whatis(sos->target, address, &sos->arena).kind;
     sos_begin_list(sos, "chunks");
     if (kind == IDENTITY_METHOD_TABLE && read_type(sos, address, &table)) {
         struct chunk_walk walk = chunk_walk_start(clr, table.ee_class);

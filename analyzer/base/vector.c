@@ -1,5 +1,7 @@
 #include "base/vector.h"
 
+#include <string.h>
+
 void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size)
 {
     if (items && count < *capacity)
@@ -17,4 +19,19 @@ void sort_items(void *items, size_t count, size_t item_size, int (*compare)(cons
             return;
         }
     }
+}
+
+static int compare_strings(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+void sort_unique(string_list *list)
+{
+    vector_sort(list, compare_strings);
+    size_t kept = 0;
+    vector_each (string, list)
+        if (!kept || strcmp(list->items[kept - 1], *string) != 0)
+            list->items[kept++] = *string;
+    list->count = kept;
 }

@@ -13,9 +13,12 @@
     }
 
 typedef VECTOR(uint64_t) address_list;
+typedef VECTOR(const char *) string_list;
 
 void *vector_grow(void *items, size_t count, size_t *capacity, size_t item_size) NEVER_NULL;
 void sort_items(void *items, size_t count, size_t item_size, int (*compare)(const void *, const void *));
+/* Sorts by bytes and drops repeats. */
+void sort_unique(string_list *list);
 
 #define vector_push(vector, ...)                                                                                       \
     ((vector)->items = vector_grow((vector)->items, (vector)->count, &(vector)->capacity, sizeof *(vector)->items),    \

@@ -1,7 +1,7 @@
 #include "checks/analysis.h"
 
 #include "checks/check.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
 
 struct check_entry {
     const char *id, *noun;

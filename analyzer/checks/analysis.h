@@ -1,10 +1,9 @@
 /* Runs every check on a target, and keeps what they found. man/rtdump-findings.7 explains each finding. */
 #pragma once
 
-#include <jansson.h>
-
-#include "checks/console_log.h"
-#include "unwind/target.h"
+#include "base/json.h"
+#include "log/console_log.h"
+#include "target/target.h"
 
 enum severity {
     SEVERITY_ERROR,
@@ -51,7 +50,7 @@ struct finding {
     const char *id;
     enum severity severity;
     const char *message;
-    VECTOR(const char *) details; /* further lines for a reader; the evidence has the same for a program */
+    string_list details; /* further lines for a reader; the evidence has the same for a program */
     VECTOR(struct thread *) threads;
     struct map named; /* the same threads, by their pointers */
     json_t *evidence;
@@ -117,9 +116,3 @@ const char *assert_subject(const struct log_assert *failed, struct arena *arena)
 const char *assert_message(const struct log_assert *failed, struct arena *arena);
 const char *severity_name(enum severity severity);
 const char *check_status_name(enum check_status status);
-
-/* JSON values as rtdump writes them everywhere. NULL text gives null. */
-json_t *json_address(uint64_t address);
-json_t *json_text(const char *text);
-/* Null for 0. */
-json_t *json_id(uint64_t id);

@@ -1,9 +1,9 @@
 /* Failed assertions: from the core's own note, from the console log, or from their text in the process's memory. */
 #include "base/budgets.h"
 #include "checks/check.h"
-#include "clr/gc_heap.h"
-#include "clr/thread_store.h"
-#include "unwind/crash.h"
+#include "clr/threads/thread_store.h"
+#include "heap/gc_heap.h"
+#include "target/crash.h"
 
 enum {
     ASSERT_TEXT_SIZE = 4096,
@@ -98,7 +98,7 @@ static bool is_cut_copy(const struct console_log *log, const struct log_assert *
 static void report_from_memory(struct check *check)
 {
     struct console_log log = {0};
-    const struct gc_heap *heap = check->clr ? clr_gc_heap(check->clr) : NULL;
+    const struct gc_heap *heap = check->clr ? heap_shape(check->target->heap) : NULL;
     uint64_t searched = 0, searched_in_heap = 0;
     vector_each (segment, &check->target->dump->segments) {
         /* Only a program that imitates the runtime leaves the text in the GC heap, so a large one is not read through.

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "checks/analysis.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 struct check {
     struct analysis *analysis;

@@ -1,9 +1,9 @@
 /* A chunk is reached through its class, so the class tells us what its MethodTable must be. */
 #include "base/budgets.h"
 #include "checks/check.h"
-#include "clr/chunk_owner.h"
-#include "clr/names.h"
-#include "clr/types.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
+#include "clr/types/types.h"
 
 enum {
     MOST_METHODS_NAMED = 8,
@@ -52,7 +52,7 @@ static void add_affected_methods(struct check *check, struct finding *finding, c
 
 static void report_bad_method_table(struct check *check, const struct chunk *chunk, uint64_t expected)
 {
-    uint64_t word = chunk->address + clr_value(check->clr, MethodDescChunk_m_methodTable);
+    uint64_t word = chunk->address + clr_value_or_zero(check->clr, MethodDescChunk_m_methodTable);
     if (!should_report(check, FINDING_CHUNK_BAD_METHOD_TABLE, word))
         return;
     const char *type = expected ? clr_type_name(check->clr, expected) : NULL;
@@ -88,17 +88,17 @@ static struct finding *report_field(struct check *check, const struct owner *own
 /* `link` is the address of the pointer, in the class or in a chunk. */
 static void report_bad_link(struct check *check, const struct owner *owner, uint64_t link, uint64_t expected)
 {
-    bool in_class = link == owner->table.ee_class + clr_value(check->clr, EEClass_m_pChunks);
-    uint64_t holder = in_class ? owner->table.ee_class : link - clr_value(check->clr, MethodDescChunk_m_next);
+    bool in_class = link == owner->table.ee_class + clr_value_or_zero(check->clr, EEClass_m_pChunks);
+    uint64_t holder = in_class ? owner->table.ee_class : link - clr_value_or_zero(check->clr, MethodDescChunk_m_next);
     struct finding *finding = report_field(check, owner, holder, link, in_class ? "chunk pointer" : "next pointer");
     if (finding)
-        add_bad_pointer(check, finding, link, clr_pointer(check->clr, link), expected);
+        add_bad_pointer(check, finding, link, clr_pointer_or_zero(check->clr, link), expected);
 }
 
 static void report_bad_number(struct check *check, const struct owner *owner, const struct chunk *chunk, uint64_t base,
                               enum layout_key member, const char *field)
 {
-    uint64_t word = base + clr_value(check->clr, member), found = clr_get(check->clr, base, member);
+    uint64_t word = base + clr_value_or_zero(check->clr, member), found = clr_read_or_zero(check->clr, base, member);
     struct finding *finding = report_field(check, owner, chunk->address, word, field);
     if (!finding)
         return;
@@ -132,7 +132,7 @@ static uint64_t first_unvisited_chunk(struct clr *clr, const struct owner *owner
     for (uint32_t row = owner->methods.first; row < owner->methods.end; row++) {
         uint64_t chunk = chunk_of_row(clr, owner, row);
         if (chunk && !map_has(visited, chunk) &&
-            clr_get(clr, chunk, MethodDescChunk_m_methodTable) == owner->table.address)
+            clr_read_or_zero(clr, chunk, MethodDescChunk_m_methodTable) == owner->table.address)
             return chunk;
     }
     return 0;
@@ -145,9 +145,9 @@ static uint64_t unvisited_neighbour(struct clr *clr, const struct owner *owner, 
     struct chunk last, next;
     struct method first;
     uint64_t end;
-    if (!chunk_read(clr, link - clr_value(clr, MethodDescChunk_m_next), &last) ||
+    if (!chunk_read(clr, link - clr_value_or_zero(clr, MethodDescChunk_m_next), &last) ||
         last.method_table != owner->table.address ||
-        !chunk_read(clr, last.end - clr_value(clr, MethodDescChunk_m_pTemporaryEntryPoints), &next))
+        !chunk_read(clr, last.end - clr_value_or_zero(clr, MethodDescChunk_m_pTemporaryEntryPoints), &next))
         return 0;
     bool belongs = next.method_table == owner->table.address && method_read(clr, next.first_method, &first) &&
                    first.kind == METHOD_IL && chunk_count_sound_methods(clr, &next, &end) == next.count &&

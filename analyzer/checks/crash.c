@@ -109,8 +109,8 @@ static bool find_fault_address(const struct death *death, uint64_t *address)
     for (uint64_t below = 8; below < MAX_STACK_SEARCH && site->sp - below > death->stack->frames.items[0].sp;
          below += 8) {
         uint64_t record = site->sp - below;
-        if ((uint32_t)clr_pointer(clr, record) == (uint32_t)ACCESS_VIOLATION &&
-            clr_pointer(clr, record + RECORD_IP_OFFSET) == site->ip)
+        if ((uint32_t)clr_pointer_or_zero(clr, record) == (uint32_t)ACCESS_VIOLATION &&
+            clr_pointer_or_zero(clr, record + RECORD_IP_OFFSET) == site->ip)
             return process_read_u64(clr->process, record + RECORD_ADDRESS_OFFSET, address);
     }
     return false;

@@ -1,7 +1,7 @@
 /* A deadlock is a cycle of threads, each waiting without a timeout for what the next one holds, or a lost owner. */
 #include "checks/check.h"
-#include "checks/waits.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
+#include "target/waits/waits.h"
 
 struct node {
     const struct wait *wait;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/check.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
 
 struct death {
     struct check *check;

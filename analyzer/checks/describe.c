@@ -1,6 +1,6 @@
 /* The words that findings use for threads, types, methods and bad pointers. */
 #include "checks/check.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 
 enum {
     MOST_THREADS_NAMED = 8,

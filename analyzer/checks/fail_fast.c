@@ -1,6 +1,6 @@
 #include "base/budgets.h"
 #include "checks/death.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 
 enum {
     HELPER_LOCALS_SIZE = 128, /* a native helper keeps its object references just below its Frame */
@@ -25,7 +25,7 @@ static const struct frame *fail_fast_call(const struct death *death)
 static bool frame_protects(struct clr *clr, const struct frame *call, uint64_t slot)
 {
     for (uint64_t address = call->sp; address < call[1].sp && address - call->sp < HELPER_FRAME_SIZE; address += 8)
-        if (clr_pointer(clr, address) == slot)
+        if (clr_pointer_or_zero(clr, address) == slot)
             return true;
     return false;
 }
@@ -43,8 +43,8 @@ static const char *message_argument(const struct death *death, const struct fram
     uint64_t start = call->record ? call->sp - HELPER_LOCALS_SIZE : inner[inner->record != NULL].sp;
     uint64_t end = call->record ? call->sp : caller->sp;
     for (uint64_t slot = start; slot < end && slot - start < MAX_STACK_SEARCH; slot += 8) {
-        uint64_t word = clr_pointer(clr, slot);
-        const char *text = word % 8 ? clr_string(clr, word - clr_value(clr, StringObject_m_FirstChar))
+        uint64_t word = clr_pointer_or_zero(clr, slot);
+        const char *text = word % 8 ? clr_string(clr, word - clr_value_or_zero(clr, StringObject_m_FirstChar))
                            : call->record && frame_protects(clr, call, slot) ? clr_string(clr, word)
                                                                              : NULL;
         if (text && *text)

@@ -101,27 +101,3 @@ const char *severity_name(enum severity severity)
 {
     return severity == SEVERITY_ERROR ? "error" : severity == SEVERITY_WARNING ? "warning" : "note";
 }
-
-json_t *json_address(uint64_t address)
-{
-    char text[24];
-    snprintf(text, sizeof text, "0x%" PRIx64, address);
-    return json_string_nocheck(text);
-}
-
-json_t *json_text(const char *text)
-{
-    json_t *json = text ? json_string(text) : json_null();
-    if (json)
-        return json;
-    struct text valid = {0};
-    text_append_valid_utf8(&valid, text);
-    json = json_string(text_string(&valid));
-    text_free(&valid);
-    return json;
-}
-
-json_t *json_id(uint64_t id)
-{
-    return id && id <= INT64_MAX ? json_integer((json_int_t)id) : json_null();
-}

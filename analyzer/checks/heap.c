@@ -4,8 +4,8 @@
 #include "base/parallel.h"
 #include "checks/check.h"
 #include "checks/heap_fault.h"
-#include "clr/names.h"
-#include "unwind/crash.h"
+#include "clr/types/names.h"
+#include "target/crash.h"
 
 enum {
     /* Less than any stretch that the allocator hands out, so one that is being set up leaves a longer break. */
@@ -21,7 +21,7 @@ struct segment_walk {
 };
 
 struct heap_check {
-    struct clr *clr;
+    struct heap *heap;
     VECTOR(struct segment_walk) walks;
     struct heap_walker **walkers;
     size_t walker_count;
@@ -35,9 +35,9 @@ static void walk_segment(void *context, size_t worker, size_t index)
     struct heap_check *state = context;
     struct segment_walk *walk = &state->walks.items[index];
     if (!state->walkers[worker])
-        state->walkers[worker] = heap_walker_create(state->clr);
+        state->walkers[worker] = heap_walker_create(state->heap);
     struct heap_walker *walker = state->walkers[worker];
-    heap_map_pages(state->clr, walk->segment, walk->segment->start, walk->limit);
+    heap_map_pages(state->heap, walk->segment, walk->segment->start, walk->limit);
     heap_walk_start(walker, walk->segment);
     while (walk->breaks.count < MAX_BREAKS_IN_A_SEGMENT) {
         walk->objects += heap_walk_count(walker, walk->limit);
@@ -48,7 +48,7 @@ static void walk_segment(void *context, size_t worker, size_t index)
         found.resumed = walker->address;
         vector_push(&walk->breaks, found);
     }
-    heap_unmap_pages(state->clr, walk->segment, walk->segment->start, walk->limit);
+    heap_unmap_pages(state->heap, walk->segment, walk->segment->start, walk->limit);
 }
 
 /* A thread in cooperative mode can be anywhere in the allocator; so can one that the allocator has made to wait. */
@@ -86,7 +86,7 @@ static bool is_in_unclaimed_stretch(struct check *check, const struct heap_segme
 {
     if (!segment->ephemeral || segment->end - address > LONGEST_STRETCH)
         return false;
-    vector_each (gap, &clr_gc_heap(check->clr)->gaps)
+    vector_each (gap, &heap_shape(check->target->heap)->gaps)
         if (gap->start >= address && gap->start <= segment->end)
             return false;
     return true;
@@ -103,7 +103,7 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
     /* Early releases of .NET 8 froze objects of collectible types, which then outlived their types. */
     if (segment->frozen && broken->found % 8 == 0 && broken->found >> 32 && !(broken->found >> 47))
         return "a frozen object has outlived its type";
-    if (old && clr_gc_heap(check->clr)->background_sweeping)
+    if (old && heap_shape(check->target->heap)->background_sweeping)
         return "a background GC is sweeping part of the heap";
     bool may_be_new = (takes_new_objects && !small) || is_in_unclaimed_stretch(check, segment, broken->address);
     if (is_being_allocated(check, broken) || (may_be_new && someone_may_be_allocating(check)))
@@ -114,7 +114,7 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
 /* A type one bit away, of the very size that leads to the next sound object. */
 static uint64_t guess_method_table(struct clr *clr, const struct heap_break *broken)
 {
-    uint32_t length = (uint32_t)clr_get(clr, broken->address, ArrayBase_m_NumComponents);
+    uint32_t length = (uint32_t)clr_read_or_zero(clr, broken->address, ArrayBase_m_NumComponents);
     for (unsigned bit = 3; bit < 64; bit++) {
         struct method_table table;
         uint64_t guess = broken->found ^ UINT64_C(1) << bit;
@@ -159,7 +159,7 @@ static void plan_walks(struct heap_check *state, bool deep)
                                             GENERATION_LARGE};
     uint64_t planned = 0, budget = deep ? UINT64_MAX : DEFAULT_HEAP_CHECK_SIZE;
     for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
-        vector_each (segment, &clr_gc_heap(state->clr)->segments) {
+        vector_each (segment, &heap_shape(state->heap)->segments) {
             uint64_t size = segment->end - segment->start;
             if (segment->generation != ORDER[i] || !size)
                 continue;
@@ -179,11 +179,11 @@ static void plan_walks(struct heap_check *state, bool deep)
 
 void check_heap_prepare(struct analysis *analysis)
 {
-    struct clr *clr = analysis->target->clr;
-    if (!clr || !clr_gc_heap(clr)->saved || clr_gc_heap(clr)->moving_objects)
+    struct heap *heap = analysis->target->heap;
+    if (!heap || !heap_shape(heap)->saved || heap_shape(heap)->moving_objects)
         return;
     struct heap_check *state = analysis->heap_check = arena_new(&analysis->arena, struct heap_check);
-    state->clr = clr;
+    state->heap = heap;
     plan_walks(state, analysis->options.deep);
     state->walker_count = parallel_worker_count();
     state->walkers = arena_allocate(&analysis->arena, state->walker_count, sizeof *state->walkers);
@@ -191,17 +191,20 @@ void check_heap_prepare(struct analysis *analysis)
         return;
     /* The walkers get caches of their own, so that the other checks can go on using the target's. */
     static const struct file_options NO_FILES = {.no_files = true};
-    state->clr = clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout);
-    state->clr->gc_heap = clr->gc_heap;
+    struct clr *clr = heap->clr;
+    state->heap = heap_open(clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout));
+    state->heap->shape = heap->shape;
     state->job = parallel_begin(state->walks.count, walk_segment, state);
 }
 
 static void finish_walks(struct heap_check *state)
 {
     if (state->job) {
-        struct process *process = state->clr->process;
+        struct clr *clr = state->heap->clr;
+        struct process *process = clr->process;
         parallel_finish(state->job);
-        clr_close(state->clr);
+        heap_close(state->heap);
+        clr_close(clr);
         process_close(process);
     } else {
         for (size_t i = 0; i < state->walks.count; i++)
@@ -220,7 +223,7 @@ static void report_faulting_object(struct check *check)
 
 void check_heap(struct check *check)
 {
-    const struct gc_heap *heap = clr_gc_heap(check->clr);
+    const struct gc_heap *heap = heap_shape(check->target->heap);
     struct heap_check *state = check->analysis->heap_check;
     if (!state) {
         report_faulting_object(check);

@@ -4,7 +4,7 @@
  */
 #include "checks/heap_fault.h"
 #include "base/budgets.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
 
 enum {
     METHOD_TABLE_REACH = 4096,
@@ -22,27 +22,30 @@ static bool was_following(const struct crash *crash, const struct registers *reg
 }
 
 /* It tells a damaged object from a bad reference into the middle of a sound one. 0 when there is none. */
-static uint64_t object_ending_at(struct clr *clr, const struct heap_segment *segment, uint64_t end)
+static uint64_t object_ending_at(struct target *target, const struct heap_segment *segment, uint64_t end)
 {
+    struct clr *clr = target->clr;
     for (uint64_t size = MIN_OBJECT_SIZE; size <= end - segment->start && size <= MAX_OBJECT_SEARCH; size += 8) {
         struct method_table table;
         uint64_t address = object_method_table(clr, end - size);
-        if (!address || gc_heap_segment_at(clr_gc_heap(clr), address) || !method_table_read(clr, address, &table))
+        if (!address || gc_heap_segment_at(heap_shape(target->heap), address) ||
+            !method_table_read(clr, address, &table))
             continue;
         struct object_sizes sizes = {address, table.base_size, table.component_size};
-        if (object_size_of(&sizes, (uint32_t)clr_get(clr, end - size, ArrayBase_m_NumComponents)) == size &&
+        if (object_size_of(&sizes, (uint32_t)clr_read_or_zero(clr, end - size, ArrayBase_m_NumComponents)) == size &&
             method_table_validity(clr, address) == VALID)
             return end - size;
     }
     return 0;
 }
 
-static bool find_in_registers(struct clr *clr, const struct crash *crash, const struct registers *registers,
+static bool find_in_registers(struct target *target, const struct crash *crash, const struct registers *registers,
                               struct heap_break *broken)
 {
+    struct clr *clr = target->clr;
     for (unsigned number = 0; number < MAX_REGISTERS; number++) {
         uint64_t address = registers->value[number], word;
-        const struct heap_segment *segment = gc_heap_segment_at(clr_gc_heap(clr), address);
+        const struct heap_segment *segment = gc_heap_segment_at(heap_shape(target->heap), address);
         if (!register_known(registers, number) || !segment || address % 8 ||
             !process_read_u64(clr->process, address, &word))
             continue;
@@ -50,7 +53,8 @@ static bool find_in_registers(struct clr *clr, const struct crash *crash, const 
         /* Unused memory is null too. */
         if (!pointer || !was_following(crash, registers, pointer) || method_table_validity(clr, pointer) != INVALID)
             continue;
-        *broken = (struct heap_break){HEAP_BAD_METHOD_TABLE, address, word, object_ending_at(clr, segment, address), 0};
+        *broken =
+            (struct heap_break){HEAP_BAD_METHOD_TABLE, address, word, object_ending_at(target, segment, address), 0};
         if (broken->previous)
             return true;
     }
@@ -62,7 +66,7 @@ bool find_faulting_object(struct target *target, struct heap_break *broken)
     const struct crash *crash = target_crash(target);
     if (!crash || !crash->thread || target->dump->signal.sender)
         return false;
-    struct stack stack = stack_walk(target, crash->thread, STACK_REGISTERS | STACK_FOLDED);
+    struct stack stack = thread_walk_stack(target, crash->thread, STACK_REGISTERS | STACK_FOLDED);
     const struct interruption *site = crash_site(target, crash->thread, &stack);
     struct crash fault = *crash;
     if (site && site->signal.name)
@@ -70,7 +74,7 @@ bool find_faulting_object(struct target *target, struct heap_break *broken)
                                site->signal.fault_address};
     size_t top = site ? site->frame : 0;
     bool found = signal_is_fault(fault.signal) && top < stack.registers.count &&
-                 find_in_registers(target->clr, &fault, &stack.registers.items[top], broken);
+                 find_in_registers(target, &fault, &stack.registers.items[top], broken);
     stack_free(&stack);
     return found;
 }

@@ -2,11 +2,11 @@
 #include "arch/instruction.h"
 #include "base/budgets.h"
 #include "checks/check.h"
-#include "clr/chunk_owner.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
-#include "clr/precode.h"
-#include "clr/types.h"
+#include "clr/code/method_slots.h"
+#include "clr/code/precode.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
+#include "clr/types/types.h"
 
 struct reset {
     uint64_t method, precode, code;
@@ -106,16 +106,16 @@ static bool cannot_be_code(struct clr *clr, uint64_t address)
 /* Whether the address lies in a FixupPrecode that shares this one's thunk, and at neither of its two entries. */
 static bool is_inside_a_precode(struct clr *clr, const struct precode *model, uint64_t address)
 {
-    uint64_t page = clr_value(clr, constant_stub_page_size);
-    uint64_t thunk = clr_get(clr, model->address + page, FixupPrecodeData_PrecodeFixupThunk);
+    uint64_t page = clr_value_or_zero(clr, constant_stub_page_size);
+    uint64_t thunk = clr_read_or_zero(clr, model->address + page, FixupPrecodeData_PrecodeFixupThunk);
     if (!page || model->kind != PRECODE_FIXUP)
         return false;
-    for (uint64_t offset = address % 8; offset < clr_value(clr, sizeof_FixupPrecode) && offset < BLOCK_SIZE;
+    for (uint64_t offset = address % 8; offset < clr_value_or_zero(clr, sizeof_FixupPrecode) && offset < BLOCK_SIZE;
          offset += 8) {
         struct precode other;
-        if (clr_get(clr, address - offset + page, FixupPrecodeData_PrecodeFixupThunk) == thunk &&
+        if (clr_read_or_zero(clr, address - offset + page, FixupPrecodeData_PrecodeFixupThunk) == thunk &&
             precode_read(clr, address - offset, &other) && method_is_valid(clr, other.method))
-            return offset && offset != clr_value(clr, constant_fixup_code_offset);
+            return offset && offset != clr_value_or_zero(clr, constant_fixup_code_offset);
     }
     return false;
 }
@@ -128,7 +128,7 @@ static uint64_t follow(struct clr *clr, const struct method *method, uint64_t ta
     if (callee)
         return callee;
     if ((precode_read(clr, target, &other) ||
-         precode_read(clr, target - clr_value(clr, constant_fixup_code_offset), &other)) &&
+         precode_read(clr, target - clr_value_or_zero(clr, constant_fixup_code_offset), &other)) &&
         method_is_valid(clr, other.method))
         return other.method;
     if ((callee = call_counting_stub_method(clr, target)) != 0)
@@ -199,7 +199,7 @@ static void report_nameless_precode(struct check *check, const struct precode *p
 static void check_following_precodes(struct precode_check *state, uint64_t address)
 {
     struct clr *clr = state->check->clr;
-    uint64_t size = clr_value(clr, sizeof_FixupPrecode);
+    uint64_t size = clr_value_or_zero(clr, sizeof_FixupPrecode);
     struct precode precode;
     struct method method;
     for (address += size; mark_seen(state, address) && precode_read(clr, address, &precode); address += size) {

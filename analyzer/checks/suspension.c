@@ -1,9 +1,9 @@
 /* Whoever suspends the runtime holds the thread store's lock, and waits for each thread to leave cooperative mode. */
 #include "arch/instruction.h"
 #include "checks/check.h"
-#include "checks/waits.h"
-#include "clr/gc_heap.h"
-#include "unwind/crash.h"
+#include "heap/gc_heap.h"
+#include "target/crash.h"
+#include "target/waits/waits.h"
 
 enum {
     /* SIGRTMIN, with which the runtime interrupts managed code. */
@@ -41,7 +41,7 @@ static void report_deadlock(struct check *check, const struct thread_store *stor
     add_detail(check, finding, "it holds the thread store lock, but the store records no holder");
     add_detail(check, finding,
                "a nested lock and unlock does this, as when a profiler calls EnumThreads during a suspension");
-    finding->damage.address = store->address + clr_value(check->clr, ThreadStore_m_HoldingThread);
+    finding->damage.address = store->address + clr_value_or_zero(check->clr, ThreadStore_m_HoldingThread);
     finding->damage.expected = store->suspender;
 }
 
@@ -103,7 +103,7 @@ static void report_suspension(struct check *check, struct thread *suspender)
     struct thread *stuck = NULL;
     vector_each (thread, &check->target->threads) {
         if (thread == suspender || !thread->os || !thread->managed || !thread->managed->in_list ||
-            !thread->managed->cooperative || clr_gc_heap(check->clr)->moving_objects)
+            !thread->managed->cooperative || heap_shape(check->target->heap)->moving_objects)
             continue;
         vector_push(&cooperative, thread);
         bool crashed = crash && crash->thread == thread && !check->target->dump->signal.sender;
@@ -140,7 +140,7 @@ static void report_suspension(struct check *check, struct thread *suspender)
 void check_suspension(struct check *check)
 {
     const struct thread_store *store = clr_thread_store(check->clr);
-    const struct gc_heap *heap = clr_gc_heap(check->clr);
+    const struct gc_heap *heap = heap_shape(check->target->heap);
     check->result->examined = store->count;
     struct thread *suspender = target_thread_at(check->target, store->suspender);
     if (!suspender)

@@ -1,6 +1,6 @@
 /* The store's list is compared with its own counts, with the id dispenser, and with what the OS threads are running. */
 #include "checks/check.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 
 static size_t count_managed_frames(const struct stack *stack)
 {
@@ -43,7 +43,7 @@ static uint64_t link_of(struct clr *clr, const struct clr_thread *thread)
 
 static uint64_t link_slot(struct clr *clr, const struct clr_thread *thread)
 {
-    return thread->address + clr_value(clr, Thread_m_Link);
+    return thread->address + clr_value_or_zero(clr, Thread_m_Link);
 }
 
 /* Where Threads are missing from the list. */
@@ -57,13 +57,13 @@ static struct gap gap_from(struct check *check, const struct thread_store *store
 {
     struct clr *clr = check->clr;
     for (size_t length = 1; lost && length <= store->count - store->listed_count; length++) {
-        uint64_t next = clr_pointer(clr, link_slot(clr, lost));
+        uint64_t next = clr_pointer_or_zero(clr, link_slot(clr, lost));
         if (!next && store->tail == link_of(clr, lost))
             return (struct gap){store->last_link, length};
         const struct thread *thread = target_thread_at(check->target, next - layout_link_target(&clr->layout));
         lost = thread ? thread->managed : NULL;
         if (lost && lost == store->items && lost->in_list)
-            return (struct gap){store->address + clr_value(clr, ThreadStore_m_ThreadList), length};
+            return (struct gap){store->address + clr_value_or_zero(clr, ThreadStore_m_ThreadList), length};
         if (lost && lost->in_list)
             return (struct gap){link_slot(clr, lost - 1), length};
     }
@@ -98,7 +98,7 @@ static const struct clr_thread *first_lost_thread(struct clr *clr, const struct 
     struct map linked = {0};
     const struct clr_thread *first = NULL;
     for (size_t i = store->listed_count; i < store->count; i++)
-        map_add(&linked, clr_pointer(clr, link_slot(clr, &store->items[i])));
+        map_add(&linked, clr_pointer_or_zero(clr, link_slot(clr, &store->items[i])));
     for (size_t i = store->listed_count; i < store->count && !first; i++)
         if (!map_has(&linked, link_of(clr, &store->items[i])))
             first = &store->items[i];
@@ -112,7 +112,7 @@ static void report_bad_link(struct check *check, const struct thread_store *stor
     const struct clr_thread *lost = first_lost_thread(check->clr, store);
     add_evidence(finding, "address", json_address(link));
     add_evidence(finding, "field", json_string("link"));
-    add_bad_pointer(check, finding, link, clr_pointer(check->clr, link), lost ? link_of(check->clr, lost) : 0);
+    add_bad_pointer(check, finding, link, clr_pointer_or_zero(check->clr, link), lost ? link_of(check->clr, lost) : 0);
     add_evidence(finding, "listed", json_integer((json_int_t)store->listed_count));
     add_evidence(finding, "recorded", json_integer(store->recorded_count));
     finding->subject = "link";
@@ -142,7 +142,7 @@ static void report_wrong_count(struct check *check, const struct thread_store *s
                                           "the thread store counts %" PRIu32 " Threads, and its list holds %zu",
                                           store->recorded_count, store->listed_count);
     add_evidence(finding, "address",
-                 json_address(link ? link : store->address + clr_value(check->clr, ThreadStore_m_ThreadCount)));
+                 json_address(link ? link : store->address + clr_value_or_zero(check->clr, ThreadStore_m_ThreadCount)));
     add_evidence(finding, "field", json_string(link ? "link" : "count"));
     add_evidence(finding, "listed", json_integer((json_int_t)store->listed_count));
     add_evidence(finding, "recorded", json_integer(store->recorded_count));

@@ -1,10 +1,10 @@
 /* A type is reached through its module, so the module and its metadata tell us what the MethodTable must hold. */
-#include "clr/types.h"
+#include "clr/types/types.h"
 
 #include "base/budgets.h"
 #include "checks/check.h"
-#include "clr/chunk_owner.h"
-#include "clr/heap_walk.h"
+#include "clr/types/chunk_owner.h"
+#include "heap/heap_walk.h"
 
 enum {
     GLOBAL_TYPE_ROW = 1, /* <Module>, which has neither parent nor instances */
@@ -53,7 +53,7 @@ static void report_pointer(struct check *check, const struct loaded_type *type, 
     struct finding *finding = report(check, type, &fault);
     if (!finding)
         return;
-    add_bad_pointer(check, finding, fault.word, clr_pointer(check->clr, fault.word), fault.expected);
+    add_bad_pointer(check, finding, fault.word, clr_pointer_or_zero(check->clr, fault.word), fault.expected);
     /* Without a right value to show, the fault may lie in what the pointer leads to. */
     finding->relevance = fault.expected != 0;
 }
@@ -61,7 +61,7 @@ static void report_pointer(struct check *check, const struct loaded_type *type, 
 static struct fault in_table(struct check *check, const struct method_table *table, enum layout_key member,
                              const char *field, uint64_t expected)
 {
-    return (struct fault){"MethodTable", field, table->address, table->address + clr_value(check->clr, member),
+    return (struct fault){"MethodTable", field, table->address, table->address + clr_value_or_zero(check->clr, member),
                           expected};
 }
 
@@ -78,11 +78,11 @@ static void report_number(struct check *check, const struct loaded_type *type, s
 
 static bool class_claims_table(struct clr *clr, uint64_t ee_class, uint64_t table)
 {
-    uint64_t chunk = clr_get(clr, ee_class, EEClass_m_pChunks);
+    uint64_t chunk = clr_read_or_zero(clr, ee_class, EEClass_m_pChunks);
     if (chunk)
-        return clr_get(clr, chunk, MethodDescChunk_m_methodTable) == table;
-    uint64_t fields = clr_get(clr, ee_class, EEClass_m_pFieldDescList);
-    return fields && clr_get(clr, fields, FieldDesc_m_pMTOfEnclosingClass) == table;
+        return clr_read_or_zero(clr, chunk, MethodDescChunk_m_methodTable) == table;
+    uint64_t fields = clr_read_or_zero(clr, ee_class, EEClass_m_pFieldDescList);
+    return fields && clr_read_or_zero(clr, fields, FieldDesc_m_pMTOfEnclosingClass) == table;
 }
 
 /* A class without methods or fields has only its attributes to show that it is one. */
@@ -91,12 +91,12 @@ static bool class_looks_right(struct clr *clr, const struct method_table *table)
     struct type_definition definition;
     struct metadata *metadata = module_metadata(clr, method_table_module(clr, table));
     struct method_table other;
-    uint64_t back = clr_get(clr, table->ee_class, EEClass_m_pMethodTable);
+    uint64_t back = clr_read_or_zero(clr, table->ee_class, EEClass_m_pMethodTable);
     if (method_table_read(clr, back, &other) && other.ee_class == table->ee_class)
         return false;
     return class_claims_table(clr, table->ee_class, table->address) ||
            (metadata && metadata_type(metadata, table->row, &definition) && definition.attributes &&
-            definition.attributes == clr_get(clr, table->ee_class, EEClass_m_dwAttrClass));
+            definition.attributes == clr_read_or_zero(clr, table->ee_class, EEClass_m_dwAttrClass));
 }
 
 /* True when the class can be used. */
@@ -119,7 +119,7 @@ static bool check_class(struct check *check, const struct loaded_type *type, con
         return true;
     bool class_is_right = class_looks_right(clr, table);
     struct fault bad_back = {"EEClass", "MethodTable pointer", table->ee_class,
-                             table->ee_class + clr_value(clr, EEClass_m_pMethodTable), table->address};
+                             table->ee_class + clr_value_or_zero(clr, EEClass_m_pMethodTable), table->address};
     report_pointer(check, type, class_is_right ? bad_back : bad_link);
     return class_is_right;
 }
@@ -180,7 +180,7 @@ static void check_parent(struct check *check, const struct loaded_type *type, co
     bool is_array = method_table_is_array(table);
     uint64_t expected = 0;
     if (method_table_is_interface(table))
-        expected = clr_global(clr, global_g_pObjectClass);
+        expected = clr_global_or_zero(clr, global_g_pObjectClass);
     else if (base && token_table(base) == TABLE_TYPE_DEF)
         expected = module_map_entry(clr, described->module, Module_m_TypeDefToMethodTableMap, token_row(base));
     bool sound;
@@ -222,14 +222,14 @@ static void check_field_list(struct check *check, const struct loaded_type *type
                              const struct described_type *described)
 {
     struct clr *clr = check->clr;
-    uint64_t first, size = clr_value(clr, sizeof_FieldDesc);
+    uint64_t first, size = clr_value_or_zero(clr, sizeof_FieldDesc);
     if ((!described->metadata && !method_table_is_array(table)) || !clr_has(clr, FieldDesc_m_pMTOfEnclosingClass) ||
         !size || !clr_read(clr, table->ee_class, EEClass_m_pFieldDescList, &first))
         return;
     /* Most lists show without the metadata that they start where they should. */
-    if (clr_get(clr, first, FieldDesc_m_pMTOfEnclosingClass) == table->address && first % 8 == 0 &&
-        first != table->ee_class + clr_value(clr, EEClass_m_pMethodTable) &&
-        clr_get(clr, first - size, FieldDesc_m_pMTOfEnclosingClass) != table->address)
+    if (clr_read_or_zero(clr, first, FieldDesc_m_pMTOfEnclosingClass) == table->address && first % 8 == 0 &&
+        first != table->ee_class + clr_value_or_zero(clr, EEClass_m_pMethodTable) &&
+        clr_read_or_zero(clr, first - size, FieldDesc_m_pMTOfEnclosingClass) != table->address)
         return;
     struct row_range rows = described->definition.fields;
     if (rows.first > rows.end || !check_may_spend(check, rows.end - rows.first))
@@ -241,7 +241,7 @@ static void check_field_list(struct check *check, const struct loaded_type *type
     if (!sound)
         report_pointer(check, type,
                        (struct fault){"EEClass", "FieldDesc pointer", table->ee_class,
-                                      table->ee_class + clr_value(clr, EEClass_m_pFieldDescList), 0});
+                                      table->ee_class + clr_value_or_zero(clr, EEClass_m_pFieldDescList), 0});
 }
 
 static bool lies_in_table(const struct method_table *table, uint64_t address)
@@ -260,7 +260,7 @@ static bool may_hold_interface(struct clr *clr, uint64_t slot)
 
 static bool interface_map_is_sound(struct clr *clr, const struct method_table *table)
 {
-    uint64_t map, count = clr_get(clr, table->address, MethodTable_m_wNumInterfaces);
+    uint64_t map, count = clr_read_or_zero(clr, table->address, MethodTable_m_wNumInterfaces);
     return !count || !clr_read(clr, table->address, MethodTable_m_pInterfaceMap, &map) ||
            (lies_in_table(table, map) && may_hold_interface(clr, map) &&
             may_hold_interface(clr, map + 8 * (count - 1)));
@@ -276,7 +276,7 @@ static bool arguments_are_sound(struct clr *clr, const struct method_table *tabl
         return !clr_pointer_is_wild(clr, pointer & ~(uint64_t)TYPE_DESC_TAG);
     if (!method_table_is_generic(table))
         return true;
-    uint64_t info = pointer - clr_value(clr, sizeof_GenericsDictInfo);
+    uint64_t info = pointer - clr_value_or_zero(clr, sizeof_GenericsDictInfo);
     if (!lies_in_table(table, pointer) || clr_pointer_is_wild(clr, pointer))
         return false;
     return !clr_read(clr, info, GenericsDictInfo_m_wNumTyPars, &count) || count;
@@ -313,7 +313,7 @@ static bool check_identity(struct check *check, const struct loaded_type *type, 
     if (!process_read_u64(clr->process, module_slot, &module))
         return true;
     /* Before .NET 9, an instantiation's own member names the module that lists it, not the one that defines it. */
-    uint64_t own_slot = table->address + clr_value(clr, MethodTable_m_pModule), own;
+    uint64_t own_slot = table->address + clr_value_or_zero(clr, MethodTable_m_pModule), own;
     if (!type->row && own_slot != module_slot && process_read_u64(clr->process, own_slot, &own) &&
         own != type->module->address)
         report_pointer(

@@ -1,5 +1,5 @@
 #include "checks/death.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 
 /* The runtime's own code aborts for an unhandled exception; a thread that is merely handling one can abort elsewhere.
  */
@@ -79,7 +79,7 @@ bool report_unhandled_exception(const struct death *death)
     const struct exception *exception = NULL;
     bool throwing = false;
     if (death->thread->managed && aborted_by_runtime(death)) {
-        throwing = clr_get(check->clr, death->thread->managed->address, Thread_m_pCurrentTracker);
+        throwing = clr_read_or_zero(check->clr, death->thread->managed->address, Thread_m_pCurrentTracker);
         exception = clr_exception(check->clr, clr_thread_current_exception(check->clr, death->thread->managed));
         exception = exception ? exception : death->last_thrown;
     }

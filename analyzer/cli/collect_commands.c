@@ -2,10 +2,10 @@
 #include <getopt.h>
 #include <stdio.h>
 
-#include "cli/collect.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "cli/run.h"
+#include "collect/collect.h"
+#include "collect/run.h"
 
 enum parse_outcome {
     PARSED,

@@ -58,14 +58,14 @@ static bool take_option(const struct extra_option *option, int argc, char **argv
     return true;
 }
 
-static const char *last_value(option_values *values)
+static const char *last_value(string_list *values)
 {
     const char *value = values->count ? *vector_last(values) : NULL;
     vector_free(values);
     return value;
 }
 
-static bool directories_exist(const option_values *directories)
+static bool directories_exist(const string_list *directories)
 {
     vector_each (directory, directories) {
         struct stat status;
@@ -77,7 +77,7 @@ static bool directories_exist(const option_values *directories)
     return true;
 }
 
-static bool add_servers(struct options *options, option_values *urls, enum server_protocol protocol)
+static bool add_servers(struct options *options, string_list *urls, enum server_protocol protocol)
 {
     bool added = true;
     vector_each (url, urls)
@@ -90,7 +90,7 @@ bool options_parse_many(struct options *options, int argc, char **argv, const st
                         size_t extra_count)
 {
     *options = (struct options){.remote = allocate(1, sizeof *options->remote)};
-    option_values logs = {0}, layouts = {0}, caches = {0}, symbol_servers = {0}, debuginfod_servers = {0};
+    string_list logs = {0}, layouts = {0}, caches = {0}, symbol_servers = {0}, debuginfod_servers = {0};
     const struct extra_option shared[] = {
         {"--json", &options->json, NULL},
         {"--log", NULL, &logs},
@@ -142,7 +142,7 @@ void options_free(struct options *options)
     vector_free(&options->operands);
 }
 
-static const char *operand_advice(const option_values *operands)
+static const char *operand_advice(const string_list *operands)
 {
     if (!operands->count)
         return "name a dump";

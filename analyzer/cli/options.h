@@ -10,13 +10,11 @@ enum exit_status {
     EXIT_CANNOT_ANALYSE = 2,
 };
 
-typedef VECTOR(const char *) option_values;
-
 struct options {
     struct target_options target;
     struct analysis_options analysis;
     bool json, all_threads, help, version;
-    option_values search_directories, operands;
+    string_list search_directories, operands;
     struct remote *remote;
 };
 
@@ -24,7 +22,7 @@ struct options {
 struct extra_option {
     const char *name; /* with its dashes */
     bool *flag;
-    option_values *values; /* one for each time that it is given */
+    string_list *values; /* one for each time that it is given */
 };
 
 /* Parses `argv[1]` on. False after it has printed why the usage is wrong. Call options_free() either way. */

@@ -2,8 +2,8 @@
 
 #include "base/budgets.h"
 #include "cli/options.h"
-#include "triage/examine.h"
-#include "triage/url.h"
+#include "inputs/input_log.h"
+#include "inputs/url.h"
 
 bool remote_add_server(struct options *options, const char *url, enum server_protocol protocol)
 {

@@ -1,8 +1,8 @@
 /* What every command may fetch: a dump that a URL names, and missing files from the user's servers. */
 #pragma once
 
-#include "triage/inputs.h"
-#include "triage/symbol_server.h"
+#include "inputs/inputs.h"
+#include "inputs/symbol_server.h"
 
 struct options;
 

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "sos/shell.h"
 
-static int run_commands(const struct options *options, const option_values *commands)
+static int run_commands(const struct options *options, const string_list *commands)
 {
     if (!commands->count && options->operands.count == 1 && strcmp(options->operands.items[0], "-") == 0)
         return complain("standard input cannot hold both the dump and the commands; use -c");
@@ -27,7 +27,7 @@ static int run_commands(const struct options *options, const option_values *comm
 int sos_command(int argc, char **argv)
 {
     struct options options;
-    option_values commands = {0};
+    string_list commands = {0};
     const struct extra_option extras[] = {{"-c", NULL, &commands}, {"--command", NULL, &commands}};
     int status = EXIT_CANNOT_ANALYSE;
     if (options_parse(&options, argc, argv, extras, COUNT_OF(extras)))

@@ -6,9 +6,9 @@
 #include "base/budgets.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "inputs/url.h"
 #include "triage/known_issues.h"
 #include "triage/output.h"
-#include "triage/url.h"
 
 enum {
     LARGEST_NUMBER = 1 << 30,
@@ -17,7 +17,7 @@ enum {
 typedef void formatter(const struct summary *summary, struct text *out);
 
 struct triage_words {
-    option_values format, known, jobs, timeout, memory_limit, unpack_limit, results;
+    string_list format, known, jobs, timeout, memory_limit, unpack_limit, results;
     bool markdown, html, merge;
 };
 
@@ -41,7 +41,7 @@ static int print_triage_help(void)
 }
 
 /* 0 after a complaint. */
-static unsigned read_number(const option_values *values, const char *name, unsigned fallback)
+static unsigned read_number(const string_list *values, const char *name, unsigned fallback)
 {
     if (!values->count)
         return fallback;
@@ -140,7 +140,7 @@ static int exit_status_of(const struct summary *summary)
     return EXIT_NO_ERROR_FOUND;
 }
 
-static bool read_known_issues(const option_values *paths, struct known_issues *known)
+static bool read_known_issues(const string_list *paths, struct known_issues *known)
 {
     struct error error;
     vector_each (path, paths)

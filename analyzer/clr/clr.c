@@ -1,8 +1,8 @@
 #include "clr/clr.h"
 
 #include "base/budgets.h"
-#include "clr/module.h"
 #include "clr/salvage.h"
+#include "clr/types/module.h"
 #include "layout/select.h"
 
 enum {
@@ -18,7 +18,6 @@ struct clr *clr_create(struct process *process, struct image *image, const struc
     clr->process = process;
     clr->image = image;
     clr->layout = *layout;
-    pthread_mutex_init(&clr->lock, NULL);
     return clr;
 }
 
@@ -37,25 +36,24 @@ void clr_close(struct clr *clr)
         return;
     modules_close(clr);
     struct map *maps[] = {
-        &clr->module_at,    &clr->method_table_validity,
-        &clr->chunk_owner,  &clr->listed_chunk_owner,
-        &clr->code_at,      &clr->fcall_at,
-        &clr->type_name,    &clr->method_name,
-        &clr->fields,       &clr->constructed_type,
-        &clr->heap_types,   &clr->composite_at,
-        &clr->exception_at, &clr->found_globals,
+        &clr->module_at,     &clr->method_table_validity,
+        &clr->chunk_owner,   &clr->listed_chunk_owner,
+        &clr->code_at,       &clr->fcall_at,
+        &clr->type_name,     &clr->method_name,
+        &clr->fields,        &clr->constructed_type,
+        &clr->composite_at,  &clr->exception_at,
+        &clr->found_globals,
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);
     vector_free(&clr->found_sections);
-    pthread_mutex_destroy(&clr->lock);
     arena_free(&clr->arena);
     free(clr);
 }
 
-uint64_t clr_global(struct clr *clr, enum layout_key global)
+uint64_t clr_global_or_zero(struct clr *clr, enum layout_key global)
 {
-    return clr_has(clr, global) ? clr_pointer(clr, clr_value(clr, global))
+    return clr_has(clr, global) ? clr_pointer_or_zero(clr, clr_value_or_zero(clr, global))
                                 : map_get_address(&clr->found_globals, global);
 }
 
@@ -85,7 +83,7 @@ static bool core_types_are_saved(struct clr *clr)
     for (uint32_t row = 1; row < rows && row <= UINT16_MAX && loaded < TYPES_SAMPLED; row++) {
         uint64_t table = module_map_entry(clr, core, Module_m_TypeDefToMethodTableMap, row), back;
         loaded += table != 0;
-        saved += clr_read(clr, clr_get(clr, table, MethodTable_m_pEEClass), EEClass_m_pMethodTable, &back);
+        saved += clr_read(clr, clr_read_or_zero(clr, table, MethodTable_m_pEEClass), EEClass_m_pMethodTable, &back);
     }
     return loaded == TYPES_SAMPLED && saved >= TYPES_SAMPLED - TYPES_THAT_MAY_BE_DAMAGED;
 }

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <pthread.h>
-
 #include "base/map.h"
 #include "base/text.h"
 #include "layout/layout.h"
@@ -15,7 +13,6 @@ struct clr {
     struct image *image;
     struct layout layout;
     struct arena arena;
-    pthread_mutex_t lock; /* held by parallel heap walkers whenever they leave the dump's bytes */
 
     /* What salvage.c found in place of lost globals: their values by key, and the RangeSections. */
     struct map found_globals;
@@ -26,10 +23,8 @@ struct clr {
     struct module_list *modules;
     struct type_list *types;
     struct thread_store *thread_store;
-    struct gc_heap *gc_heap;
-    struct address_index *address_index;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at, exception_at;
-    struct map type_name, method_name, fields, constructed_type, heap_types, composite_at;
+    struct map type_name, method_name, fields, constructed_type, composite_at;
     bool dump_kind_known, is_mini_dump;
     uint64_t last_valid_method; /* many threads wait in one P/Invoke */
     uint64_t search_steps;
@@ -56,7 +51,7 @@ static inline bool clr_has(const struct clr *clr, enum layout_key key)
 }
 
 /* An offset, size or constant, or the address of a global; 0 when the layout lacks it. */
-static inline uint64_t clr_value(const struct clr *clr, enum layout_key key)
+static inline uint64_t clr_value_or_zero(const struct clr *clr, enum layout_key key)
 {
     return clr->layout.value[key];
 }
@@ -68,14 +63,14 @@ static inline bool clr_read(struct clr *clr, uint64_t base, enum layout_key memb
 }
 
 /* These give 0 for what is absent, so use them only where absent and zero call for the same. */
-static inline uint64_t clr_get(struct clr *clr, uint64_t base, enum layout_key member)
+static inline uint64_t clr_read_or_zero(struct clr *clr, uint64_t base, enum layout_key member)
 {
     uint64_t value;
     clr_read(clr, base, member, &value);
     return value;
 }
 
-static inline uint64_t clr_pointer(struct clr *clr, uint64_t address)
+static inline uint64_t clr_pointer_or_zero(struct clr *clr, uint64_t address)
 {
     uint64_t value = 0;
     if (address)
@@ -83,7 +78,7 @@ static inline uint64_t clr_pointer(struct clr *clr, uint64_t address)
     return value;
 }
 
-uint64_t clr_global(struct clr *clr, enum layout_key global);
+uint64_t clr_global_or_zero(struct clr *clr, enum layout_key global);
 /* NULL when absent. */
 const char *clr_utf8(struct clr *clr, uint64_t address);
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/budgets.h"
-#include "clr/code_range.h"
+#include "clr/code/code_range.h"
 #include "layout/file.h"
 
 enum {
@@ -32,8 +32,8 @@ static bool search(const struct process *process, shape_test *test, void *contex
 
 static uint64_t peek(const struct clr *clr, struct bytes bytes, enum layout_key member)
 {
-    return layout_keys[member].size == 8 ? bytes_u64(bytes, clr_value(clr, member))
-                                         : bytes_u32(bytes, clr_value(clr, member));
+    return layout_keys[member].size == 8 ? bytes_u64(bytes, clr_value_or_zero(clr, member))
+                                         : bytes_u32(bytes, clr_value_or_zero(clr, member));
 }
 
 static bool keep(struct clr *clr, enum layout_key global, uint64_t value)
@@ -45,10 +45,11 @@ static bool keep(struct clr *clr, enum layout_key global, uint64_t value)
 /* The list's head points to the list itself. So do those of other lists, which hold no Threads. */
 static bool is_thread_list(struct clr *clr, uint64_t list, const struct dump *dump)
 {
-    uint64_t store = list - clr_value(clr, ThreadStore_m_ThreadList);
-    uint64_t count = clr_get(clr, store, ThreadStore_m_ThreadCount);
-    uint64_t first = clr_pointer(clr, list) - layout_link_target(&clr->layout);
-    uint64_t os_id = clr_get(clr, first, Thread_m_OSThreadId), id = clr_get(clr, first, Thread_m_ThreadId);
+    uint64_t store = list - clr_value_or_zero(clr, ThreadStore_m_ThreadList);
+    uint64_t count = clr_read_or_zero(clr, store, ThreadStore_m_ThreadCount);
+    uint64_t first = clr_pointer_or_zero(clr, list) - layout_link_target(&clr->layout);
+    uint64_t os_id = clr_read_or_zero(clr, first, Thread_m_OSThreadId),
+             id = clr_read_or_zero(clr, first, Thread_m_ThreadId);
     bool is_running = false;
     for (size_t i = 0; os_id && id && id <= MAX_MANAGED_THREADS && i < dump->threads.count; i++)
         is_running |= dump->threads.items[i].os_id == os_id;
@@ -67,14 +68,14 @@ static bool note_list(void *context, uint64_t address, struct bytes bytes)
 static bool is_assembly_list(void *context, uint64_t address, struct bytes bytes)
 {
     struct clr *clr = context;
-    struct bytes block = bytes_from(bytes, clr_value(clr, ArrayListBase_m_firstBlock));
+    struct bytes block = bytes_from(bytes, clr_value_or_zero(clr, ArrayListBase_m_firstBlock));
     if (peek(clr, block, ArrayListBlock_m_blockSize) != FIRST_BLOCK_SIZE || !peek(clr, bytes, ArrayListBase_m_count))
         return false;
     struct module first = {.address = module_of_list_element(clr, peek(clr, block, ArrayListBlock_m_array))};
-    uint64_t vtable = clr_pointer(clr, first.address);
+    uint64_t vtable = clr_pointer_or_zero(clr, first.address);
     return process_image_at(clr->process, vtable) == clr->image &&
            module_map_rows(clr, &first, Module_m_TypeDefToMethodTableMap) >= FEWEST_CORE_TYPES &&
-           keep(clr, global_m_pTheAppDomain, address - clr_value(clr, AppDomain_m_Assemblies));
+           keep(clr, global_m_pTheAppDomain, address - clr_value_or_zero(clr, AppDomain_m_Assemblies));
 }
 
 static bool is_dispenser(void *context, uint64_t address, struct bytes bytes)
@@ -83,10 +84,11 @@ static bool is_dispenser(void *context, uint64_t address, struct bytes bytes)
     uint64_t highest = peek(clr, bytes, IdDispenser_m_highest_id), table = peek(clr, bytes, IdDispenser_m_idToThread);
     if (!highest || highest > MAX_MANAGED_THREADS || !table || table % 8)
         return false;
-    uint64_t store = clr_global(clr, global_s_pThreadStore), link = clr_get(clr, store, ThreadStore_m_ThreadList);
-    uint64_t first = link - layout_link_target(&clr->layout), id = clr_get(clr, first, Thread_m_ThreadId);
-    return id <= highest && clr_pointer(clr, table + 8 * id) == first &&
-           highest >= clr_get(clr, store, ThreadStore_m_ThreadCount) &&
+    uint64_t store = clr_global_or_zero(clr, global_s_pThreadStore),
+             link = clr_read_or_zero(clr, store, ThreadStore_m_ThreadList);
+    uint64_t first = link - layout_link_target(&clr->layout), id = clr_read_or_zero(clr, first, Thread_m_ThreadId);
+    return id <= highest && clr_pointer_or_zero(clr, table + 8 * id) == first &&
+           highest >= clr_read_or_zero(clr, store, ThreadStore_m_ThreadCount) &&
            keep(clr, global_g_pThinLockThreadIdDispenser, address);
 }
 
@@ -98,12 +100,13 @@ static bool note_range_section(void *context, uint64_t address, struct bytes byt
     if (!begin || end <= begin || end - begin > UINT32_MAX ||
         peek(clr, bytes, RangeSection__flags) > LARGEST_RANGE_FLAGS || !code_range_read(clr, address, &range))
         return false;
-    uint64_t heap_start = clr_get(clr, range.code_heap, HeapList_startAddress);
+    uint64_t heap_start = clr_read_or_zero(clr, range.code_heap, HeapList_startAddress);
     const struct module *module = map_get(&clr->module_at, range.module);
     if ((module && module->base == begin) ||
-        (heap_start >= begin && heap_start < end && clr_get(clr, range.code_heap, HeapList_mapBase) <= heap_start &&
-         clr_get(clr, range.code_heap, HeapList_endAddress) - heap_start <= end - heap_start &&
-         clr_get(clr, range.code_heap, HeapList_pHdrMap)))
+        (heap_start >= begin && heap_start < end &&
+         clr_read_or_zero(clr, range.code_heap, HeapList_mapBase) <= heap_start &&
+         clr_read_or_zero(clr, range.code_heap, HeapList_endAddress) - heap_start <= end - heap_start &&
+         clr_read_or_zero(clr, range.code_heap, HeapList_pHdrMap)))
         vector_push(&clr->found_sections, address);
     return clr->found_sections.count >= MAX_LIST_LENGTH;
 }
@@ -130,7 +133,7 @@ static bool fits(struct clr *clr, const address_list *lists)
 {
     for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
         if (layout_keys[key].kind == KEY_GLOBAL ||
-            (layout_keys[key].kind == KEY_FRAME && clr_value(clr, constant_frames_have_vtables)))
+            (layout_keys[key].kind == KEY_FRAME && clr_value_or_zero(clr, constant_frames_have_vtables)))
             layout_drop(&clr->layout, key);
     bool has_store = false;
     vector_each (list, lists)

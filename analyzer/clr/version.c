@@ -1,6 +1,6 @@
 #include "clr/clr.h"
-#include "clr/method_table.h"
-#include "clr/module.h"
+#include "clr/types/method_table.h"
+#include "clr/types/module.h"
 
 static const char VERSION_CHARACTERS[] = "0123456789.-abcdefghijklmnopqrstuvwxyz";
 
@@ -27,7 +27,7 @@ static const char *without_build_label(struct arena *arena, const char *version)
 static const char *core_library_version(struct clr *clr)
 {
     struct method_table object;
-    if (!method_table_read(clr, clr_global(clr, global_g_pObjectClass), &object))
+    if (!method_table_read(clr, clr_global_or_zero(clr, global_g_pObjectClass), &object))
         return NULL;
     struct metadata *metadata = module_metadata(clr, method_table_module(clr, &object));
     struct text text = {0};

@@ -145,6 +145,6 @@ bool dump_read(const struct dump *dump, uint64_t address, void *buffer, size_t s
 /* Up to `size` bytes of a dump_view(), and their count. Mapping a page that is needed once costs five times as much. */
 size_t dump_copy(const struct dump *dump, uint64_t address, void *buffer, size_t size);
 /* 0 when it is absent. */
-uint64_t dump_u64(const struct dump *dump, uint64_t address);
+uint64_t dump_u64_or_zero(const struct dump *dump, uint64_t address);
 /* The index of the first segment that ends above `address`, or the count of segments. */
 size_t dump_segment_index(const struct dump *dump, uint64_t address);

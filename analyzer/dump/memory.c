@@ -131,7 +131,7 @@ size_t dump_copy(const struct dump *dump, uint64_t address, void *buffer, size_t
     return copied > 0 ? (size_t)copied : 0;
 }
 
-uint64_t dump_u64(const struct dump *dump, uint64_t address)
+uint64_t dump_u64_or_zero(const struct dump *dump, uint64_t address)
 {
     uint64_t value = 0;
     return dump_read(dump, address, &value, sizeof value) ? value : 0;

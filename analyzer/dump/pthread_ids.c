@@ -35,10 +35,11 @@ struct pthread_search {
 
 static bool read_pthread(const struct dump *dump, uint64_t address, struct pthread *pthread)
 {
-    if (!address || dump_u64(dump, address + PTHREAD_SELF) != address || !dump_u64(dump, address + PTHREAD_ID))
+    if (!address || dump_u64_or_zero(dump, address + PTHREAD_SELF) != address ||
+        !dump_u64_or_zero(dump, address + PTHREAD_ID))
         return false;
-    uint64_t top = dump_u64(dump, address + PTHREAD_STACK_TOP);
-    uint64_t bottom = dump_u64(dump, address + PTHREAD_STACK_BOTTOM);
+    uint64_t top = dump_u64_or_zero(dump, address + PTHREAD_STACK_TOP);
+    uint64_t bottom = dump_u64_or_zero(dump, address + PTHREAD_STACK_BOTTOM);
     *pthread = (struct pthread){address, bottom < top / 2 ? top - bottom : bottom, top};
     return pthread->bottom < top;
 }
@@ -46,7 +47,7 @@ static bool read_pthread(const struct dump *dump, uint64_t address, struct pthre
 static const struct pthread_layout *layout_of(const struct dump *dump, uint64_t address)
 {
     for (size_t i = 0; i < COUNT_OF(layouts); i++)
-        if (dump_u64(dump, dump_u64(dump, address + layouts[i].link + 8)) == address)
+        if (dump_u64_or_zero(dump, dump_u64_or_zero(dump, address + layouts[i].link + 8)) == address)
             return &layouts[i];
     return NULL;
 }
@@ -80,14 +81,14 @@ static void follow_links(struct pthread_search *search)
         const struct pthread_layout *layout = layout_of(search->dump, address);
         if (!layout)
             continue;
-        add_pthread(search, dump_u64(search->dump, address + layout->link));
-        add_pthread(search, dump_u64(search->dump, address + layout->link + 8) - layout->link);
+        add_pthread(search, dump_u64_or_zero(search->dump, address + layout->link));
+        add_pthread(search, dump_u64_or_zero(search->dump, address + layout->link + 8) - layout->link);
     }
 }
 
 static void identify(struct dump *dump, struct dump_thread *thread, const struct pthread *pthread)
 {
-    uint64_t id = dump_u64(dump, pthread->address + PTHREAD_ID);
+    uint64_t id = dump_u64_or_zero(dump, pthread->address + PTHREAD_ID);
     if (!thread->os_id)
         thread->id_source = "pthread";
     else if ((uint32_t)thread->os_id != (uint32_t)id)

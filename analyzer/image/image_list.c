@@ -142,12 +142,14 @@ static void add_link_map(struct image_list *list, const struct image *program)
     if (!elf_find_segment(program->state->headers, PT_DYNAMIC, &dynamic))
         return;
     uint64_t entry = 0;
-    for (uint64_t at = program->state->bias + dynamic.p_vaddr; dump_u64(dump, at) != DT_NULL; at += sizeof(Elf64_Dyn))
-        if (dump_u64(dump, at) == DT_DEBUG)
-            entry = dump_u64(dump, dump_u64(dump, at + 8) + DEBUG_LINK_MAP);
-    for (size_t count = 0; entry && count < MAX_IMAGES; count++, entry = dump_u64(dump, entry + LINK_MAP_NEXT)) {
-        uint64_t start = dump_u64(dump, entry + LINK_MAP_BIAS); /* libraries are linked at 0 */
-        const char *path = saved_string(process, dump_u64(dump, entry + LINK_MAP_PATH));
+    for (uint64_t at = program->state->bias + dynamic.p_vaddr; dump_u64_or_zero(dump, at) != DT_NULL;
+         at += sizeof(Elf64_Dyn))
+        if (dump_u64_or_zero(dump, at) == DT_DEBUG)
+            entry = dump_u64_or_zero(dump, dump_u64_or_zero(dump, at + 8) + DEBUG_LINK_MAP);
+    for (size_t count = 0; entry && count < MAX_IMAGES;
+         count++, entry = dump_u64_or_zero(dump, entry + LINK_MAP_NEXT)) {
+        uint64_t start = dump_u64_or_zero(dump, entry + LINK_MAP_BIAS); /* libraries are linked at 0 */
+        const char *path = saved_string(process, dump_u64_or_zero(dump, entry + LINK_MAP_PATH));
         if (!add_saved(list, start, path))
             add_unsaved(list, start, 0, path, DUMP_ELF);
     }
@@ -170,15 +172,15 @@ static bool add_dyld_list(struct image_list *list, uint64_t infos)
 {
     const struct dump *dump = list->process->dump;
     uint32_t count = bytes_u32(dump_view(dump, infos), DYLD_COUNT);
-    if (!count || count > MAX_IMAGES || dump_u64(dump, infos + DYLD_SELF) != infos)
+    if (!count || count > MAX_IMAGES || dump_u64_or_zero(dump, infos + DYLD_SELF) != infos)
         return false;
     for (uint64_t i = 0; i < count; i++) {
-        uint64_t entry = dump_u64(dump, infos + DYLD_ARRAY) + i * DYLD_ENTRY_SIZE;
-        const char *path = saved_string(list->process, dump_u64(dump, entry + DYLD_ENTRY_PATH));
-        if (!add_saved(list, dump_u64(dump, entry), path))
-            add_unsaved(list, dump_u64(dump, entry), 0, path, DUMP_MACHO);
+        uint64_t entry = dump_u64_or_zero(dump, infos + DYLD_ARRAY) + i * DYLD_ENTRY_SIZE;
+        const char *path = saved_string(list->process, dump_u64_or_zero(dump, entry + DYLD_ENTRY_PATH));
+        if (!add_saved(list, dump_u64_or_zero(dump, entry), path))
+            add_unsaved(list, dump_u64_or_zero(dump, entry), 0, path, DUMP_MACHO);
     }
-    add_saved(list, dump_u64(dump, infos + DYLD_HEADER), NULL);
+    add_saved(list, dump_u64_or_zero(dump, infos + DYLD_HEADER), NULL);
     return true;
 }
 

@@ -5,7 +5,7 @@
 
 struct search_index {
     struct arena arena;
-    VECTOR(const char *) paths;
+    string_list paths;
     size_t entry_count;
     size_t renamed_candidates; /* how many were opened in spite of their name */
 };

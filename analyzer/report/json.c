@@ -1,7 +1,7 @@
 #include "base/budgets.h"
-#include "clr/object.h"
+#include "clr/objects/object.h"
 #include "report/report.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
 
 enum {
     SCHEMA_VERSION = 1,
@@ -75,7 +75,8 @@ static json_t *exception_json(struct target *target, const struct exception *exc
     json_t *json = json_object(), *frames = json_array();
     vector_each (entry, exception) {
         /* Any number of Threads can name one long chain of exceptions. */
-        if (target->frames_walked++ >= dump_allowance(target->dump, MAX_FRAMES_IN_ALL) && entry > exception->items)
+        if (target->unwinder.frames_walked++ >= dump_allowance(target->dump, MAX_FRAMES_IN_ALL) &&
+            entry > exception->items)
             break;
         struct frame frame = exception_trace_frame(target, entry);
         json_array_append_new(frames, frame_json(target, &frame));

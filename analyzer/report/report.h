@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/analysis.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 struct report_options {
     bool all_threads;
@@ -13,8 +13,6 @@ struct report_options {
 void report_text(struct analysis *analysis, const struct report_options *options, struct text *output);
 /* The caller releases it with json_decref(). */
 json_t *report_json(struct analysis *analysis);
-/* Indented, and as ASCII, so that no control character from a dump reaches a terminal. */
-void json_append_indented(const json_t *value, struct text *output);
 json_t *finding_json(const struct finding *finding);
 json_t *frame_json(struct target *target, const struct frame *frame);
 
@@ -26,14 +24,3 @@ const char *assert_signature(const struct log_assert *failed, struct arena *aren
 void report_summary(struct target *target, struct text *output);
 /* What the thread is throwing or handling, else what it threw last; or NULL. */
 const struct exception *thread_exception(struct target *target, const struct thread *thread);
-
-/* Threads whose stacks read the same. */
-struct thread_group {
-    VECTOR(struct thread *) threads;
-};
-
-typedef VECTOR(struct thread_group) thread_groups;
-
-/* Groups the OS threads that are not in `left_out`, which is keyed by their pointers and may be NULL. Largest first. */
-thread_groups group_threads(struct target *target, const struct map *left_out);
-void thread_groups_free(thread_groups *groups);

@@ -1,8 +1,9 @@
 #include <inttypes.h>
 
-#include "clr/gc_heap.h"
+#include "heap/gc_heap.h"
 #include "report/text_stack.h"
-#include "unwind/crash.h"
+#include "target/crash.h"
+#include "target/groups.h"
 
 enum {
     MOST_OF_A_KIND_SHOWN = 3,
@@ -20,7 +21,7 @@ void report_summary(struct target *target, struct text *output)
         text_format(output, "%s ", clr_version(clr));
     text_format(output, "%s-%s, ", target->process->system, dump->arch->name);
     if (dump->producer == PRODUCER_CREATEDUMP)
-        text_append(output, clr && clr_gc_heap(clr)->saved ? "createdump with heap" : "createdump");
+        text_append(output, clr && heap_shape(target->heap)->saved ? "createdump with heap" : "createdump");
     else
         text_format(output, "%s core",
                     dump->producer == PRODUCER_UNKNOWN ? dump_format_name(dump->format)

@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 
-#include "clr/object.h"
-#include "unwind/crash.h"
+#include "clr/objects/object.h"
+#include "target/crash.h"
+#include "target/groups.h"
 
 enum {
     MOST_IDS_LISTED = 6,

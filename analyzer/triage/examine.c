@@ -1,13 +1,11 @@
 #include "triage/examine.h"
 
-#include <dirent.h>
-
 #include "base/budgets.h"
-#include "clr/gc_heap.h"
+#include "heap/gc_heap.h"
+#include "inputs/cache.h"
+#include "inputs/input_log.h"
+#include "log/crash_report.h"
 #include "report/report.h"
-#include "triage/cache.h"
-#include "triage/crash_report.h"
-#include "triage/sniff.h"
 
 /* What makes a dump a good example, the weightiest last. */
 enum quality {
@@ -27,37 +25,6 @@ struct triage_result input_result(const struct input *input)
                                   .has_dump = input->kind == INPUT_DUMP};
 }
 
-/* When the kernel writes the core, nothing in the log need name the process. */
-static const char *log_of_only_dump(const char *folder, struct arena *arena)
-{
-    DIR *directory = opendir(folder);
-    if (!directory)
-        return NULL;
-    const char *path = NULL;
-    unsigned dumps = 0, logs = 0;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        dumps += is_named_like_dump(entry->d_name);
-        if (starts_with(entry->d_name, "console") && ends_with(entry->d_name, ".log") && !logs++)
-            path = arena_format(arena, "%s/%s", folder, entry->d_name);
-    }
-    closedir(directory);
-    struct console_log log = {0};
-    bool fits = dumps <= 1 && logs == 1 && console_log_read(&log, path, NULL) && !log.pids.count;
-    console_log_free(&log);
-    return fits ? path : NULL;
-}
-
-const char *find_input_log(const struct input *input, uint64_t pid, struct arena *arena)
-{
-    struct console_log log = {0};
-    const char *at_top = arena_format(arena, "%s/%s", input->home.local, path_name(input->place.local));
-    bool found = console_log_find(&log, input->place.local, pid) ||
-                 (input->work_item && strcmp(at_top, input->place.local) != 0 && console_log_find(&log, at_top, pid));
-    const char *path = found ? arena_string(arena, log.path) : NULL;
-    console_log_free(&log);
-    return path || !input->work_item ? path : log_of_only_dump(input->home.local, arena);
-}
-
 static void set_log(struct triage_result *result, const char *shown, const char *local, struct arena *arena)
 {
     char *absolute = realpath(local, NULL);
@@ -71,7 +38,7 @@ static uint64_t rate_example(const struct analysis *analysis)
     struct clr *clr = analysis->target->clr;
     bool lacks_files = analysis_find(analysis, FINDING_MISSING_FILE) || analysis_find(analysis, FINDING_WRONG_FILE);
     return HAS_DUMP | (clr ? HAS_RUNTIME : 0) | (analysis->target->dump->truncated ? 0 : IS_WHOLE) |
-           (lacks_files ? 0 : HAS_FILES) | (clr && clr_gc_heap(clr)->saved ? HAS_HEAP : 0) |
+           (lacks_files ? 0 : HAS_FILES) | (clr && heap_shape(analysis->target->heap)->saved ? HAS_HEAP : 0) |
            (analysis->log.path ? HAS_LOG : 0);
 }
 

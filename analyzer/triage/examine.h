@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/analysis.h"
-#include "triage/inputs.h"
+#include "inputs/inputs.h"
 #include "triage/result.h"
 
 struct examine_options {
@@ -14,5 +14,3 @@ struct examine_options {
 json_t *examine_input(const struct input *input, const struct examine_options *options);
 /* What is known before the input is read. */
 struct triage_result input_result(const struct input *input);
-/* The path of a dump's console log, or NULL. */
-const char *find_input_log(const struct input *input, uint64_t pid, struct arena *arena);

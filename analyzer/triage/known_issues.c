@@ -6,7 +6,7 @@
 #include "base/budgets.h"
 #include "base/file.h"
 #include "base/late_library.h"
-#include "checks/console_log.h"
+#include "log/console_log.h"
 
 /* Of the common engines, PCRE2 is the nearest to .NET's. */
 #define PCRE2_FUNCTIONS(X)                                                                                             \

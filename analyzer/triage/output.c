@@ -134,22 +134,19 @@ static json_t *bucket_json(const struct summary *summary, const struct bucket *b
                      json_text(bucket->known ? bucket->known->name : NULL));
 }
 
-/* Takes `json`. Elements are encoded one at a time, so that no tree of all results is built. */
-static void append_element(struct text *out, json_t *json, bool first)
-{
-    char *encoded = json_dumps(json, JSON_ENSURE_ASCII);
-    text_format(out, "%s\n    %s", first ? "" : ",", encoded ? encoded : "null");
-    free(encoded);
-    json_decref(json);
-}
-
 void format_json(const struct summary *summary, struct text *out)
 {
-    text_format(out, "{\n  \"schema_version\": %d,\n  \"dumps\": [", TRIAGE_SCHEMA_VERSION);
+    struct json_stream stream = {.output = out, .spacious = true};
+    json_stream_object(&stream, NULL);
+    json_stream_value(&stream, "schema_version", json_integer(TRIAGE_SCHEMA_VERSION));
+    json_stream_list(&stream, "dumps");
     vector_each (result, &summary->results)
-        append_element(out, result_to_json(result), result == summary->results.items);
-    text_append(out, "\n  ],\n  \"buckets\": [");
+        json_stream_value(&stream, NULL, result_to_json(result));
+    json_stream_end(&stream);
+    json_stream_list(&stream, "buckets");
     vector_each (bucket, &summary->buckets)
-        append_element(out, bucket_json(summary, bucket), bucket == summary->buckets.items);
-    text_append(out, "\n  ]\n}\n");
+        json_stream_value(&stream, NULL, bucket_json(summary, bucket));
+    json_stream_end(&stream);
+    json_stream_end(&stream);
+    text_append(out, "\n");
 }

@@ -15,12 +15,6 @@ static const struct {
 #undef STRING_MEMBER
 };
 
-const char *json_text_member(const json_t *object, const char *key)
-{
-    const char *value = json_string_value(json_object_get(object, key));
-    return value && *value ? value : NULL;
-}
-
 json_t *result_to_json(const struct triage_result *result)
 {
     json_t *json = json_object();

@@ -1,6 +1,7 @@
 /* What triage learns of one dump, or of one process that left only an assert in a log, and its stored form. */
 #pragma once
 
+#include "base/json.h"
 #include "checks/analysis.h"
 
 enum {
@@ -26,6 +27,3 @@ struct triage_result {
 json_t *result_to_json(const struct triage_result *result);
 /* Strings go into `arena`. False when `json` is no result. */
 bool result_from_json(const json_t *json, struct arena *arena, struct triage_result *result);
-
-/* NULL for a member that is missing, empty or no string. */
-const char *json_text_member(const json_t *object, const char *key);

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
-#include "triage/cache.h"
+#include "inputs/cache.h"
 
 static int compare_optional(const char *left, const char *right)
 {

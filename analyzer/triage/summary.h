@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/vector.h"
 #include "triage/result.h"
-#include "triage/string_list.h"
 
 struct known_issue;
 

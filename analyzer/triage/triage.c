@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "triage/cache.h"
+#include "base/progress.h"
+#include "inputs/cache.h"
 #include "triage/journal.h"
-#include "triage/progress.h"
 
 struct task {
     const struct input *input;

@@ -1,10 +1,10 @@
 /* Many dumps, each analysed in a process of its own, to one summary. docs/triage.md describes it for users. */
 #pragma once
 
+#include "inputs/symbol_server.h"
 #include "triage/examine.h"
 #include "triage/pool.h"
 #include "triage/summary.h"
-#include "triage/symbol_server.h"
 
 struct triage_options {
     struct input_options inputs;

@@ -1,8 +1,8 @@
 #include "tui/address.h"
 
-#include "clr/chunk_owner.h"
-#include "clr/precode.h"
-#include "clr/whatis.h"
+#include "clr/code/precode.h"
+#include "clr/types/chunk_owner.h"
+#include "target/whatis.h"
 #include "tui/page.h"
 
 enum {
@@ -35,7 +35,7 @@ static const struct identity *identify(struct browser *browser, uint64_t address
     struct identity *identity = map_get(&browser->identities, address);
     if (!identity) {
         identity = arena_new(&browser->arena, struct identity);
-        *identity = whatis(browser->target->process, browser->clr, address, &browser->arena);
+        *identity = whatis(browser->target, address, &browser->arena);
         map_put(&browser->identities, address, identity);
     }
     return identity;
@@ -100,7 +100,7 @@ static const struct finding *damaged_member(struct browser *browser, enum layout
     for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
         const struct finding *finding =
             is_fellow_member(browser->clr, any_member, key)
-                ? damage_within(browser, base + clr_value(browser->clr, key), layout_keys[key].size)
+                ? damage_within(browser, base + clr_value_or_zero(browser->clr, key), layout_keys[key].size)
                 : NULL;
         if (finding)
             return finding;

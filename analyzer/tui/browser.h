@@ -29,8 +29,6 @@ struct view {
     struct thread *thread; /* the one that it is about, or that it was reached from; or NULL */
 };
 
-typedef VECTOR(const char *) history;
-
 struct browser {
     struct analysis *analysis;
     struct target *target;
@@ -41,7 +39,7 @@ struct browser {
     bool hide_native, quitting;
     struct line message; /* replaces the footer until the next key */
     struct text search;
-    history searches, addresses, commands;
+    string_list searches, addresses, commands;
     VECTOR(const struct finding *) damages;
     size_t next_damage;
     struct map sources, identities; /* caches of source.c and address.c */

@@ -122,7 +122,7 @@ void commands_close(struct browser *browser)
 static void complete(void *context, struct text *text)
 {
     struct browser *browser = context;
-    sos_words words = sos_complete(session_of(browser), text_string(text));
+    string_list words = sos_complete(session_of(browser), text_string(text));
     if (words.count) {
         const char *first = words.items[0], *last = *vector_last(&words), *space = strrchr(text_string(text), ' ');
         size_t common = 0;

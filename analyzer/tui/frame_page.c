@@ -1,5 +1,5 @@
 /* One frame: what runs there, its source and its registers. */
-#include "clr/source_line.h"
+#include "clr/code/source_line.h"
 #include "tui/address.h"
 #include "tui/page.h"
 
@@ -16,7 +16,7 @@ static void add_register(struct page *page, const char *name, uint64_t value, en
 static void add_registers(struct page *page, struct link link, const struct frame *frame)
 {
     const struct arch *arch = page->browser->target->dump->arch;
-    struct stack stack = stack_walk(page->browser->target, link.thread, STACK_REGISTERS | STACK_FOLDED);
+    struct stack stack = thread_walk_stack(page->browser->target, link.thread, STACK_REGISTERS | STACK_FOLDED);
     if (link.detail < stack.registers.count && stack.frames.items[link.detail].ip == frame->ip) {
         const struct registers *registers = &stack.registers.items[link.detail];
         page_heading(page, "Registers%s", frame->interrupted ? "" : " (those that survive a call)");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "checks/analysis.h"
-#include "clr/object.h"
+#include "clr/objects/object.h"
 
 enum link_kind {
     LINK_NONE,

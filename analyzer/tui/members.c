@@ -80,7 +80,7 @@ void add_member_rows(struct page *page, enum layout_key any_member, uint64_t bas
         if (!is_fellow_member(clr, any_member, key) || layout_keys[key].size > sizeof(uint64_t))
             continue;
         const char *name = layout_keys[key].name + strlen(layout_keys[key].subject) + 1;
-        vector_push(&members, (struct layout_member){name, clr_value(clr, key), layout_keys[key].size});
+        vector_push(&members, (struct layout_member){name, clr_value_or_zero(clr, key), layout_keys[key].size});
         widest = strlen(name) > widest ? strlen(name) : widest;
     }
     vector_sort(&members, compare_offsets);

@@ -1,6 +1,6 @@
 /* Exceptions, objects, arrays and structs, with their fields. */
-#include "clr/field.h"
-#include "clr/names.h"
+#include "clr/objects/field.h"
+#include "clr/types/names.h"
 #include "tui/address.h"
 #include "tui/page.h"
 

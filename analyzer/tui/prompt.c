@@ -57,7 +57,7 @@ static void insert(struct editor *editor, int key)
 
 static void recall(struct editor *editor, bool earlier)
 {
-    const history *lines = editor->prompt->history;
+    const string_list *lines = editor->prompt->history;
     if (earlier ? !editor->recalled : editor->recalled == lines->count)
         return;
     editor->recalled = earlier ? editor->recalled - 1 : editor->recalled + 1;

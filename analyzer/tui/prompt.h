@@ -5,7 +5,7 @@
 
 struct prompt {
     const char *label;
-    history *history;
+    string_list *history;
     /* Either may be NULL. */
     void (*changed)(void *context, const char *text);
     void (*complete)(void *context, struct text *text);

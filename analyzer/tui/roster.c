@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/budgets.h"
-#include "clr/gc_heap.h"
-#include "clr/names.h"
-#include "unwind/crash.h"
+#include "clr/types/names.h"
+#include "heap/gc_heap.h"
+#include "target/crash.h"
 
 const char *mark_name(enum mark mark)
 {
@@ -90,7 +90,7 @@ static void mark_locks(struct roster *roster)
         add_mark(roster, wait->kind == WAIT_JOIN ? NULL : wait->owner, MARK_HOLDS);
     }
     uint64_t heap_size = 0;
-    vector_each (segment, &clr_gc_heap(target->clr)->segments)
+    vector_each (segment, &heap_shape(target->heap)->segments)
         heap_size += segment->end - segment->start;
     if (heap_size <= MAX_HEAP_SEARCHED_FOR_LOCKS)
         roster->locks = target_held_locks(target);

@@ -1,8 +1,9 @@
 /* The rows of the thread list: their marks, their order, and which of them the filter and the grouping leave. */
 #pragma once
 
-#include "checks/waits.h"
 #include "report/report.h"
+#include "target/groups.h"
+#include "target/waits/waits.h"
 
 enum mark {
     MARK_CRASHED,

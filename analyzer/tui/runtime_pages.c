@@ -1,7 +1,7 @@
 /* The runtime's own structures. Each page has the links that can be trusted, then the members as they are stored. */
-#include "clr/chunk_owner.h"
-#include "clr/names.h"
-#include "clr/precode.h"
+#include "clr/code/precode.h"
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
 #include "tui/address.h"
 #include "tui/page.h"
 
@@ -119,7 +119,8 @@ void build_method_table(struct page *page, struct link link)
 void build_class(struct page *page, struct link link)
 {
     struct clr *clr = page->browser->clr;
-    start_page(page, "EEClass", link.address, clr_type_name(clr, clr_get(clr, link.address, EEClass_m_pMethodTable)));
+    start_page(page, "EEClass", link.address,
+               clr_type_name(clr, clr_read_or_zero(clr, link.address, EEClass_m_pMethodTable)));
     add_member_rows(page, EEClass_m_pChunks, link.address);
     add_chunks(page, link.address);
 }

@@ -1,5 +1,5 @@
 /* Stacks as rows of a page. A row's text is made only when it is shown, since source lines cost time. */
-#include "clr/method.h"
+#include "clr/types/method.h"
 #include "tui/address.h"
 #include "tui/page.h"
 

@@ -1,6 +1,6 @@
 /* One thread, and the threads that share its stack. */
+#include "target/crash.h"
 #include "tui/page.h"
-#include "unwind/crash.h"
 
 enum {
     MOST_LISTED = 8,

@@ -1,10 +1,9 @@
-/* One stack for each thread, with native and managed frames interleaved. */
+/* Walks one stack, with native and managed frames interleaved. */
 #pragma once
 
-#include "clr/code_map.h"
-#include "clr/object.h"
+#include "clr/code/code_map.h"
+#include "clr/threads/thread_store.h"
 #include "unwind/native.h"
-#include "unwind/target.h"
 
 enum frame_kind {
     FRAME_NATIVE,
@@ -44,7 +43,7 @@ struct stack {
     VECTOR(struct frame) frames;        /* innermost first */
     VECTOR(struct registers) registers; /* one for each frame, with STACK_REGISTERS */
     VECTOR(struct interruption) interruptions;
-    size_t first;       /* the frames before this one only handle a crash; see crash.h */
+    size_t first;       /* the frames before this one only handle a crash; see target/crash.h */
     uint64_t depth;     /* before folding */
     uint64_t left_out;  /* frames cut from the middle of a very deep stack that does not fold */
     const char *ending; /* why the walk stopped early, or NULL */
@@ -55,10 +54,17 @@ enum stack_option {
     STACK_FOLDED = 2,
 };
 
-/* Folded, and kept by the target. */
-const struct stack *thread_stack(struct target *target, struct thread *thread);
-/* A walk of one's own, with a set of stack_options. */
-struct stack stack_walk(struct target *target, const struct thread *thread, unsigned options);
+/* What all the walks of one process share. */
+struct unwinder {
+    struct process *process;
+    struct clr *clr; /* or NULL */
+    struct native_unwinder *native;
+    uint64_t frames_walked;
+};
+
+/* Either record of the thread may be NULL. `options` is a set of stack_options. */
+struct stack stack_walk(struct unwinder *unwinder, const struct dump_thread *os, const struct clr_thread *managed,
+                        unsigned options);
 void stack_free(struct stack *stack);
 /* For stack_walk(). */
 void stack_fold(struct stack *stack);
@@ -69,20 +75,6 @@ static inline uint64_t frame_instruction(const struct frame *frame)
     return frame->ip - !frame->interrupted;
 }
 
-/* An entry of an exception's stack trace, as a frame. */
-struct frame exception_trace_frame(struct target *target, const struct exception_frame *entry);
-
-/* Where a frame is. Any part can be NULL or 0. */
-struct place {
-    const char *name;   /* Ledger.Invoice.Post(System.Action), abort, [InlinedCallFrame] Interop+Sys.Read(...) */
-    const char *module; /* libc.so.6 */
-    uint64_t module_offset;
-    const char *file;
-    uint32_t line;
-};
-
-/* Looking up lines costs more than names. */
-struct place frame_place(struct target *target, const struct frame *frame, bool with_line);
 const char *frame_kind_name(enum frame_kind kind);
 const char *frame_trust_name(enum frame_trust trust);
 /* False for the runtime's Frames that name no method: they tell a reader nothing. */

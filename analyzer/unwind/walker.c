@@ -3,7 +3,7 @@
  * registers wherever managed code called out; the walk falls back on it when a step fails or passes one of them.
  */
 #include "base/budgets.h"
-#include "clr/frame_chain.h"
+#include "clr/threads/frame_chain.h"
 #include "unwind/managed.h"
 #include "unwind/stack.h"
 
@@ -22,7 +22,8 @@ enum step {
 };
 
 struct walker {
-    struct target *target;
+    struct unwinder *unwinder;
+    struct process *process;
     struct clr *clr;
     const struct clr_thread *managed;
     unsigned options, sp_register;
@@ -102,10 +103,10 @@ static void push_records(struct walker *walker, const struct position *position,
 
 static bool is_code(const struct walker *walker, uint64_t pc)
 {
-    const struct dump_segment *segment = dump_segment_at(walker->target->dump, pc - 1);
+    const struct dump_segment *segment = dump_segment_at(walker->process->dump, pc - 1);
     if (segment && !segment->executable && segment->writable)
         return false;
-    return process_image_at(walker->target->process, pc - 1) || (walker->clr && clr_code_at(walker->clr, pc - 1)) ||
+    return process_image_at(walker->process, pc - 1) || (walker->clr && clr_code_at(walker->clr, pc - 1)) ||
            (segment && segment->executable);
 }
 
@@ -121,7 +122,7 @@ typedef bool guess(struct process *process, struct registers *registers);
 static bool try_guess(const struct walker *walker, guess *step, enum frame_trust trust, struct position *position)
 {
     struct registers registers = position->registers;
-    if (!step(walker->target->process, &registers) || !is_code(walker, registers.pc))
+    if (!step(walker->process, &registers) || !is_code(walker, registers.pc))
         return false;
     *position = (struct position){.registers = registers, .trust = trust};
     return true;
@@ -130,9 +131,9 @@ static bool try_guess(const struct walker *walker, guess *step, enum frame_trust
 static enum step step_managed(const struct walker *walker, const struct code *code, struct position *position)
 {
     struct registers registers = position->registers;
-    bool x64 = walker->target->dump->arch->id == ARCH_X64;
+    bool x64 = walker->process->dump->arch->id == ARCH_X64;
     if ((x64 ? managed_step_x64 : managed_step_arm64)(walker->clr, code, &registers, position->interrupted)) {
-        registers.pc &= walker->target->dump->code_address_mask;
+        registers.pc &= walker->process->dump->code_address_mask;
         position->registers = registers;
         arrive(position, TRUST_UNWIND_INFO);
         return STEP_TAKEN;
@@ -145,7 +146,7 @@ static enum step step_managed(const struct walker *walker, const struct code *co
 
 static enum step step_without_tables(struct walker *walker, struct position *position)
 {
-    struct process *process = walker->target->process;
+    struct process *process = walker->process;
     struct registers registers = position->registers;
     enum native_step step = code_step(process, &registers, position->interrupted);
     if (step == NATIVE_STEP_OUTERMOST)
@@ -163,7 +164,7 @@ static enum step step_without_tables(struct walker *walker, struct position *pos
 
 static enum step step_native(struct walker *walker, struct position *position)
 {
-    switch (native_step(walker->target->unwinder, &position->registers, position->interrupted, &position->signal)) {
+    switch (native_step(walker->unwinder->native, &position->registers, position->interrupted, &position->signal)) {
     case NATIVE_STEP_SIGNAL:
         arrive(position, TRUST_SIGNAL_FRAME);
         return STEP_TAKEN;
@@ -183,10 +184,10 @@ static enum step step_native(struct walker *walker, struct position *position)
 /* A suspension swaps one return address for the runtime's own, and keeps the real one in the Thread. */
 static void undo_hijack(const struct walker *walker, const struct position *callee, struct position *position)
 {
-    if (!walker->managed || process_image_at(walker->target->process, position->registers.pc) != walker->clr->image)
+    if (!walker->managed || process_image_at(walker->process, position->registers.pc) != walker->clr->image)
         return;
-    uint64_t slot = walker->target->dump->arch->id == ARCH_X64 ? sp_of(walker, &position->registers) - 8
-                                                               : callee->registers.value[ARM64_FP] + 8;
+    uint64_t slot = walker->process->dump->arch->id == ARCH_X64 ? sp_of(walker, &position->registers) - 8
+                                                                : callee->registers.value[ARM64_FP] + 8;
     uint64_t pc = clr_thread_hijacked_return(walker->clr, walker->managed, slot);
     if (pc && is_code(walker, pc))
         position->registers.pc = pc;
@@ -196,7 +197,7 @@ static void leave_overflow_handler(const struct walker *walker, const struct pos
 {
     uint64_t sp = sp_of(walker, &next->registers);
     if (walker->managed && !next->has_signal && !thread_stack_holds(walker->managed, sp) &&
-        process_image_at(walker->target->process, from->registers.pc) == walker->clr->image &&
+        process_image_at(walker->process, from->registers.pc) == walker->clr->image &&
         walker->stack.frames.count < MAX_RECURSION_CYCLE &&
         clr_overflow_context(walker->clr, walker->managed, sp, &next->registers))
         *next = (struct position){
@@ -272,7 +273,7 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     } else if (step == STEP_TAKEN) {
         anchor = NULL;
     } else {
-        bool readable = dump_status(walker->target->dump, sp_of(walker, &position->registers)) == MEMORY_PRESENT;
+        bool readable = dump_status(walker->process->dump, sp_of(walker, &position->registers)) == MEMORY_PRESENT;
         if (step == STEP_FAILED)
             walker->stack.ending = readable ? "no unwind data leads further" : "the dump lacks the rest of the stack";
         return false;
@@ -282,9 +283,9 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
     return true;
 }
 
-static bool may_walk_deeply(const struct target *target)
+static bool may_walk_deeply(const struct unwinder *unwinder)
 {
-    return target->frames_walked < dump_allowance(target->dump, MAX_FRAMES_IN_ALL);
+    return unwinder->frames_walked < dump_allowance(unwinder->process->dump, MAX_FRAMES_IN_ALL);
 }
 
 static void walk(struct walker *walker, const struct registers *start)
@@ -293,8 +294,9 @@ static void walk(struct walker *walker, const struct registers *start)
     const struct code *code;
     push_records(walker, &position, NULL);
     do {
-        walker->target->frames_walked++;
-        if (walker->stack.frames.count >= (may_walk_deeply(walker->target) ? MAX_STACK_FRAMES : MAX_RECURSION_CYCLE)) {
+        walker->unwinder->frames_walked++;
+        if (walker->stack.frames.count >=
+            (may_walk_deeply(walker->unwinder) ? MAX_STACK_FRAMES : MAX_RECURSION_CYCLE)) {
             walker->stack.ending = "the stack is deeper than the limit";
             return;
         }
@@ -303,34 +305,28 @@ static void walk(struct walker *walker, const struct registers *start)
     } while (advance(walker, code, &position));
 }
 
-struct stack stack_walk(struct target *target, const struct thread *thread, unsigned options)
+struct stack stack_walk(struct unwinder *unwinder, const struct dump_thread *os, const struct clr_thread *managed,
+                        unsigned options)
 {
     struct walker walker = {
-        .target = target,
-        .clr = target->clr,
-        .managed = thread->managed,
+        .unwinder = unwinder,
+        .process = unwinder->process,
+        .clr = unwinder->clr,
+        .managed = managed,
         .options = options,
-        .sp_register = target->dump->arch->sp,
+        .sp_register = unwinder->process->dump->arch->sp,
     };
-    if (!thread->os)
+    if (!os)
         return walker.stack;
-    uint64_t sp = sp_of(&walker, &thread->os->registers);
-    process_read_ahead(target->process, sp,
-                       thread_stack_holds(thread->managed, sp) ? thread->managed->stack_base : UINT64_MAX);
-    if (thread->managed && may_walk_deeply(target))
-        walker.chain = clr_frame_chain(target->clr, thread->managed);
-    target->frames_walked += walker.chain.count;
-    walk(&walker, &thread->os->registers);
+    uint64_t sp = sp_of(&walker, &os->registers);
+    process_read_ahead(unwinder->process, sp, thread_stack_holds(managed, sp) ? managed->stack_base : UINT64_MAX);
+    if (managed && may_walk_deeply(unwinder))
+        walker.chain = clr_frame_chain(unwinder->clr, managed);
+    unwinder->frames_walked += walker.chain.count;
+    walk(&walker, &os->registers);
     vector_free(&walker.chain);
     walker.stack.depth = walker.stack.frames.count;
     if (options & STACK_FOLDED)
         stack_fold(&walker.stack);
     return walker.stack;
-}
-
-void stack_free(struct stack *stack)
-{
-    vector_free(&stack->frames);
-    vector_free(&stack->registers);
-    vector_free(&stack->interruptions);
 }

@@ -1,9 +1,9 @@
 /* dumpasync: chains of tasks, each from the one that must complete first. */
 #include "base/budgets.h"
-#include "clr/tasks.h"
-#include "clr/type_lookup.h"
+#include "clr/types/type_lookup.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
+#include "target/tasks.h"
 
 enum {
     TYPE_WIDTH = 32,
@@ -130,7 +130,7 @@ static void print_chain(struct query *query, const struct task *task, unsigned d
 
 static bool print_awaiter(struct sos *sos, const struct task *task)
 {
-    struct value awaiter = task_awaiter(sos->clr, task);
+    struct value awaiter = task_awaiter(sos->target->heap, task);
     if (!awaiter.address)
         return false;
     uint64_t address = awaiter.element == ELEMENT_CLASS ? value_bits(sos->clr, awaiter) : awaiter.address;

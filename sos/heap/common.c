@@ -1,7 +1,7 @@
-#include "clr/names.h"
-#include "clr/object_graph.h"
+#include "clr/types/names.h"
+#include "heap/object_graph.h"
 #include "sos/heap/heap.h"
-#include "unwind/roots.h"
+#include "target/roots.h"
 
 enum {
     MOST_BREAKS_SHOWN = 20,
@@ -9,7 +9,7 @@ enum {
 
 bool require_heap(struct sos *sos)
 {
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     if (!heap->saved)
         return sos_fail(sos, "%s", heap->problem);
     if (heap->problem)
@@ -22,7 +22,7 @@ bool require_heap(struct sos *sos)
 bool require_object(struct sos *sos, uint64_t address, struct typed_object *object)
 {
     uint64_t table;
-    if (typed_object_read(sos->clr, address, object))
+    if (typed_object_read(sos->target->heap, address, object))
         return true;
     if (address % 8)
         return sos_fail(sos, "%" PRIx64 " is no object: it is not aligned", address);
@@ -41,7 +41,7 @@ static bool report_progress(void *sos, uint64_t done, uint64_t total)
 
 struct heap_scan *begin_scan(struct sos *sos)
 {
-    return heap_scan_create(sos->clr, (struct heap_progress){report_progress, sos});
+    return heap_scan_create(sos->target->heap, (struct heap_progress){report_progress, sos});
 }
 
 static void print_break(struct sos *sos, const struct heap_break *broken)
@@ -66,7 +66,7 @@ static void print_break(struct sos *sos, const struct heap_break *broken)
 
 void end_scan(struct sos *sos, struct heap_scan *scan)
 {
-    uint64_t count = 0, shown = 0, bytes = 0, most = scan->heap->moving_objects ? 0 : MOST_BREAKS_SHOWN;
+    uint64_t count = 0, shown = 0, bytes = 0, most = scan->shape->moving_objects ? 0 : MOST_BREAKS_SHOWN;
     sos_begin_list(sos, "skipped");
     vector_each (piece, &scan->pieces) {
         count += piece->break_count;
@@ -99,7 +99,7 @@ void visit_counted_objects(struct sos *sos, struct heap_scan *scan, const struct
 handle_list read_handles(struct sos *sos)
 {
     handle_list handles = {0};
-    if (!clr_handles(sos->clr, &handles))
+    if (!heap_handles(sos->target->heap, &handles))
         sos_warn(sos, "Warning: the GC's handle tables cannot be read, so handles and statics count as no roots.");
     return handles;
 }
@@ -120,7 +120,7 @@ struct object_set live_objects(struct sos *sos, struct heap_scan *scan)
 
 bool read_heap_part(struct sos *sos, struct heap_part *part)
 {
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     part->end = UINT64_MAX;
     if ((sos->operands.count > 0 && !sos_address(sos, sos->operands.items[0], &part->start)) ||
         (sos->operands.count > 1 && !sos_address(sos, sos->operands.items[1], &part->end)))

@@ -1,7 +1,7 @@
 /* dumpdelegate. */
-#include "clr/field.h"
-#include "clr/method_slots.h"
-#include "clr/names.h"
+#include "clr/code/method_slots.h"
+#include "clr/objects/field.h"
+#include "clr/types/names.h"
 #include "sos/heap/heap.h"
 #include "sos/marks.h"
 

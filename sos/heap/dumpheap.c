@@ -1,7 +1,7 @@
 /* dumpheap and objsize. A parallel pass counts; a listing then reads only the pieces that have something to list. */
 #include <strings.h>
 
-#include "clr/object_graph.h"
+#include "heap/object_graph.h"
 #include "sos/heap/heap.h"
 
 struct query {
@@ -28,16 +28,16 @@ static bool wants_type(void *context, const struct heap_type *type)
 static bool wants_object(void *context, const struct heap_segment *segment, const struct typed_object *object)
 {
     const struct query *query = context;
-    const struct clr *clr = query->sos->clr;
+    struct heap *heap = query->sos->target->heap;
     if (object->size < query->least_size || object->size > query->most_size || object->address < query->part.start ||
         object->address >= query->part.end || (query->part.has_heap && segment->heap != query->part.heap))
         return false;
     if (query->generation_name && (segment->frozen != query->frozen ||
-                                   gc_heap_generation_at(clr->gc_heap, segment, object->address) != query->generation))
+                                   gc_heap_generation_at(heap->shape, segment, object->address) != query->generation))
         return false;
     if ((query->inside || query->outside) && object_set_has(&query->chosen, object->address) != query->inside)
         return false;
-    return !query->thin_locks || object_header(clr, object).lock_owner;
+    return !query->thin_locks || object_header(heap, object).lock_owner;
 }
 
 static bool tests_objects(const struct query *query)
@@ -51,7 +51,7 @@ static const struct sos_column LOCK_COLUMNS[] = {
 
 static void print_thin_lock(struct sos *sos, const struct typed_object *object)
 {
-    struct object_header header = object_header(sos->clr, object);
+    struct object_header header = object_header(sos->target->heap, object);
     const struct thread *owner = target_thread_with_managed_id(sos->target, header.lock_owner);
     sos_row(sos, LOCK_COLUMNS, as_hex(object->address, 12),
             owner ? as_hex(owner->managed->address, 12) : marked(as_unknown("?"), "no thread has the owner's id"),
@@ -93,7 +93,7 @@ static void answer(struct query *query, struct heap_scan *scan)
 {
     struct sos *sos = query->sos;
     if (query->strings)
-        query->method_table = clr_global(sos->clr, global_g_pStringClass);
+        query->method_table = clr_global_or_zero(sos->clr, global_g_pStringClass);
     struct heap_stats stats =
         heap_stats_gather(scan, &(struct object_filter){wants_type, tests_objects(query) ? wants_object : NULL, query});
     bool with_statistics = !query->addresses_only && !query->thin_locks;

@@ -1,5 +1,5 @@
 /* dumpexceptions. */
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/heap.h"
 
 static const struct sos_column COLUMNS[] = {
@@ -14,7 +14,7 @@ static bool wants_type(void *context, const struct heap_type *type)
 {
     const struct query *query = context;
     struct clr *clr = query->sos->clr;
-    return method_table_derives_from(clr, type->method_table, clr_global(clr, global_g_pExceptionClass)) &&
+    return method_table_derives_from(clr, type->method_table, clr_global_or_zero(clr, global_g_pExceptionClass)) &&
            (!query->type || type_name_contains(query->sos, type->method_table, query->type));
 }
 

@@ -1,16 +1,17 @@
 #include "sos/heap/fields.h"
 
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/heap.h"
 
 enum {
     TYPE_WIDTH = 20,
 };
 
-static const char *reference_problem(struct clr *clr, uint64_t object)
+static const char *reference_problem(struct sos *sos, uint64_t object)
 {
+    struct clr *clr = sos->clr;
     uint64_t table;
-    const struct gc_heap *heap = clr_gc_heap(clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     if (!object || heap->moving_objects)
         return NULL;
     if (heap->saved && !heap->problem && !gc_heap_segment_at(heap, object))
@@ -20,7 +21,7 @@ static const char *reference_problem(struct clr *clr, uint64_t object)
     table &= ~(uint64_t)OBJECT_MARK_BITS;
     if (object % 8 || method_table_validity(clr, table) == INVALID)
         return "no object starts there";
-    return table == clr_global(clr, global_g_pFreeObjectMethodTable) ? "free space" : NULL;
+    return table == clr_global_or_zero(clr, global_g_pFreeObjectMethodTable) ? "free space" : NULL;
 }
 
 struct sos_value sos_value_of(struct sos *sos, struct value value)
@@ -36,7 +37,7 @@ struct sos_value sos_value_of(struct sos *sos, struct value value)
         return as_unknown("");
     switch (value.element) {
     case ELEMENT_CLASS:
-        return marked(as_pointer(read.bits), reference_problem(sos->clr, read.bits));
+        return marked(as_pointer(read.bits), reference_problem(sos, read.bits));
     case ELEMENT_CHAR:
         return as_hex_id(read.bits, 0);
     case ELEMENT_R4:

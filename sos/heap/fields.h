@@ -1,7 +1,7 @@
 /* The table of fields that dumpobj, dumpvc, dumparray and dumpclass print. */
 #pragma once
 
-#include "clr/field.h"
+#include "clr/objects/field.h"
 #include "sos/command.h"
 
 /* With `object` 0, only statics have values. */

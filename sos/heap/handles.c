@@ -1,7 +1,7 @@
 /* gchandles and finalizequeue. */
 #include <strings.h>
 
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
 
@@ -75,7 +75,7 @@ bool sos_gchandles(struct sos *sos)
     if (wanted == HANDLE_KIND_COUNT)
         return sos_fail(sos, "-type takes Strong, Pinned, WeakShort, WeakLong, Dependent or another kind of handle");
     handle_list handles = {0};
-    if (!clr_handles(sos->clr, &handles))
+    if (!heap_handles(sos->target->heap, &handles))
         return sos_fail(sos, "the dump does not hold the GC's handle tables, or the layout does not describe them");
     struct type_tally tally = {0};
     uint64_t counts[HANDLE_KIND_COUNT] = {0};
@@ -86,7 +86,7 @@ bool sos_gchandles(struct sos *sos)
         if ((kind_name && handle->kind != wanted) || sos_stopped(sos))
             continue;
         counts[handle->kind]++;
-        if (typed_object_read(sos->clr, handle->object, &object))
+        if (typed_object_read(sos->target->heap, handle->object, &object))
             type_tally_add(&tally, (struct type_total){object.type->method_table, 1, object.size});
         if (!statistics_only)
             print_handle(sos, handle, object.size);
@@ -123,7 +123,7 @@ static void print_queue(struct sos *sos, unsigned heap, const struct finalize_qu
     print_range(sos, "generation 1 has", "generation_1", queue->waiting[GENERATION_1]);
     /* The lists of large and pinned objects lie before generation 2's, and belong to it. */
     struct slot_range old = queue->waiting[GENERATION_2];
-    old.start = queue->waiting[clr_gc_heap(sos->clr)->generation_count - 1].start;
+    old.start = queue->waiting[heap_shape(sos->target->heap)->generation_count - 1].start;
     print_range(sos, "generation 2 has", "generation_2", old);
     print_range(sos, "Ready for finalization", "ready", queue->ready);
     sos_line(sos, "------------------------------");
@@ -138,7 +138,7 @@ static void list_range(struct sos *sos, struct finalizable *query, struct slot_r
          slot < range.end && !sos_stopped(sos) && dump_read(sos->target->dump, slot, &address, sizeof address);
          slot += 8) {
         struct typed_object object;
-        if (!typed_object_read(sos->clr, address, &object)) {
+        if (!typed_object_read(sos->target->heap, address, &object)) {
             sos_warn(sos, "The slot at %" PRIx64 " holds %" PRIx64 ", which is no object.", slot, address);
             continue;
         }
@@ -155,7 +155,7 @@ static void list_range(struct sos *sos, struct finalizable *query, struct slot_r
 
 static void list_queues(struct sos *sos, struct finalizable *query, const struct finalize_queue *queues)
 {
-    for (unsigned heap = 0; heap < clr_gc_heap(sos->clr)->heap_count; heap++) {
+    for (unsigned heap = 0; heap < heap_shape(sos->target->heap)->heap_count; heap++) {
         for (size_t generation = COUNT_OF(queues->waiting); generation-- > 0;)
             list_range(sos, query, queues[heap].waiting[generation], false);
         list_range(sos, query, queues[heap].ready, true);
@@ -165,7 +165,7 @@ static void list_queues(struct sos *sos, struct finalizable *query, const struct
 static void print_queues(struct sos *sos, struct finalizable *query, const struct finalize_queue *queues)
 {
     sos_begin_list(sos, "heaps");
-    for (unsigned heap = 0; heap < clr_gc_heap(sos->clr)->heap_count; heap++)
+    for (unsigned heap = 0; heap < heap_shape(sos->target->heap)->heap_count; heap++)
         print_queue(sos, heap, &queues[heap]);
     sos_end(sos);
     sos_line(sos, "Statistics for all finalizable objects %s:",
@@ -190,10 +190,10 @@ bool sos_finalizequeue(struct sos *sos)
                                          {"detail", .lacking = "Sync blocks that await clean-up are not shown."}};
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || !require_heap(sos))
         return false;
-    unsigned count = clr_gc_heap(sos->clr)->heap_count;
+    unsigned count = heap_shape(sos->target->heap)->heap_count;
     struct finalize_queue *queues = arena_allocate(&sos->arena, count, sizeof *queues);
     for (unsigned heap = 0; heap < count; heap++)
-        if (!clr_finalize_queue(sos->clr, heap, &queues[heap]))
+        if (!heap_finalize_queue(sos->target->heap, heap, &queues[heap]))
             return sos_fail(sos, "the finalization queue of heap %u is absent or damaged", heap);
     if (query.unrooted_only) {
         struct heap_scan *scan = begin_scan(sos);

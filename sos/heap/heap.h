@@ -1,9 +1,9 @@
 /* What the heap's commands share. */
 #pragma once
 
-#include "clr/handles.h"
-#include "clr/heap_stats.h"
-#include "clr/object_set.h"
+#include "heap/handles.h"
+#include "heap/heap_stats.h"
+#include "heap/object_set.h"
 #include "sos/command.h"
 
 bool sos_dumparray(struct sos *sos);

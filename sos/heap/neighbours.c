@@ -1,5 +1,5 @@
 /* listnearobj. */
-#include "clr/field.h"
+#include "clr/objects/field.h"
 #include "sos/heap/heap.h"
 
 struct neighbours {
@@ -10,7 +10,7 @@ struct neighbours {
 static struct neighbours find_neighbours(struct sos *sos, const struct heap_segment *segment, uint64_t address)
 {
     struct neighbours found = {0};
-    struct heap_walker *walker = heap_walker_create(sos->clr);
+    struct heap_walker *walker = heap_walker_create(sos->target->heap);
     heap_walk_start(walker, segment);
     while (!found.next.address && !sos_stopped(sos)) {
         struct heap_object object;
@@ -48,7 +48,7 @@ bool sos_listnearobj(struct sos *sos)
     uint64_t address, word;
     if (!sos_parse_address(sos, NULL, 0, &address) || !require_heap(sos))
         return false;
-    const struct heap_segment *segment = gc_heap_segment_at(clr_gc_heap(sos->clr), address);
+    const struct heap_segment *segment = gc_heap_segment_at(heap_shape(sos->target->heap), address);
     if (!segment)
         return sos_fail(sos, "%" PRIx64 " is not in the GC heap", address);
     struct neighbours found = find_neighbours(sos, segment, address);

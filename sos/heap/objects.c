@@ -1,5 +1,5 @@
 /* dumpobj, dumpvc and dumparray. */
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
 
@@ -69,8 +69,8 @@ static void print_content(struct sos *sos, struct view view, const struct array 
 static void print_string(struct sos *sos, struct view view, uint64_t object)
 {
     struct text units = {0}, text = {0};
-    uint64_t start = object + clr_value(sos->clr, StringObject_m_FirstChar);
-    uint64_t size = 2 * clr_get(sos->clr, object, StringObject_m_StringLength);
+    uint64_t start = object + clr_value_or_zero(sos->clr, StringObject_m_FirstChar);
+    uint64_t size = 2 * clr_read_or_zero(sos->clr, object, StringObject_m_StringLength);
     for (struct bytes part; units.length < size && (part = dump_view(sos->target->dump, start + units.length)).size;)
         text_append_bytes(&units, part.data, part.size < size - units.length ? part.size : size - units.length);
     text_append_utf16(&text, (struct bytes){(const uint8_t *)units.data, units.length});
@@ -82,7 +82,7 @@ static void print_string(struct sos *sos, struct view view, uint64_t object)
 
 static void print_thin_lock(struct sos *sos, struct view view, const struct typed_object *object)
 {
-    struct object_header header = object_header(sos->clr, object);
+    struct object_header header = object_header(sos->target->heap, object);
     if (!header.lock_owner)
         return;
     const struct thread *owner = target_thread_with_managed_id(sos->target, header.lock_owner);
@@ -109,7 +109,7 @@ static void print_object(struct sos *sos, struct view view, const struct typed_o
         if (array.element == ELEMENT_U1 || array.element == ELEMENT_I1 || array.element == ELEMENT_CHAR)
             print_content(sos, view, &array);
     }
-    if (table == clr_global(sos->clr, global_g_pStringClass))
+    if (table == clr_global_or_zero(sos->clr, global_g_pStringClass))
         print_string(sos, view, object->address);
     if (!view.without_fields) {
         sos_line(sos, "%sFields:", view.indent);
@@ -184,7 +184,7 @@ static void print_element(struct sos *sos, const struct array *array, uint64_t i
     struct method_table table;
     if (value.element == ELEMENT_CLASS) {
         sos_field(sos, " ", "address", content.number || content.kind == VALUE_NULL ? content : as_unknown("null"));
-        if (details && typed_object_read(sos->clr, content.number, &object))
+        if (details && typed_object_read(sos->target->heap, content.number, &object))
             print_object(sos, *details, &object);
     } else {
         sos_show(sos, " ", "address", as_pointer(value.address));

@@ -1,13 +1,13 @@
 /* gcroot and dumpstackobjects. */
-#include "unwind/roots.h"
-#include "clr/address_index.h"
+#include "target/roots.h"
+#include "target/address_index.h"
 
-#include "clr/field.h"
-#include "clr/object_graph.h"
-#include "clr/statics.h"
-#include "clr/types.h"
+#include "clr/objects/field.h"
+#include "clr/objects/statics.h"
+#include "clr/types/types.h"
+#include "heap/object_graph.h"
 #include "sos/heap/heap.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 struct paths {
     struct sos *sos;
@@ -53,7 +53,7 @@ static const char *label_slot(struct paths *paths, const struct typed_object *ho
         const char *name = field_at(sos->clr, holder->type->method_table, offset - object_data(0));
         return name ? arena_format(&sos->arena, "field: %s", name) : NULL;
     }
-    if (array.element_type == clr_global(sos->clr, global_g_pObjectClass) && !paths->statics_listed)
+    if (array.element_type == clr_global_or_zero(sos->clr, global_g_pObjectClass) && !paths->statics_listed)
         list_statics(paths);
     const struct field *field = map_get(&paths->static_at, holder->address + offset);
     if (field)
@@ -67,7 +67,7 @@ static const char *label_slot(struct paths *paths, const struct typed_object *ho
 static const char *label_step(struct paths *paths, uint64_t from, uint64_t to)
 {
     struct typed_object holder;
-    if (map_has(&paths->label_of_step, from) || !typed_object_read(paths->sos->clr, from, &holder))
+    if (map_has(&paths->label_of_step, from) || !typed_object_read(paths->sos->target->heap, from, &holder))
         return map_get(&paths->label_of_step, from);
     const char *label = "dependent handle";
     for (struct reference_walk walk = {0}; reference_walk_next(paths->sos->target->dump, &holder, &walk);) {
@@ -218,9 +218,9 @@ bool sos_gcroot(struct sos *sos)
     if (!sos_parse_address(sos, options, COUNT_OF(options), &address) || !require_heap(sos))
         return false;
     /* What keeps a damaged object alive is worth knowing too. */
-    if (!gc_heap_segment_at(clr_gc_heap(sos->clr), address) || address % 8)
+    if (!gc_heap_segment_at(heap_shape(sos->target->heap), address) || address % 8)
         return sos_fail(sos, "%" PRIx64 " is no object of the GC heap", address);
-    if (!typed_object_read(sos->clr, address, &object))
+    if (!typed_object_read(sos->target->heap, address, &object))
         sos_warn(sos, "Warning: no sound object starts at %" PRIx64 ".", address);
     handle_list handles = read_handles(sos);
     struct heap_scan *scan = begin_scan(sos);
@@ -240,10 +240,10 @@ bool sos_gcroot(struct sos *sos)
 }
 
 /* A collection leaves the old copies of what it moved in free space, and stale words still point to them. */
-static bool lies_inside_another(struct clr *clr, uint64_t address)
+static bool lies_inside_another(struct target *target, uint64_t address)
 {
     struct heap_object holder;
-    return indexed_object_at(clr, gc_heap_segment_at(clr_gc_heap(clr), address), address, &holder) &&
+    return indexed_object_at(target, gc_heap_segment_at(heap_shape(target->heap), address), address, &holder) &&
            holder.address != address;
 }
 
@@ -267,8 +267,8 @@ bool sos_dumpstackobjects(struct sos *sos)
     sos_table(sos, "objects", COLUMNS);
     vector_each (root, &roots) {
         struct typed_object object;
-        if (typed_object_read(sos->clr, root->value, &object) && !object.type->is_free &&
-            !lies_inside_another(sos->clr, root->value))
+        if (typed_object_read(sos->target->heap, root->value, &object) && !object.type->is_free &&
+            !lies_inside_another(sos->target, root->value))
             sos_row(sos, COLUMNS,
                     root->kind == ROOT_REGISTER ? as_string(sos->target->dump->arch->register_names[root->place])
                                                 : as_hex(root->place, 12),

@@ -45,7 +45,7 @@ static void print_headings(struct sos *sos)
 static void print_segments(struct sos *sos, unsigned index, enum generation generation, bool frozen, const char *title,
                            struct totals *totals)
 {
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     vector_each (segment, &heap->segments) {
         if (segment->heap != index || segment->generation != generation || segment->frozen != frozen)
             continue;
@@ -66,7 +66,7 @@ static void print_segments(struct sos *sos, unsigned index, enum generation gene
 
 static void print_heap(struct sos *sos, unsigned index, struct totals *totals)
 {
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     if (heap->server)
         sos_line(sos, "Heap %u (%016" PRIx64 ")", index, heap->heaps[index].address);
     for (enum generation generation = 0; !heap->regions && generation <= GENERATION_2; generation++)
@@ -90,7 +90,7 @@ bool sos_eeheap(struct sos *sos)
     bool loader = false;
     const struct sos_option options[] = {
         {.names = "gc"}, {"loader", .given = &loader}, {"heap", &part.has_heap, .number = &part.heap}};
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || !read_heap_part(sos, &part))
         return false;
     if (loader)
@@ -127,7 +127,7 @@ bool sos_gcwhere(struct sos *sos)
                                               {"Segment", "segment", -16},     {"Generation", "generation", -10},
                                               {"Allocated", "allocated", -25}, {"Committed", "committed", -25},
                                               {"Reserved", "reserved", 0}};
-    const struct gc_heap *heap = clr_gc_heap(sos->clr);
+    const struct gc_heap *heap = heap_shape(sos->target->heap);
     uint64_t address;
     if (!sos_parse_address(sos, NULL, 0, &address))
         return false;

@@ -8,7 +8,7 @@ enum {
 static uint64_t hash_string(struct clr *clr, const struct typed_object *string)
 {
     uint64_t hash = string->size, end = string->size - sizeof(uint64_t);
-    for (uint64_t offset = clr_value(clr, StringObject_m_FirstChar); offset < end; offset += 8) {
+    for (uint64_t offset = clr_value_or_zero(clr, StringObject_m_FirstChar); offset < end; offset += 8) {
         uint64_t word = 0;
         size_t size = end - offset < sizeof word ? end - offset : sizeof word;
         if (string->bytes)
@@ -48,9 +48,9 @@ static int compare_counts(const void *left, const void *right)
 static void append_beginning(struct clr *clr, uint64_t string, struct text *text)
 {
     uint8_t units[2 * CHARACTERS_SHOWN];
-    uint64_t length = clr_get(clr, string, StringObject_m_StringLength);
+    uint64_t length = clr_read_or_zero(clr, string, StringObject_m_StringLength);
     size_t size = length < CHARACTERS_SHOWN ? 2 * length : sizeof units;
-    if (dump_read(clr->process->dump, string + clr_value(clr, StringObject_m_FirstChar), units, size))
+    if (dump_read(clr->process->dump, string + clr_value_or_zero(clr, StringObject_m_FirstChar), units, size))
         text_append_utf16(text, (struct bytes){units, size});
     text_append(text, length > CHARACTERS_SHOWN ? "..." : "");
 }

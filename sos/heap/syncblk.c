@@ -1,7 +1,7 @@
 /* syncblk, which also tells who waits. */
-#include "checks/waits.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/heap.h"
+#include "target/waits/waits.h"
 
 static const struct sos_column COLUMNS[] = {
     {"Index", "index", 5},         {"SyncBlock", "address", 16},      {"MonitorHeld", "held", 12},
@@ -77,8 +77,8 @@ bool sos_syncblk(struct sos *sos)
         if (index ? monitor->index == index : all || monitor->locked || monitor->waiter_count)
             print_monitor(sos, monitor);
     sos_end(sos);
-    uint64_t end =
-        clr_get(sos->clr, clr_global(sos->clr, global_s_pSyncBlockCache), SyncBlockCache_m_FreeSyncTableIndex);
+    uint64_t end = clr_read_or_zero(sos->clr, clr_global_or_zero(sos->clr, global_s_pSyncBlockCache),
+                                    SyncBlockCache_m_FreeSyncTableIndex);
     uint64_t total = end ? end - 1 : 0;
     sos_line(sos, "-----------------------------");
     sos_field(sos, "Total           ", "count", as_number(total));

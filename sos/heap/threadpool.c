@@ -1,7 +1,7 @@
 /* threadpool: the pool is managed code, so everything is found by the names of its fields. */
 #include "base/budgets.h"
-#include "clr/field.h"
-#include "clr/type_lookup.h"
+#include "clr/objects/field.h"
+#include "clr/types/type_lookup.h"
 #include "sos/heap/heap.h"
 
 enum {
@@ -39,7 +39,7 @@ static void add_item(struct work *work, const char *queue, struct value item)
 {
     struct sos *sos = work->sos;
     struct typed_object object;
-    if (!typed_object_read(sos->clr, value_bits(sos->clr, item), &object))
+    if (!typed_object_read(sos->target->heap, value_bits(sos->clr, item), &object))
         return;
     work->count++;
     type_tally_add(&work->tally, (struct type_total){object.type->method_table, 1, object.size});

@@ -1,6 +1,6 @@
 /* Respells Outer`1+Inner[[System.Int32, System.Private.CoreLib]][] as Outer<System.Int32>+Inner[]. */
 #include "base/budgets.h"
-#include "clr/names.h"
+#include "clr/types/names.h"
 #include "sos/heap/heap.h"
 
 static const char *closing_bracket(const char *opening, const char *end)

@@ -1,5 +1,5 @@
 /* verifyheap and verifyobj. */
-#include "clr/heap_verify.h"
+#include "heap/heap_verify.h"
 #include "sos/heap/heap.h"
 
 static const char *explain(struct sos *sos, const struct object_error *error)
@@ -42,7 +42,7 @@ static void print_errors(struct sos *sos, const object_errors *errors)
     else
         sos_begin_list(sos, "errors");
     vector_each (error, errors) {
-        const struct heap_segment *segment = gc_heap_segment_at(clr_gc_heap(sos->clr), error->object);
+        const struct heap_segment *segment = gc_heap_segment_at(heap_shape(sos->target->heap), error->object);
         sos_row(sos, COLUMNS, segment ? as_hex(segment->address, 12) : as_unknown(""), as_hex(error->object, 12),
                 as_string(object_fault_name(error->fault)), as_string(explain(sos, error)), as_signed(error->offset),
                 as_hex(error->value, 0));
@@ -53,7 +53,7 @@ static void print_errors(struct sos *sos, const object_errors *errors)
 
 static void print_verdict(struct sos *sos, const struct heap_verdict *verdict)
 {
-    if (clr_gc_heap(sos->clr)->background_sweeping)
+    if (heap_shape(sos->target->heap)->background_sweeping)
         sos_warn(sos, "Warning: a background GC is sweeping, so references were not checked.");
     print_errors(sos, &verdict->errors);
     sos_show(sos, "", "count", as_count(verdict->object_count));
@@ -83,7 +83,7 @@ bool sos_verifyheap(struct sos *sos)
                                          {.names = "noprogress"}};
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 2))
         return false;
-    if (clr_gc_heap(sos->clr)->moving_objects && !during_gc)
+    if (heap_shape(sos->target->heap)->moving_objects && !during_gc)
         return sos_fail(sos,
                         "a GC is moving objects, so a sound heap would look damaged; -ignoreGCState checks it anyway");
     if (!require_heap(sos) || !read_heap_part(sos, &part))
@@ -105,7 +105,7 @@ bool sos_verifyobj(struct sos *sos)
     uint64_t address;
     if (!sos_parse_address(sos, NULL, 0, &address) || !require_heap(sos))
         return false;
-    object_errors errors = object_verify(sos->clr, address);
+    object_errors errors = object_verify(sos->target->heap, address);
     if (errors.count) {
         sos_table(sos, "errors", COLUMNS);
     } else {

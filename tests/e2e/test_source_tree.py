@@ -1,6 +1,7 @@
 """Rules that the source and the manual must keep."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ import pytest
 from harness.tools import run_tool
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["base", "arch", "dump", "image", "metadata", "layout", "clr", "unwind", "checks", "report"]
-LAYERS += ["sos", "triage", "tui", "cli"]
+LAYERS = ["base", "arch", "dump", "image", "metadata", "layout", "log", "clr", "heap", "unwind", "target"]
+LAYERS += ["checks", "report", "inputs", "sos", "triage", "tui", "collect", "cli"]
+MOST_FILES_IN_A_FOLDER = 40
 INCLUDE = re.compile(r'^#include "(\w+)/', re.MULTILINE)
 
 
@@ -24,6 +26,15 @@ def test_includes_point_one_way(layer):
     folder = ROOT / layer if layer == "sos" else ROOT / "analyzer" / layer
     allowed = LAYERS[: LAYERS.index(layer) + 1]
     assert not [include for include in included_folders(folder) if include[0] in set(LAYERS) - set(allowed)]
+
+
+def test_every_folder_of_the_analyzer_is_a_layer():
+    assert {path.name for path in (ROOT / "analyzer").iterdir() if path.is_dir()} == set(LAYERS) - {"sos"}
+
+
+def test_no_folder_is_crowded():
+    counts = Counter(source.parent for top in ("analyzer", "sos", "runtime") for source in (ROOT / top).rglob("*.[ch]"))
+    assert not {folder: count for folder, count in counts.items() if count > MOST_FILES_IN_A_FOLDER}
 
 
 def test_runtime_includes_nothing_from_the_analyzer():

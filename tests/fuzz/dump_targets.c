@@ -31,7 +31,7 @@ void fuzz_commands(struct bytes input)
     struct sos *sos = sos_open(target, &(struct sos_options){.json = input.size % 2, .analysis.no_files = true});
     for (const char *line; (line = strsep(&rest, "\n"));) {
         size_t written = 0;
-        sos_words completions = sos_complete(sos, line);
+        string_list completions = sos_complete(sos, line);
         vector_free(&completions);
         sos_run(sos, line, (struct sos_sink){take_some_output, &written}, NULL);
     }

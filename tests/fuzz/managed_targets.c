@@ -1,7 +1,7 @@
 /* Assemblies, PDBs, descriptors, layout files and logs. */
-#include "checks/console_log.h"
 #include "layout/descriptor.h"
 #include "layout/file.h"
+#include "log/console_log.h"
 #include "metadata/debug_info.h"
 #include "metadata/metadata.h"
 #include "metadata/pdb.h"

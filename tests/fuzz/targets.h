@@ -1,7 +1,7 @@
 /* What the fuzzer and the replay of its inputs share. docs/robustness.md says what each target reaches. */
 #pragma once
 
-#include "unwind/target.h"
+#include "target/target.h"
 
 struct fuzz_target {
     const char *name;

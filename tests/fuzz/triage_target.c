@@ -1,13 +1,13 @@
 /* What triage reads besides dumps and logs. It unpacks no archive and opens no URL. */
 #include <unistd.h>
 
+#include "inputs/cache.h"
+#include "inputs/sniff.h"
+#include "inputs/url.h"
+#include "log/crash_report.h"
 #include "targets.h"
-#include "triage/cache.h"
-#include "triage/crash_report.h"
 #include "triage/known_issues.h"
 #include "triage/output.h"
-#include "triage/sniff.h"
-#include "triage/url.h"
 
 static void read_name(const char *name, struct arena *arena)
 {

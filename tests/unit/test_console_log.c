@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "checks/console_log.h"
+#include "log/console_log.h"
 
 /* Last, since it defines a macro named fail. */
 #include <cmocka.h>

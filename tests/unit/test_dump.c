@@ -117,8 +117,8 @@ static void saved_bytes_win_where_segments_overlap(void **state)
     add_filled(&core, UINT64_MAX - 7, 0x10, 0x10, 0xee);
     struct dump *dump = open_whole(build_elf_core(&core));
     assert_int_equal(dump->segments.count, 2);
-    assert_int_equal(dump_u64(dump, 0x1008), 0xaaaaaaaaaaaaaaaa);
-    assert_int_equal(dump_u64(dump, 0x101c), 0xbbbbbbbbaaaaaaaa);
+    assert_int_equal(dump_u64_or_zero(dump, 0x1008), 0xaaaaaaaaaaaaaaaa);
+    assert_int_equal(dump_u64_or_zero(dump, 0x101c), 0xbbbbbbbbaaaaaaaa);
     dump_close(dump);
 }
 
@@ -133,7 +133,7 @@ static void seventy_thousand_segments_survive_the_loss_of_their_count(void **sta
     for (size_t lost = 0; lost <= 64; lost += 64) {
         struct dump *dump = open_built(file, file.size - lost, NULL);
         assert_int_equal(dump->segments.count, 70000);
-        assert_int_equal(dump_u64(dump, 70000 * 0x1000), 0x7070707070707070);
+        assert_int_equal(dump_u64_or_zero(dump, 70000 * 0x1000), 0x7070707070707070);
         dump_close(dump);
     }
     buffer_free(&file);

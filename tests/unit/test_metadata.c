@@ -38,10 +38,7 @@ static int open_assemblies(void **state)
 {
     struct assemblies *all = allocate(1, sizeof *all);
     *state = all;
-    struct text path = {0};
-    text_format(&path, "%.*s../../fixtures/dumps/stacks/core.zst", (int)(path_name(__FILE__) - __FILE__), __FILE__);
-    all->dump = dump_open(text_string(&path), NULL);
-    text_free(&path);
+    all->dump = dump_open(COMMITTED_DUMPS "/stacks/core.zst", NULL);
     assert_non_null(all->dump);
     all->process = process_open(all->dump, &(struct file_options){.no_files = true});
     all->fixture_image = open_image(all->process, "Fixture.dll", false);

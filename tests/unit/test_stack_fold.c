@@ -3,7 +3,7 @@
 #include <stddef.h>
 
 #include "base/budgets.h"
-#include "unwind/stack.h"
+#include "target/stacks.h"
 
 /* Last, since it defines a macro named fail. */
 #include <cmocka.h>

@@ -1,0 +1,70 @@
+/*
+ * Passes over every object of the heap, on all processors. The heap is cut into pieces, and a worker reads one piece
+ * at a time, in batches. At what is no object it notes a break, and goes on at the next sound ones.
+ *
+ * Where the first object of a piece lies inside a big segment has to be guessed. When the piece before it proves the
+ * guess wrong, the piece is read again with `undo` set, and then from the right place. Only a scan's first pass does
+ * that.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "heap/heap_type.h"
+
+enum {
+    HEAP_BATCH = 128,
+    HEAP_PIECE_ALIGNMENT = 512, /* from the segment's start, so that no two pieces share a word of a bitmap */
+};
+
+struct heap_piece {
+    const struct heap_segment *segment;
+    uint64_t begin, end;     /* it has the objects that start in this range */
+    uint64_t first, reached; /* where its first object starts, and its last one ends */
+    VECTOR(struct heap_break) breaks;
+    uint64_t break_count, skipped; /* also of the breaks that were too many to keep */
+};
+
+/* Called on the thread that started the work. True ends the work early, with results that are of no use. */
+struct heap_progress {
+    bool (*report)(void *context, uint64_t done, uint64_t total);
+    void *context;
+};
+
+struct heap_scan {
+    struct heap *heap;
+    const struct gc_heap *shape;
+    VECTOR(struct heap_piece) pieces; /* sorted */
+    size_t worker_count;
+    struct heap_progress progress;
+    atomic_bool stopped;
+
+    bool settled;
+    struct heap_cursor **cursors;
+};
+
+struct heap_cursor {
+    struct heap_scan *scan;
+    size_t worker, piece;
+    bool undo;
+    struct typed_object items[HEAP_BATCH];
+    size_t count;
+
+    struct heap_walker *walker;
+    struct map types;
+    struct cached_type *recent_types;
+};
+
+struct heap_scan *heap_scan_create(struct heap *heap, struct heap_progress progress);
+void heap_scan_free(struct heap_scan *scan);
+
+/* Reads its piece with heap_cursor_next(). It may use the clr only under the heap's lock. */
+typedef void heap_work(void *context, struct heap_cursor *cursor);
+/* False when it was stopped. */
+bool heap_scan_run(struct heap_scan *scan, heap_work *work, void *context);
+/* Fills the cursor's items with the next objects. False at the end of the piece. */
+bool heap_cursor_next(struct heap_cursor *cursor);
+/* After a pass: reads one piece again, on the caller's thread. */
+struct heap_cursor *heap_scan_revisit(struct heap_scan *scan, size_t piece);
+/* For long work between passes: reports progress, and gives whether to stop. */
+bool heap_scan_interrupted(struct heap_scan *scan, uint64_t done, uint64_t total);

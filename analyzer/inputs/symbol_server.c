@@ -1,0 +1,124 @@
+#include "inputs/symbol_server.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "inputs/cache.h"
+#include "inputs/url.h"
+
+enum {
+    BUILD_ID_DIGITS = 40, /* a shorter id is padded with zeros in a key */
+    STATUS_NOT_FOUND = 404,
+};
+
+static const struct key_form {
+    const char *fixed_name; /* symbols are filed under one name */
+    const char *prefix, *suffix;
+    const char *debuginfod_kind;
+} key_forms[] = {
+    [FILE_KIND_ELF] = {NULL, "elf-buildid-", "", "executable"},
+    [FILE_KIND_ELF_SYMBOLS] = {"_.debug", "elf-buildid-sym-", "", "debuginfo"},
+    [FILE_KIND_MACHO] = {NULL, "mach-uuid-", "", NULL},
+    [FILE_KIND_MACHO_SYMBOLS] = {"_.dwarf", "mach-uuid-sym-", "", NULL},
+    [FILE_KIND_PE] = {NULL, "", "", NULL},
+    [FILE_KIND_PDB] = {NULL, "", "FFFFFFFF", NULL},
+};
+
+/* The name is a dump's, so it is made harmless both in a URL and in a path. */
+static const char *key_name(const struct file_request *request, struct arena *arena)
+{
+    const char *fixed_name = key_forms[request->kind].fixed_name;
+    char *name = arena_string(arena, fixed_name ? fixed_name : path_name(request->name));
+    for (char *at = name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return safe_name(name, arena);
+}
+
+static const char *key_identity(const struct file_request *request, struct arena *arena)
+{
+    const struct key_form *form = &key_forms[request->kind];
+    int padding = form->debuginfod_kind ? BUILD_ID_DIGITS - (int)strlen(request->identity) : 0;
+    return arena_format(arena, "%s%s%.*d%s", form->prefix, request->identity, padding > 0 ? padding : 0, 0,
+                        form->suffix);
+}
+
+/* NULL when the protocol has no such files. A query in the server's URL, such as a signature, stays at the end. */
+static const char *file_url(const struct symbol_server *server, const struct file_request *request, struct arena *arena)
+{
+    const char *kind = key_forms[request->kind].debuginfod_kind, *name = url_encode(key_name(request, arena), arena);
+    if (server->protocol == SERVER_DEBUGINFOD && !kind)
+        return NULL;
+    const char *key = server->protocol == SERVER_DEBUGINFOD
+                          ? arena_format(arena, "buildid/%s/%s", request->identity, kind)
+                          : arena_format(arena, "%s/%s/%s", name, key_identity(request, arena), name);
+    size_t length = strcspn(server->url, "?");
+    return arena_format(arena, "%.*s%s%s%s", (int)length, server->url, server->url[length - 1] == '/' ? "" : "/", key,
+                        server->url + length);
+}
+
+/* A file that is not the wanted one leaves the cache. */
+static bool keep_if_verified(const char *path, const struct file_request *request)
+{
+    struct bytes contents;
+    char identity[64];
+    if (!file_map(path, &contents, NULL))
+        return false;
+    bool verified = request->judge(request->context, contents, identity) == FILE_VERIFIED;
+    file_unmap(&contents);
+    if (!verified)
+        unlink(path);
+    return verified;
+}
+
+static bool ask_server(struct symbol_servers *servers, struct symbol_server *server, const struct file_request *request,
+                       const char *path)
+{
+    const char *url = server->unreachable ? NULL : file_url(server, request, &servers->arena);
+    if (!url)
+        return false;
+    struct error error;
+    const char *shown = url_redacted(server->url, &servers->arena);
+    if (http_download(servers->http, url, path, NEVER_CHANGES, &error)) {
+        if (keep_if_verified(path, request))
+            return true;
+        print_notice("%s sent a %s of another build, which is not used", shown, path_name(request->name));
+    } else if (http_status(servers->http) != STATUS_NOT_FOUND) {
+        server->unreachable = true;
+        print_notice("going on without %s: %s", shown, error.message);
+    }
+    return false;
+}
+
+const char *symbol_servers_download(void *context, const struct file_request *request)
+{
+    struct symbol_servers *servers = context;
+    struct arena *arena = &servers->arena;
+    if (!servers->list.count || request->identity[strspn(request->identity, "0123456789abcdefABCDEF")])
+        return NULL;
+    struct error error;
+    const char *cache = cache_root(servers->cache, arena, &error), *name = key_name(request, arena);
+    const char *path =
+        cache ? arena_format(arena, "%s/symbols/%s/%s/%s", cache, name, key_identity(request, arena), name) : NULL;
+    if (path && keep_if_verified(path, request))
+        return path;
+    if (cache && !servers->http)
+        servers->http = http_open(cache, &error);
+    if (!path || !servers->http) {
+        print_notice("going on without symbol servers: %s", error.message);
+        servers->list.count = 0;
+        return NULL;
+    }
+    vector_each (server, &servers->list)
+        if (ask_server(servers, server, request, path))
+            return path;
+    return NULL;
+}
+
+void symbol_servers_free(struct symbol_servers *servers)
+{
+    http_close(servers->http);
+    vector_free(&servers->list);
+    arena_free(&servers->arena);
+}

@@ -1,0 +1,66 @@
+#include "target/roots.h"
+
+#include "base/budgets.h"
+#include "clr/objects/statics.h"
+#include "target/stacks.h"
+
+/* A signal's handler runs on a stack of its own. */
+static uint64_t top_of_stack(struct target *target, struct thread *thread)
+{
+    vector_each (frame, &thread_stack(target, thread)->frames)
+        if (thread_stack_holds(thread->managed, frame->sp))
+            return frame->sp;
+    return thread->managed->stack_base;
+}
+
+void thread_roots(struct target *target, struct thread *thread, uint64_t start, uint64_t end, root_list *roots)
+{
+    const struct gc_heap *heap = heap_shape(target->heap);
+    for (unsigned number = 0; thread->os && number < target->dump->arch->register_count; number++) {
+        uint64_t value = thread->os->registers.value[number];
+        if (register_known(&thread->os->registers, number) && gc_heap_segment_at(heap, value))
+            vector_push(roots, (struct root){ROOT_REGISTER, .place = number, .value = value, .thread = thread});
+    }
+    if (!end && thread->os && thread->managed) {
+        start = top_of_stack(target, thread);
+        end = thread->managed->stack_base;
+    }
+    for (uint64_t slot = start & ~UINT64_C(7), value;
+         slot < end && slot + 8 - start <= MAX_STACK_ROOT_SEARCH && dump_read(target->dump, slot, &value, sizeof value);
+         slot += 8)
+        if (gc_heap_segment_at(heap, value))
+            vector_push(roots, (struct root){ROOT_STACK, .place = slot, .value = value, .thread = thread});
+}
+
+static void add_finalizer_queues(struct target *target, root_list *roots)
+{
+    for (unsigned heap = 0; heap < heap_shape(target->heap)->heap_count; heap++) {
+        struct finalize_queue queue;
+        uint64_t object;
+        if (!heap_finalize_queue(target->heap, heap, &queue))
+            continue;
+        for (uint64_t slot = queue.ready.start;
+             slot < queue.ready.end && (object = clr_pointer_or_zero(target->clr, slot)) != 0; slot += 8)
+            vector_push(roots, (struct root){ROOT_FINALIZER_QUEUE, .place = slot, .value = object});
+    }
+}
+
+root_list target_roots(struct target *target, const handle_list *handles, bool with_stacks)
+{
+    root_list roots = {0};
+    vector_each (handle, handles)
+        if (handle_is_strong(handle->kind))
+            vector_push(&roots, (struct root){ROOT_HANDLE, handle->kind, handle->address, handle->object, NULL});
+    add_finalizer_queues(target, &roots);
+    vector_each (thread, &target->threads) {
+        if (!thread->managed || !clr_thread_is_live(thread->managed))
+            continue;
+        uint64_t slot = thread_statics_slot(target->clr, thread->managed),
+                 statics = clr_pointer_or_zero(target->clr, slot);
+        if (statics)
+            vector_push(&roots, (struct root){ROOT_THREAD_STATICS, .place = slot, .value = statics, .thread = thread});
+        if (with_stacks)
+            thread_roots(target, thread, 0, 0, &roots);
+    }
+    return roots;
+}

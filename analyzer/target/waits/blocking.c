@@ -1,0 +1,60 @@
+#include "target/waits/blocking.h"
+
+#include "target/stacks.h"
+
+enum {
+    X64_FUTEX = 202,
+    ARM64_FUTEX = 98,
+    X64_RESTART_SYSCALL = 219, /* how a timed wait goes on after a stop */
+    FUTEX_OPERATION_MASK = 0x7f,
+    FUTEX_PRIVATE = 0x80,
+    FUTEX_WAIT_PLAIN = 0,
+    FUTEX_WAIT_BITSET = 9,
+};
+
+static bool is_x64(const struct target *target)
+{
+    return target->dump->arch->id == ARCH_X64;
+}
+
+/* The thread that took the fatal signal has left its wait for the handler. */
+static bool records_system_call(struct target *target, struct thread *thread)
+{
+    return thread->os && !thread_stack(target, thread)->first && target->dump->format == DUMP_ELF &&
+           (is_x64(target) || thread->os->system_call >= 0);
+}
+
+static uint64_t argument(const struct target *target, const struct thread *thread, unsigned number)
+{
+    static const uint8_t X64_ARGUMENTS[] = {X64_RDI, X64_RSI, X64_RDX, X64_R10};
+    return thread->os->registers.value[is_x64(target) ? X64_ARGUMENTS[number] : number];
+}
+
+bool thread_futex_wait(struct target *target, struct thread *thread, struct futex_wait *wait)
+{
+    if (!records_system_call(target, thread) || thread->os->system_call != (is_x64(target) ? X64_FUTEX : ARM64_FUTEX))
+        return false;
+    uint64_t operation = argument(target, thread, 1) & FUTEX_OPERATION_MASK;
+    *wait = (struct futex_wait){
+        .address = argument(target, thread, 0),
+        .value = (uint32_t)argument(target, thread, 2),
+        .timed = argument(target, thread, 3),
+        .is_private = argument(target, thread, 1) & FUTEX_PRIVATE,
+        .is_plain = operation == FUTEX_WAIT_PLAIN,
+    };
+    return wait->is_plain || operation == FUTEX_WAIT_BITSET;
+}
+
+enum blocking thread_blocking(struct target *target, struct thread *thread)
+{
+    struct futex_wait wait;
+    if (!records_system_call(target, thread))
+        return BLOCKING_UNKNOWN;
+    if (is_x64(target) && thread->os->system_call == X64_RESTART_SYSCALL)
+        return BLOCKING_TIMED;
+    if (!thread_futex_wait(target, thread, &wait))
+        return BLOCKING_NOT;
+    if (wait.is_plain && strcmp(target->process->system, "linux") == 0)
+        return BLOCKING_ON_MUTEX;
+    return wait.timed ? BLOCKING_TIMED : BLOCKING_FOREVER;
+}

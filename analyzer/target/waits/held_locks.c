@@ -1,0 +1,102 @@
+/* Who holds which lock: monitors in sync blocks, thin locks in object headers, and System.Threading.Lock. */
+#include "clr/objects/field.h"
+#include "clr/types/type_lookup.h"
+#include "heap/heap_scan.h"
+#include "target/waits/waits.h"
+
+enum {
+    LOCK_IS_HELD = 1,
+    LOCK_WAITER_SHIFT = 7,
+};
+
+bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lock)
+{
+    struct clr *clr = target->clr;
+    uint64_t type = object_method_table(clr, object);
+    if (!type || type != clr_core_type(clr, "System.Threading.Lock"))
+        return false;
+    uint64_t state = value_bits(clr, object_field(clr, object, "_state"));
+    /* An unsigned id is the system's, and a signed one the runtime's. */
+    struct value owner = object_field(clr, object, "_owningThreadId");
+    *lock = (struct held_lock){
+        .kind = WAIT_LOCK,
+        .object = object,
+        .owner = owner.element == ELEMENT_I4 ? target_thread_with_managed_id(target, (uint32_t)value_bits(clr, owner))
+                                             : target_thread_with_id(target, value_bits(clr, owner)),
+        .entries = (uint32_t)value_bits(clr, object_field(clr, object, "_recursionCount")) + 1,
+        .waiter_count = (uint32_t)(state >> LOCK_WAITER_SHIFT),
+    };
+    lock->abandoned = value_bits(clr, owner) && owner_has_ended(target, lock->owner);
+    return state & LOCK_IS_HELD;
+}
+
+struct lock_search {
+    uint64_t lock_type;
+    address_list *of_piece;
+};
+
+static void search_piece(void *context, struct heap_cursor *cursor)
+{
+    const struct lock_search *search = context;
+    address_list *found = &search->of_piece[cursor->piece];
+    found->count = 0;
+    while (heap_cursor_next(cursor))
+        vector_each (object, cursor)
+            if (object->type->method_table == search->lock_type ||
+                (object_header_is_used(object) && !object->type->is_free &&
+                 object_header(cursor->scan->heap, object).lock_owner))
+                vector_push(found, object->address);
+}
+
+static void add_locks_of(struct target *target, uint64_t address, held_lock_list *locks)
+{
+    struct typed_object object;
+    struct held_lock lock;
+    if (!typed_object_read(target->heap, address, &object))
+        return;
+    struct object_header header = object_header(target->heap, &object);
+    if (header.lock_owner)
+        vector_push(locks,
+                    (struct held_lock){WAIT_MONITOR, address, target_thread_with_managed_id(target, header.lock_owner),
+                                       .entries = header.lock_recursion + 1});
+    if (read_held_lock(target, address, &lock))
+        vector_push(locks, lock);
+}
+
+static void add_locks_in_objects(struct target *target, held_lock_list *locks)
+{
+    struct heap_scan *scan = heap_scan_create(target->heap, (struct heap_progress){0});
+    struct lock_search search = {clr_core_type(target->clr, "System.Threading.Lock"),
+                                 allocate(scan->pieces.count, sizeof(address_list))};
+    heap_scan_run(scan, search_piece, &search);
+    for (size_t i = 0; i < scan->pieces.count; i++) {
+        vector_each (address, &search.of_piece[i])
+            add_locks_of(target, *address, locks);
+        vector_free(&search.of_piece[i]);
+    }
+    free(search.of_piece);
+    heap_scan_free(scan);
+}
+
+static int compare_locks(const void *left, const void *right)
+{
+    return compare_u64(((const struct held_lock *)left)->object, ((const struct held_lock *)right)->object);
+}
+
+held_lock_list target_held_locks(struct target *target)
+{
+    held_lock_list locks = {0};
+    monitor_list monitors = {0};
+    if (!target->clr)
+        return locks;
+    clr_monitors(target->clr, &monitors);
+    vector_each (monitor, &monitors)
+        if (monitor->locked)
+            vector_push(&locks, (struct held_lock){WAIT_MONITOR, monitor->object, monitor_owner(target, monitor),
+                                                   monitor->recursion, .waiter_count = monitor->waiter_count});
+    vector_free(&monitors);
+    if (heap_shape(target->heap)->saved && !heap_shape(target->heap)->moving_objects)
+        add_locks_in_objects(target, &locks);
+    vector_sort(&locks, compare_locks);
+    return locks;
+}
