@@ -43,7 +43,7 @@ struct sos {
     struct arena arena;   /* freed when it ends */
     struct error *error;
     struct sos_output output;
-    uint64_t next_progress;
+    int64_t next_progress;
 };
 
 /* Gives false. The cause is one line, in lower case. */

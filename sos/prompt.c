@@ -1,10 +1,11 @@
 /* The prompt. libedit is loaded on first use; without it, lines are read as the terminal gives them. */
 #include <histedit.h>
 #include <locale.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/late_library.h"
+#include "base/progress.h"
 #include "report/report.h"
 #include "sos/shell.h"
 
@@ -30,7 +31,6 @@ struct prompt {
     struct text history_path;
     char *plain_line;
     size_t plain_capacity;
-    bool shows_progress;
 };
 
 /* Neither a signal handler nor libedit's callbacks take a context. */
@@ -52,14 +52,13 @@ static void catch_interruption(int flags)
 
 static void show_progress(void *context, const char *activity, uint64_t done, uint64_t total)
 {
-    struct prompt *prompt = context;
-    if (prompt->shows_progress)
-        fputs("\r\033[K", stderr);
-    prompt->shows_progress = activity;
-    if (activity && total)
-        fprintf(stderr, "%s: %.0f%%", activity, 100.0 * (double)done / (double)total);
-    else if (activity)
-        fprintf(stderr, "%s...", activity);
+    (void)context;
+    if (!activity)
+        clear_progress();
+    else if (total)
+        print_progress("%s: %.0f%%", activity, 100.0 * (double)done / (double)total);
+    else
+        print_progress("%s...", activity);
 }
 
 static const char *prompt_text(EditLine *editor)
@@ -115,11 +114,7 @@ static void make_history_path(struct text *path)
         text_format(path, "%s/rtdump/sos_history", state);
     else if (home && *home == '/')
         text_format(path, "%s/.local/state/rtdump/sos_history", home);
-    for (char *slash = path->data; slash && (slash = strchr(slash + 1, '/')) != NULL;) {
-        *slash = 0;
-        mkdir(path->data, S_IRWXU);
-        *slash = '/';
-    }
+    make_parent_folders(text_string(path), NULL);
 }
 
 static void open_editor(struct prompt *prompt)
@@ -201,7 +196,7 @@ void sos_prompt(struct target *target, const struct sos_options *options)
     struct sos_options own = *options;
     own.cancel = &interrupted;
     own.progress = isatty(STDERR_FILENO) ? show_progress : NULL;
-    own.progress_context = active = &prompt;
+    active = &prompt;
     prompt.sos = sos_open(target, &own);
     print_greeting(target);
     open_editor(&prompt);

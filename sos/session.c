@@ -1,5 +1,5 @@
-#include <time.h>
 
+#include "base/clock.h"
 #include "sos/arguments.h"
 #include "sos/table.h"
 #include "target/crash.h"
@@ -70,18 +70,11 @@ bool sos_stopped(const struct sos *sos)
     return sos->output.refused || (sos->options.cancel && *sos->options.cancel);
 }
 
-static uint64_t milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 bool sos_progress(struct sos *sos, const char *activity, uint64_t done, uint64_t total)
 {
-    if (sos->options.progress && milliseconds() >= sos->next_progress) {
+    if (sos->options.progress && clock_milliseconds() >= sos->next_progress) {
         sos->options.progress(sos->options.progress_context, activity, done, total);
-        sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;
+        sos->next_progress = clock_milliseconds() + PROGRESS_MILLISECONDS;
     }
     return sos_stopped(sos);
 }
@@ -171,7 +164,7 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     sos->target->unwinder.frames_walked = 0;
     if (sos->clr)
         sos->clr->search_steps = 0;
-    sos->next_progress = milliseconds() + PROGRESS_MILLISECONDS;
+    sos->next_progress = clock_milliseconds() + PROGRESS_MILLISECONDS;
     sos_output_start(sos, sink, line);
     enum sos_result result = dispatch(sos, line);
     sos_output_finish(sos, result == SOS_FAILED || result == SOS_STOPPED ? cause.message : NULL);

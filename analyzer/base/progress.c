@@ -1,9 +1,14 @@
 #include "base/progress.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/text.h"
+
+#define ERASE_LINE "\r\x1b[K"
+
+static atomic_bool line_shown;
 
 static void print_escaped(const char *before, const char *after, const char *format, va_list arguments)
 {
@@ -17,16 +22,16 @@ static void print_escaped(const char *before, const char *after, const char *for
 
 void clear_progress(void)
 {
-    if (isatty(STDERR_FILENO))
-        fputs("\r\x1b[K", stderr);
+    if (atomic_exchange(&line_shown, false))
+        fputs(ERASE_LINE, stderr);
 }
 
 void print_notice(const char *format, ...)
 {
-    clear_progress();
     va_list arguments;
     va_start(arguments, format);
-    print_escaped("rtdump: ", "\n", format, arguments);
+    /* The progress line may be that of a parent process, so it is always erased. */
+    print_escaped(isatty(STDERR_FILENO) ? ERASE_LINE "rtdump: " : "rtdump: ", "\n", format, arguments);
     va_end(arguments);
 }
 
@@ -36,7 +41,8 @@ void print_progress(const char *format, ...)
         return;
     va_list arguments;
     va_start(arguments, format);
-    /* Wrapping is off meanwhile, or a long line could not be taken back. */
-    print_escaped("\r\x1b[K\x1b[?7l", "\x1b[?7h", format, arguments);
+    line_shown = true;
+    /* Wrapping is turned off, since a line that has wrapped cannot be erased. */
+    print_escaped(ERASE_LINE "\x1b[?7l", "\x1b[?7h", format, arguments);
     va_end(arguments);
 }

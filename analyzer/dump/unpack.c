@@ -6,11 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/budgets.h"
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "dump/codec.h"
 #include "dump/elf_format.h"
@@ -28,29 +29,21 @@ struct unpacking {
     uint64_t source_size; /* 0 for a pipe */
     uint64_t consumed, size;
     bool foreign; /* what came out is not a core, so its start is enough to say what it is */
-    bool show_progress, progress_shown;
+    bool show_progress;
     int64_t progress_time;
     struct error *error;
     uint8_t input[CHUNK_SIZE], output[CHUNK_SIZE];
 };
 
-static int64_t milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 static void show_progress(struct unpacking *job)
 {
-    if (!job->show_progress || milliseconds() - job->progress_time < PROGRESS_INTERVAL_MS)
+    if (!job->show_progress || clock_milliseconds() - job->progress_time < PROGRESS_INTERVAL_MS)
         return;
-    job->progress_time = milliseconds();
-    job->progress_shown = true;
+    job->progress_time = clock_milliseconds();
     char bar[PROGRESS_WIDTH + 1] = "";
     for (uint64_t i = 0; job->source_size && i < PROGRESS_WIDTH; i++)
         bar[i] = i * job->source_size < job->consumed * PROGRESS_WIDTH ? '#' : '.';
-    fprintf(stderr, "\runpacking %s %" PRIu64 " MiB", bar, job->size >> 20);
+    print_progress("unpacking %s %" PRIu64 " MiB", bar, job->size >> 20);
 }
 
 /* /var/tmp comes before /tmp, which is often held in memory. The file has no name, so nothing can leave it behind. */
@@ -179,11 +172,10 @@ static int unpack(int source, struct bytes *contents, struct error *error)
     job->target = target;
     job->error = error;
     job->source_size = fstat(source, &status) == 0 && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
-    job->show_progress = isatty(STDERR_FILENO) && gettid() == getpid(); /* workers' bars would overwrite each other */
-    job->progress_time = milliseconds();
+    job->show_progress = gettid() == getpid(); /* workers' bars would overwrite each other */
+    job->progress_time = clock_milliseconds();
     bool done = unpack_stream(job) && map_target(job, contents);
-    if (job->progress_shown)
-        fputs("\r\033[K", stderr);
+    clear_progress();
     free(job);
     if (!done)
         close(target);

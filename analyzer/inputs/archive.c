@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/budgets.h"
+#include "base/folder.h"
 #include "base/late_library.h"
 #include "base/progress.h"
 #include "inputs/cache.h"
@@ -56,7 +57,7 @@ static bool fail_reading(struct unpacker *unpacker)
     return fail(unpacker->error, "the archive is cut or damaged: %s", cause ? cause : "it ends too soon");
 }
 
-/* Dumps are mostly zeros. */
+/* Pages of zeros become holes, since dumps are mostly zeros. */
 static bool write_sparsely(int descriptor, const uint8_t *data, size_t size, uint64_t offset)
 {
     static const uint8_t zeros[HOLE_SIZE];
@@ -82,7 +83,7 @@ static bool copy_data(struct unpacker *unpacker, int descriptor)
         status = unpacker->library.archive_read_data_block(unpacker->archive, &data, &size, &offset);
         if (status != ARCHIVE_OK && status != ARCHIVE_EOF)
             return fail_reading(unpacker);
-        /* At the end, the offset includes a last hole. */
+        /* At the end of an entry, the offset is its full size, with any hole that ends it. */
         end = (uint64_t)offset + size > end ? (uint64_t)offset + size : end;
         if (offset < 0 || end > unpacker->limit - unpacker->size)
             return fail(unpacker->error, "the archive unpacks to more than %" PRIu64 " MiB; see --unpack-limit",
@@ -176,7 +177,7 @@ bool unpack_archive(const char *path, const char *cache, uint64_t limit, struct 
                     struct error *error)
 {
     *folder = arena_format(arena, "%s/archives/%016" PRIx64, cache, hash_file_identity(0, path));
-    /* The state file is the lock, and gets a byte when all is unpacked. */
+    /* The state file is locked while unpacking. One byte in it marks the folder as complete. */
     int state = lock_cache_entry(arena_format(arena, "%s.state", *folder), error);
     bool whole = state >= 0 && lseek(state, 0, SEEK_END) > 0 && path_exists(*folder);
     if (state >= 0 && !whole && ftruncate(state, 0) == 0) {

@@ -8,6 +8,10 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/folder.h"
 
 enum {
     LONGEST_NAME = 200, /* file systems take 255 bytes */
@@ -60,13 +64,9 @@ const char *safe_relative_path(const char *path, struct arena *arena)
     return safe.length ? text_finish(&safe, arena) : safe_name("", arena);
 }
 
-/* FNV-1a, with the terminator, so that "ab", "c" and "a", "bc" differ. */
 uint64_t hash_string(uint64_t hash, const char *string)
 {
-    hash = hash ? hash : UINT64_C(0xcbf29ce484222325);
-    do
-        hash = (hash ^ (uint8_t)*string) * UINT64_C(0x100000001b3);
-    while (*string++);
+    hash = XXH3_64bits_withSeed(string, strlen(string), hash);
     return hash ? hash : 1;
 }
 
@@ -84,20 +84,6 @@ uint64_t hash_file_identity(uint64_t hash, const char *path)
 bool path_exists(const char *path)
 {
     return access(path, F_OK) == 0;
-}
-
-bool make_parent_folders(const char *path, struct error *error)
-{
-    struct text folder = {0};
-    bool made = true;
-    for (const char *slash = path; made && *slash && (slash = strchr(slash + 1, '/'));) {
-        text_truncate(&folder, 0);
-        text_append_bytes(&folder, path, (size_t)(slash - path));
-        if (mkdir(folder.data, S_IRWXU) != 0 && errno != EEXIST)
-            made = fail(error, "cannot create %s: %s", folder.data, strerror(errno));
-    }
-    text_free(&folder);
-    return made;
 }
 
 int lock_cache_entry(const char *path, struct error *error)

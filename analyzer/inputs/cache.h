@@ -17,8 +17,6 @@ uint64_t hash_string(uint64_t hash, const char *string);
 uint64_t hash_file_identity(uint64_t hash, const char *path);
 
 bool path_exists(const char *path);
-/* Folders are private to the user, since dumps hold secrets. */
-bool make_parent_folders(const char *path, struct error *error);
 /* Opens or creates `path`, and waits until no other run holds it. Gives a descriptor to close, or -1. */
 int lock_cache_entry(const char *path, struct error *error);
 bool write_at(int descriptor, const void *data, size_t size, uint64_t offset);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "base/progress.h"
 #include "inputs/cache.h"
 #include "triage/journal.h"
@@ -22,7 +23,7 @@ struct run {
     uint64_t settings;
 };
 
-/* All that a result depends on besides its input. Another build of rtdump may see more. */
+/* Hashes what a result depends on besides its input: the options, and the build of rtdump. */
 static uint64_t hash_settings(const struct triage_options *options)
 {
     const struct examine_options *examine = &options->examine;
@@ -53,7 +54,7 @@ static json_t *work(void *context, size_t index)
     return examine_input(run->tasks.items[index].input, &run->options->examine);
 }
 
-/* A limit that was hit, or a signal, says nothing lasting about a dump, so that is not kept. */
+/* A worker that hit a limit or was killed may succeed next time, so its failure is not stored. */
 static void finish_task(void *context, size_t index, json_t *results, const char *failure)
 {
     struct run *run = context;
@@ -92,7 +93,7 @@ static size_t plan_tasks(struct run *run, const struct inputs *inputs)
     return recalled;
 }
 
-/* Without a cache that can be written, the run only loses the means to resume. */
+/* If the cache cannot be written, the run goes on but cannot be resumed. */
 static const char *open_interim_journal(struct run *run, struct inputs *inputs)
 {
     uint64_t hash = run->settings;

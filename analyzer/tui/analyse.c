@@ -1,9 +1,9 @@
 /* The checks run before the screen is taken, so their errors stay visible and Ctrl-C simply ends them. */
 #include <pthread.h>
-#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/progress.h"
 #include "tui/tui.h"
 
 enum {
@@ -45,14 +45,12 @@ static void *tick(void *context)
 {
     struct ticker *ticker = context;
     unsigned ticks = 0;
-    int width = 0;
     pthread_mutex_lock(&ticker->lock);
     while (wait_for_tick(ticker))
-        width = fprintf(stderr, "\rchecking %-10s (%zu of %zu), %u s; Ctrl-C cancels ", ticker->check, ticker->done + 1,
-                        ticker->total, ++ticks / TICKS_IN_A_SECOND);
+        print_progress("checking %-10s (%zu of %zu), %u s; Ctrl-C cancels ", ticker->check, ticker->done + 1,
+                       ticker->total, ++ticks / TICKS_IN_A_SECOND);
     pthread_mutex_unlock(&ticker->lock);
-    if (width > 0)
-        fprintf(stderr, "\r%*s\r", width, "");
+    clear_progress();
     return NULL;
 }
 

@@ -1,7 +1,6 @@
 #include "tui/browser.h"
 
-#include <time.h>
-
+#include "base/clock.h"
 #include "tui/address.h"
 #include "tui/page.h"
 #include "tui/prompt.h"
@@ -144,16 +143,9 @@ static void show(struct browser *browser)
     terminal_show(browser->terminal);
 }
 
-static uint64_t milliseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-    return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
-}
-
 void browser_start_work(struct browser *browser)
 {
-    browser->work.next_report = milliseconds() + PROGRESS_MILLISECONDS;
+    browser->work.next_report = clock_milliseconds() + PROGRESS_MILLISECONDS;
     browser->work.cancelled = false;
     terminal_catch_interrupt(true);
 }
@@ -168,7 +160,7 @@ bool browser_end_work(struct browser *browser)
 
 bool browser_working(struct browser *browser, const char *activity, uint64_t done, uint64_t total)
 {
-    if (browser->work.cancelled || milliseconds() < browser->work.next_report)
+    if (browser->work.cancelled || clock_milliseconds() < browser->work.next_report)
         return !browser->work.cancelled;
     struct line line = {0};
     line_format(&line, INK_WARNING, "%s: %" PRIu64, activity,
@@ -178,7 +170,7 @@ bool browser_working(struct browser *browser, const char *activity, uint64_t don
     terminal_show(browser->terminal);
     line_free(&line);
     browser->work.cancelled = terminal_cancelled(browser->terminal);
-    browser->work.next_report = milliseconds() + PROGRESS_MILLISECONDS;
+    browser->work.next_report = clock_milliseconds() + PROGRESS_MILLISECONDS;
     return !browser->work.cancelled;
 }
 

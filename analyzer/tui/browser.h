@@ -45,7 +45,7 @@ struct browser {
     struct map sources, identities; /* caches of source.c and address.c */
     struct commands *sos;
     struct {
-        uint64_t next_report; /* in milliseconds */
+        int64_t next_report; /* in milliseconds */
         bool cancelled;
     } work;
     struct arena arena;
