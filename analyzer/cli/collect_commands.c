@@ -35,7 +35,7 @@ static enum parse_outcome parse(int argc, char **argv, bool is_run, struct run_o
     for (int letter; good && (letter = getopt_long(argc, argv, is_run ? "+:ho:" : ":ho:p", allowed, NULL)) != -1;) {
         if (letter == 'h')
             return HELP_WANTED;
-        /* dotnet-dump has it before the id. */
+        /* -p is ignored, so that dotnet-dump's `collect -p PID` works. */
         if (letter == 'p')
             continue;
         if (letter == 'o')

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,39 +24,88 @@ int complain(const char *format, ...)
     return EXIT_CANNOT_ANALYSE;
 }
 
-/* As in --search=DIR or -j4. */
-static size_t name_length(const char *word)
+enum {
+    OPERAND = 1,      /* what getopt_long gives for a word that is no option */
+    FIRST_LONG = 256, /* it gives this plus its index for a long option */
+};
+
+/* A command's options, with the two lists that getopt_long wants. */
+struct option_table {
+    VECTOR(struct extra_option) all;
+    VECTOR(struct option) long_options;
+    struct text letters;
+};
+
+static void add_options(struct option_table *table, const struct extra_option *options, size_t count)
 {
-    return word[1] == '-' ? strcspn(word, "=") : strlen("-j");
+    for (const struct extra_option *option = options; count--; option++) {
+        if (starts_with(option->name, "--"))
+            vector_push(&table->long_options,
+                        (struct option){option->name + 2, option->values ? required_argument : no_argument, NULL,
+                                        FIRST_LONG + (int)table->all.count});
+        else
+            text_format(&table->letters, "%s%s", option->name + 1, option->values ? ":" : "");
+        vector_push(&table->all, *option);
+    }
 }
 
-static const struct extra_option *find_option(const struct extra_option *options, size_t count, const char *word)
+static const struct extra_option *option_with_code(const struct option_table *table, int code)
 {
-    size_t length = name_length(word);
-    for (size_t i = 0; i < count; i++)
-        if (strlen(options[i].name) == length && strncmp(options[i].name, word, length) == 0)
-            return &options[i];
+    vector_each (option, &table->all)
+        if (starts_with(option->name, "--") ? code == FIRST_LONG + (option - table->all.items)
+                                            : code == option->name[1])
+            return option;
     return NULL;
 }
 
-/* Takes the option at argv[*index], and its value. */
-static bool take_option(const struct extra_option *option, int argc, char **argv, int *index)
+static int refuse_option(const struct option_table *table, const char *command, const char *word)
 {
-    const char *word = argv[*index], *rest = word + name_length(word);
-    if (!option && (strcmp(word, "-c") == 0 || strcmp(word, "--command") == 0))
-        return !complain("%s belongs to rtdump sos DUMP -c COMMAND, where sos comes first", word);
-    if (!option && is_command_name(argv[0]))
-        return !complain("unknown option %s; see rtdump %s --help", word, argv[0]);
-    if (!option)
-        return !complain("unknown option %s; see rtdump --help", word);
-    if (option->flag) {
-        *option->flag = true;
-        return !*rest || !complain("%s takes no value", option->name);
+    const struct extra_option *option = option_with_code(table, optopt);
+    if (option)
+        return option->values ? complain("%s needs a value", word) : complain("%s takes no value", option->name);
+    if (strcmp(word, "-c") == 0 || strcmp(word, "--command") == 0)
+        return complain("%s belongs to rtdump sos DUMP -c COMMAND, where sos comes first", word);
+    if (is_command_name(command))
+        return complain("unknown option %s; see rtdump %s --help", word, command);
+    return complain("unknown option %s; see rtdump --help", word);
+}
+
+static bool take_words(const struct option_table *table, int argc, char **argv, string_list *operands)
+{
+    for (;;) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, text_string(&table->letters), table->long_options.items, NULL);
+        const struct extra_option *option = option_with_code(table, code);
+        if (code == -1)
+            break;
+        if (code == OPERAND)
+            vector_push(operands, optarg);
+        else if (!option)
+            return !refuse_option(table, argv[0], word);
+        else if (option->flag)
+            *option->flag = true;
+        else /* -j=4 means -j4 */
+            vector_push(option->values, optarg + (optarg == word + 2 && *optarg == '='));
     }
-    if (!*rest && *index + 1 == argc)
-        return !complain("%s needs a value", word);
-    vector_push(option->values, *rest ? rest + (*rest == '=') : argv[++*index]);
+    while (optind < argc)
+        vector_push(operands, argv[optind++]);
     return true;
+}
+
+static bool parse_words(int argc, char **argv, const struct extra_option *own, size_t own_count,
+                        const struct extra_option *shared, size_t shared_count, string_list *operands)
+{
+    struct option_table table = {0};
+    /* With "-", options may follow operands even if POSIXLY_CORRECT is set. With ":", getopt_long prints nothing. */
+    text_append(&table.letters, "-:");
+    add_options(&table, own, own_count);
+    add_options(&table, shared, shared_count);
+    vector_push(&table.long_options, (struct option){0});
+    bool parsed = take_words(&table, argc, argv, operands);
+    vector_free(&table.all);
+    vector_free(&table.long_options);
+    text_free(&table.letters);
+    return parsed;
 }
 
 static const char *last_value(string_list *values)
@@ -106,17 +156,7 @@ bool options_parse_many(struct options *options, int argc, char **argv, const st
         {"-h", &options->help, NULL},
         {"--version", &options->version, NULL},
     };
-    bool parsed = true, only_operands = false;
-    for (int i = 1; i < argc && parsed; i++) {
-        if (only_operands || argv[i][0] != '-' || !argv[i][1]) {
-            vector_push(&options->operands, argv[i]);
-        } else if (strcmp(argv[i], "--") == 0) {
-            only_operands = true;
-        } else {
-            const struct extra_option *option = find_option(extras, extra_count, argv[i]);
-            parsed = take_option(option ? option : find_option(shared, COUNT_OF(shared), argv[i]), argc, argv, &i);
-        }
-    }
+    bool parsed = parse_words(argc, argv, extras, extra_count, shared, COUNT_OF(shared), &options->operands);
     options->analysis.log_path = last_value(&logs);
     options->target.files.system_lines = options->analysis.deep;
     options->analysis.no_files = options->target.files.no_files;

@@ -131,7 +131,7 @@ static bool handle_events(struct watch *watch)
     return true;
 }
 
-/* The id of a process that has ended may since have gone to a stranger, whom we would not be tracing. */
+/* The id of an ended process may have been reused, so keep only the processes that rtdump still traces. */
 static void forget_ended_processes(struct watch *watch)
 {
     size_t kept = 0;
@@ -173,7 +173,7 @@ static void watch_until_end(struct watch *watch, const sigset_t *signals)
         bool busy = handle_events(watch);
         if (watch->ended)
             return;
-        /* The shell watches rtdump, but the command can stop only while rtdump still runs. */
+        /* After Ctrl-Z, rtdump suspends itself last: a traced command can stop only while its tracer runs. */
         if (watch->asked_to_suspend && watch->command_suspended) {
             watch->asked_to_suspend = false;
             raise(SIGSTOP);
@@ -191,7 +191,7 @@ static void watch_until_end(struct watch *watch, const sigset_t *signals)
     }
 }
 
-/* What rtdump inherited, and the command must inherit in its turn. */
+/* The signal settings that rtdump started with. The command gets the same. */
 struct inheritance {
     sigset_t mask;
     struct sigaction child_action;
@@ -200,7 +200,7 @@ struct inheritance {
 static _Noreturn void become_command(char *const *command, const int gate[2], const struct inheritance *inheritance)
 {
     char go;
-    prctl(PR_SET_PDEATHSIG, SIGKILL); /* the one signal that cannot be passed on */
+    prctl(PR_SET_PDEATHSIG, SIGKILL); /* if rtdump is killed, it cannot pass that on itself */
     close(gate[1]);
     if (read(gate[0], &go, 1) != 1)
         _exit(STATUS_CANNOT_EXECUTE);
@@ -244,7 +244,7 @@ bool run_and_watch(const struct run_options *options, int *status, struct error 
     if (!core_output_open(&watch.output, options->output, &problem))
         return fail(error, "%s", problem.message);
 
-    /* They stay blocked to the end, so that a late one cannot replace the command's status. */
+    /* All signals stay blocked to the end, so that a late one cannot replace the command's status. */
     sigset_t signals;
     struct inheritance inheritance;
     sigfillset(&signals);

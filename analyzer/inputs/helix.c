@@ -27,7 +27,7 @@ static const char *take_part(const char **path, struct arena *arena)
     *path += strspn(*path, "/");
     size_t length = strcspn(*path, "/");
     *path += length;
-    return length ? url_decode(*path - length, length, arena) : NULL;
+    return length ? url_decode(arena_format(arena, "%.*s", (int)length, *path - length), arena) : NULL;
 }
 
 static bool take_word(const char **path, const char *word, struct arena *arena)
@@ -38,7 +38,8 @@ static bool take_word(const char **path, const char *word, struct arena *arena)
 
 bool helix_parse_url(const char *url, struct arena *arena, struct helix_address *address)
 {
-    const char *plain = url_redacted(url, arena), *api = strstr(url_path(plain), "/api/");
+    struct url parts = url_parse(url, arena);
+    const char *api = strstr(parts.path, "/api/");
     if (!api)
         return false;
     const char *path = api + strlen("/api/");
@@ -47,13 +48,14 @@ bool helix_parse_url(const char *url, struct arena *arena, struct helix_address 
         take_part(&path, arena);
     if (!take_word(&path, "jobs", arena))
         return false;
-    *address = (struct helix_address){.base = arena_format(arena, "%.*s", (int)(api - plain), plain),
-                                      .version_in_path = version_in_path,
-                                      .job = take_part(&path, arena)};
+    *address =
+        (struct helix_address){.base = arena_format(arena, "%s%.*s", parts.origin, (int)(api - parts.path), parts.path),
+                               .version_in_path = version_in_path,
+                               .job = take_part(&path, arena)};
     if (take_word(&path, "workitems", arena))
         address->work_item = take_part(&path, arena);
     if (address->work_item && take_word(&path, "files", arena) && path[strspn(path, "/")])
-        address->file = url_decode(path + 1, strlen(path + 1), arena);
+        address->file = url_decode(path + 1, arena);
     const char *token = url_parameter(url, "access_token", arena);
     token = token ? token : getenv(TOKEN_VARIABLE);
     address->token = token && *token ? token : NULL;
@@ -99,7 +101,7 @@ static void add_failure(struct client *client, const char *url, const char *work
                                arena_format(client->arena, "cannot download it: %s%s", error->message, advice)});
 }
 
-/* A payload only completes a dump, and the report on the dump says what it then lacks. */
+/* A missing payload is no failure: the dump is still analysed, and its report lists the files that it lacks. */
 static void fetch_payload(struct client *client, const char *url, const char *path)
 {
     struct error error;
@@ -151,7 +153,7 @@ static void fetch_payloads(struct client *client, const char *work_item, const c
     }
 }
 
-/* Dumps are known by content, so only what surely is none stays on the server. */
+/* A dump can have any name, so every file is fetched except those whose ending shows that they are no dump. */
 static bool is_wanted(const struct helix_address *address, const char *name)
 {
     static const char *const endings[] = {".xml",    ".trx", ".md",       ".html", ".json",
@@ -178,7 +180,7 @@ static bool fetch_file(struct client *client, const char *work_item, const struc
     return false;
 }
 
-/* The links in a work item's details drop subfolders, so that names collide; those of /files do not. */
+/* Uses the /files route. The links in a work item's details lack subfolders, so two files can get the same link. */
 static void fetch_work_item(struct client *client, const char *name)
 {
     struct arena *arena = client->arena;

@@ -1,8 +1,6 @@
 #include "inputs/http.h"
 
-#define CURL_DISABLE_TYPECHECK
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -13,25 +11,11 @@
 #include <unistd.h>
 
 #include "base/budgets.h"
-#include "base/late_library.h"
+#include "base/folder.h"
 #include "base/progress.h"
 #include "inputs/cache.h"
+#include "inputs/libcurl.h"
 #include "inputs/url.h"
-
-// clang-format off
-#define CURL_FUNCTIONS(X) \
-    X(curl_easy_init) \
-    X(curl_easy_cleanup) \
-    X(curl_easy_setopt) \
-    X(curl_easy_perform) \
-    X(curl_easy_getinfo) \
-    X(curl_easy_strerror) \
-    X(curl_url) \
-    X(curl_url_set) \
-    X(curl_url_get) \
-    X(curl_url_cleanup) \
-    X(curl_free)
-// clang-format on
 
 enum {
     STATUS_OK = 200,
@@ -48,16 +32,13 @@ enum {
 };
 
 struct http {
-    struct {
-        CURL_FUNCTIONS(LATE_POINTER)
-    } curl;
     CURL *handle;
     struct arena arena;
     const char *cache, *trusted_origin, *authorization;
     long status;
 };
 
-/* One resource, over all the requests that it takes. */
+/* The download of one URL, through all its redirects and retries. */
 struct transfer {
     struct http *http;
     struct arena arena;
@@ -68,8 +49,7 @@ struct transfer {
     char validator[VALIDATOR_SIZE]; /* the ETag or date of the bytes that we hold */
     bool holds_all, may_change;
     struct answer {
-        char etag[VALIDATOR_SIZE], date[VALIDATOR_SIZE];
-        uint64_t range_start, range_total, ignored_size;
+        uint64_t range_total, ignored_size;
         bool started;
         const char *refusal; /* why we ended it */
     } answer;
@@ -77,18 +57,15 @@ struct transfer {
 
 struct http *http_open(const char *cache, struct error *error)
 {
-    static const char *const files[] = {"libcurl.so.4", "libcurl-gnutls.so.4", NULL};
-    static const char *const names[] = {CURL_FUNCTIONS(LATE_NAME) NULL};
-    struct http *http = allocate(1, sizeof *http);
-    if (late_library_load(files, names, &http->curl, error)) {
-        http->handle = http->curl.curl_easy_init();
-        if (!http->handle)
-            fail(error, "libcurl could not start");
-    }
-    if (!http->handle) {
-        free(http);
+    if (!libcurl_load(error))
+        return NULL;
+    CURL *handle = libcurl.curl_easy_init();
+    if (!handle) {
+        fail(error, "libcurl could not start");
         return NULL;
     }
+    struct http *http = allocate(1, sizeof *http);
+    http->handle = handle;
     http->cache = arena_string(&http->arena, cache);
     return http;
 }
@@ -97,7 +74,7 @@ void http_close(struct http *http)
 {
     if (!http)
         return;
-    http->curl.curl_easy_cleanup(http->handle);
+    libcurl.curl_easy_cleanup(http->handle);
     arena_free(&http->arena);
     free(http);
 }
@@ -105,25 +82,6 @@ void http_close(struct http *http)
 long http_status(const struct http *http)
 {
     return http->status;
-}
-
-/* By the parser that also makes the connection, so that the two cannot disagree about the host. */
-static const char *url_part(struct http *http, const char *url, CURLUPart part, struct arena *arena)
-{
-    CURLU *parsed = http->curl.curl_url();
-    char *value = NULL;
-    if (parsed && http->curl.curl_url_set(parsed, CURLUPART_URL, url, 0) == CURLUE_OK)
-        http->curl.curl_url_get(parsed, part, &value, CURLU_DEFAULT_PORT);
-    const char *kept = arena_string(arena, value ? value : "");
-    http->curl.curl_free(value);
-    http->curl.curl_url_cleanup(parsed);
-    return kept;
-}
-
-static const char *url_origin(struct http *http, const char *url, struct arena *arena)
-{
-    return arena_format(arena, "%s %s %s", url_part(http, url, CURLUPART_SCHEME, arena),
-                        url_part(http, url, CURLUPART_HOST, arena), url_part(http, url, CURLUPART_PORT, arena));
 }
 
 static bool is_loopback(const char *host)
@@ -139,44 +97,26 @@ bool http_authorize(struct http *http, const char *url, const char *token)
     http->authorization = NULL;
     if (!token)
         return true;
-    if (strcmp(url_part(http, url, CURLUPART_SCHEME, &http->arena), "https") != 0 &&
-        !is_loopback(url_part(http, url, CURLUPART_HOST, &http->arena)))
+    struct url parts = url_parse(url, &http->arena);
+    if (!starts_with(parts.origin, "https:") && !is_loopback(parts.host))
         return false;
-    http->trusted_origin = url_origin(http, url, &http->arena);
+    http->trusted_origin = parts.origin;
     http->authorization = arena_format(&http->arena, "Authorization: token %.*s", (int)strcspn(token, "\r\n"), token);
     return true;
 }
 
-static void read_header_value(const char *line, size_t size, const char *name, char value[static VALIDATOR_SIZE])
+/* A header of the current answer, or "". The next call overwrites it. */
+static const char *answer_header(const struct http *http, const char *name)
 {
-    size_t skipped = strlen(name);
-    if (size < skipped || size - skipped >= VALIDATOR_SIZE || strncasecmp(line, name, skipped) != 0)
-        return;
-    while (skipped < size && line[skipped] == ' ')
-        skipped++;
-    memcpy(value, line + skipped, size - skipped);
-    value[size - skipped] = 0;
-    value[strcspn(value, "\r\n")] = 0;
-}
-
-static size_t on_header(const char *line, size_t unit, size_t size, void *context)
-{
-    struct answer *answer = &((struct transfer *)context)->answer;
-    char range[VALIDATOR_SIZE] = "";
-    read_header_value(line, size, "ETag:", answer->etag);
-    read_header_value(line, size, "Last-Modified:", answer->date);
-    read_header_value(line, size, "Content-Range:", range);
-    if (starts_with(range, "bytes ") && strchr(range, '/')) {
-        answer->range_start = strtoull(range + strlen("bytes "), NULL, 10);
-        answer->range_total = strtoull(strchr(range, '/') + 1, NULL, 10);
-    }
-    return unit * size;
+    struct curl_header *header = NULL;
+    CURLHcode code = libcurl.curl_easy_header(http->handle, name, 0, CURLH_HEADER, -1, &header);
+    return code == CURLHE_OK && strlen(header->value) < VALIDATOR_SIZE ? header->value : "";
 }
 
 static long current_status(struct http *http)
 {
     long status = 0;
-    http->curl.curl_easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.curl_easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &status);
     return status;
 }
 
@@ -190,20 +130,26 @@ static void start_over(struct transfer *transfer)
         transfer->answer.refusal = strerror(errno);
 }
 
-/* A server may ignore a range, and does when the resource has changed. A weak ETag cannot vouch for a range. */
+/* A server answers a request for a range with the whole file if that has changed. Only a strong ETag may guard a range.
+ */
 static void start_body(struct transfer *transfer, long status)
 {
     struct answer *answer = &transfer->answer;
     answer->started = true;
     if (status == STATUS_PARTIAL) {
-        if (answer->range_start != transfer->size) {
+        const char *range = answer_header(transfer->http, "Content-Range");
+        bool has_range = starts_with(range, "bytes ") && strchr(range, '/');
+        answer->range_total = has_range ? strtoull(strchr(range, '/') + 1, NULL, 10) : 0;
+        if ((has_range ? strtoull(range + strlen("bytes "), NULL, 10) : 0) != transfer->size) {
             start_over(transfer);
             answer->refusal = "the server sent another range than was asked for";
         }
         return;
     }
     start_over(transfer);
-    memcpy(transfer->validator, answer->etag[0] == '"' ? answer->etag : answer->date, VALIDATOR_SIZE);
+    const char *etag = answer_header(transfer->http, "ETag");
+    strncpy(transfer->validator, *etag == '"' ? etag : answer_header(transfer->http, "Last-Modified"),
+            VALIDATOR_SIZE - 1);
     if (!transfer->body && !write_at(transfer->state_descriptor, transfer->validator, VALIDATOR_SIZE, 0))
         answer->refusal = strerror(errno);
 }
@@ -242,7 +188,7 @@ static CURLcode request(struct transfer *transfer, const char *url)
     struct arena *arena = &transfer->arena;
     const char *lines[3];
     size_t count = 0;
-    if (http->authorization && strcasecmp(url_origin(http, url, arena), http->trusted_origin) == 0)
+    if (http->authorization && strcasecmp(url_parse(url, arena).origin, http->trusted_origin) == 0)
         lines[count++] = http->authorization;
     if (transfer->holds_all) {
         lines[count++] = arena_format(
@@ -256,7 +202,7 @@ static CURLcode request(struct transfer *transfer, const char *url)
     for (size_t i = 0; i < count; i++)
         headers[i] = (struct curl_slist){(char *)lines[i], i + 1 < count ? &headers[i + 1] : NULL};
 
-    __typeof__(curl_easy_setopt) *set = http->curl.curl_easy_setopt;
+    __typeof__(curl_easy_setopt) *set = libcurl.curl_easy_setopt;
     set(http->handle, CURLOPT_URL, url);
     set(http->handle, CURLOPT_HTTPHEADER, count ? headers : NULL);
     set(http->handle, CURLOPT_USERAGENT, "rtdump");
@@ -264,12 +210,10 @@ static CURLcode request(struct transfer *transfer, const char *url)
     set(http->handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     set(http->handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
     set(http->handle, CURLOPT_LOW_SPEED_TIME, (long)MAX_STALL_SECONDS);
-    set(http->handle, CURLOPT_HEADERFUNCTION, on_header);
-    set(http->handle, CURLOPT_HEADERDATA, transfer);
     set(http->handle, CURLOPT_WRITEFUNCTION, on_body);
     set(http->handle, CURLOPT_WRITEDATA, transfer);
     transfer->answer = (struct answer){0};
-    CURLcode code = http->curl.curl_easy_perform(http->handle);
+    CURLcode code = libcurl.curl_easy_perform(http->handle);
     set(http->handle, CURLOPT_HTTPHEADER, NULL);
     http->status = current_status(http);
     return code;
@@ -299,7 +243,7 @@ static enum outcome judge_answer(struct transfer *transfer, CURLcode code, struc
         return status == STATUS_PARTIAL && !transfer->size ? WORTH_RETRYING : HOPELESS;
     }
     if (code != CURLE_OK && (has_body || !status)) {
-        fail(error, "%s", transfer->http->curl.curl_easy_strerror(code));
+        fail(error, "%s", libcurl.curl_easy_strerror(code));
         return is_transient(code) ? WORTH_RETRYING : HOPELESS;
     }
     if (status == STATUS_PARTIAL && transfer->size < transfer->answer.range_total) {
@@ -316,7 +260,7 @@ static enum outcome judge_answer(struct transfer *transfer, CURLcode code, struc
     return may_pass ? WORTH_RETRYING : HOPELESS;
 }
 
-/* Redirects are followed here rather than by libcurl, so that each hop decides anew about the token. */
+/* Redirects are followed here rather than by libcurl, so that the token goes only to the trusted origin. */
 static enum outcome attempt(struct transfer *transfer, const char *url, struct error *error)
 {
     struct http *http = transfer->http;
@@ -328,7 +272,7 @@ static enum outcome attempt(struct transfer *transfer, const char *url, struct e
         }
         CURLcode code = request(transfer, url);
         char *next = NULL;
-        http->curl.curl_easy_getinfo(http->handle, CURLINFO_REDIRECT_URL, &next);
+        libcurl.curl_easy_getinfo(http->handle, CURLINFO_REDIRECT_URL, &next);
         if (!next)
             return judge_answer(transfer, code, error);
         url = arena_string(&transfer->arena, next);
@@ -340,7 +284,7 @@ static enum outcome attempt(struct transfer *transfer, const char *url, struct e
 static void wait_before_retry(struct http *http, unsigned failures)
 {
     curl_off_t asked = 0;
-    http->curl.curl_easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &asked);
+    libcurl.curl_easy_getinfo(http->handle, CURLINFO_RETRY_AFTER, &asked);
     long milliseconds = (long)FIRST_RETRY_MILLISECONDS << (failures - 1);
     if (asked > 0)
         milliseconds = 1000 * (asked < MAX_RETRY_SECONDS ? (long)asked : MAX_RETRY_SECONDS);
@@ -373,7 +317,7 @@ bool http_get(struct http *http, const char *url, struct text *body, struct erro
     return done;
 }
 
-/* The state file is the lock, and holds the validator of the partial file or, without one, of the whole file. */
+/* The caller has locked the state file. It holds the validator of the partial file if there is one, else of `path`. */
 static bool download_locked(struct transfer *transfer, const char *url, const char *path, const char *partial_path,
                             struct error *error)
 {
@@ -389,7 +333,7 @@ static bool download_locked(struct transfer *transfer, const char *url, const ch
     bool done = run_transfer(transfer, url, error);
     close(transfer->descriptor);
     if (!done && !transfer->holds_all)
-        unlink(path); /* outdated, and the validator is no longer its own */
+        unlink(path); /* the old copy is outdated, and the state file now describes the new one */
     if (done && !transfer->holds_all)
         return make_parent_folders(path, error) &&
                (rename(partial_path, path) == 0 || fail(error, "cannot create %s: %s", path, strerror(errno)));

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -18,7 +19,7 @@
 #define WORK_ITEMS "workitems"
 #define CORRELATION_PAYLOAD "correlation-payload"
 
-/* What a folder hands down to its files. */
+/* What the files in a folder inherit from it and from the folders above. */
 struct context {
     const char *root;       /* the folder that the user named or that an archive became, or NULL */
     const char *job_folder; /* the rest is set inside a work item of runfo's layout */
@@ -32,22 +33,28 @@ static const char *join(struct inputs *inputs, const char *folder, const char *n
     return arena_format(&inputs->arena, "%s%s%s", folder, !*folder || ends_with(folder, "/") ? "" : "/", name);
 }
 
+/* "" for a bare name, so that paths in reports get no "./". */
 static const char *parent_of(struct inputs *inputs, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return !slash ? "" : arena_format(&inputs->arena, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+    return strchr(path, '/') ? dirname(arena_string(&inputs->arena, path)) : "";
+}
+
+static int is_child(const struct dirent *entry)
+{
+    return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
 }
 
 static bool list_folder(struct inputs *inputs, const char *folder, string_list *names)
 {
-    DIR *directory = opendir(*folder ? folder : ".");
-    if (!directory)
+    struct dirent **entries = NULL;
+    int count = scandir(*folder ? folder : ".", &entries, is_child, alphasort);
+    if (count < 0)
         return false;
-    for (const struct dirent *entry; (entry = readdir(directory));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            vector_push(names, arena_string(&inputs->arena, entry->d_name));
-    closedir(directory);
-    sort_unique(names);
+    for (int i = 0; i < count; i++) {
+        vector_push(names, arena_string(&inputs->arena, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free(entries);
     return true;
 }
 
@@ -91,7 +98,7 @@ static bool is_folder(const char *path)
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* Everything in a job's folder but the work items. runfo unpacks the payloads, unless it is told not to. */
+/* A job's binaries can be anywhere in its folder outside the work items. runfo may have left payloads packed. */
 static void find_job_payloads(struct inputs *inputs, const char *job_folder, string_list *folders)
 {
     string_list names = {0}, payloads = {0};
@@ -230,7 +237,7 @@ static void visit(struct inputs *inputs, struct input_place place, struct contex
     }
 }
 
-/* A work item, or a file in one, belongs to its job also when it is named by itself. */
+/* Finds the job above a path, for when the user names one work item or one file in it. */
 static struct context context_of(struct inputs *inputs, struct input_place place)
 {
     struct context context = {.root = is_folder(place.local) ? place.local : NULL};

@@ -1,67 +1,75 @@
 #include "inputs/url.h"
 
-#include <ctype.h>
-#include <stdlib.h>
 #include <strings.h>
+
+#include "inputs/libcurl.h"
 
 bool is_url(const char *string)
 {
     return strncasecmp(string, "http://", 7) == 0 || strncasecmp(string, "https://", 8) == 0;
 }
 
-static const char *url_authority(const char *url)
+/* Moves a string that libcurl allocated into the arena. */
+static const char *adopt(char *string, struct arena *arena)
 {
-    return is_url(url) ? strchr(url, ':') + 3 : url;
+    const char *copy = arena_string(arena, string ? string : "");
+    libcurl.curl_free(string);
+    return copy;
 }
 
-const char *url_path(const char *url)
+static const char *part_of(CURLU *parsed, CURLUPart part, struct arena *arena)
 {
-    return url_authority(url) + strcspn(url_authority(url), "/?#");
+    char *value = NULL;
+    libcurl.curl_url_get(parsed, part, &value, CURLU_NO_DEFAULT_PORT);
+    return adopt(value, arena);
+}
+
+struct url url_parse(const char *url, struct arena *arena)
+{
+    struct url parts = {"", "", "", ""};
+    CURLU *parsed = libcurl_load(NULL) ? libcurl.curl_url() : NULL;
+    if (!parsed)
+        return parts;
+    if (libcurl.curl_url_set(parsed, CURLUPART_URL, url, CURLU_ALLOW_SPACE) == CURLUE_OK) {
+        const char *port = part_of(parsed, CURLUPART_PORT, arena);
+        parts.host = part_of(parsed, CURLUPART_HOST, arena);
+        parts.origin = arena_format(arena, "%s://%s%s%s", part_of(parsed, CURLUPART_SCHEME, arena), parts.host,
+                                    *port ? ":" : "", port);
+        parts.path = part_of(parsed, CURLUPART_PATH, arena);
+        parts.query = part_of(parsed, CURLUPART_QUERY, arena);
+    }
+    libcurl.curl_url_cleanup(parsed);
+    return parts;
 }
 
 const char *url_redacted(const char *url, struct arena *arena)
 {
-    const char *authority = url_authority(url);
-    const char *at_sign = memrchr(authority, '@', (size_t)(url_path(url) - authority));
-    const char *host = at_sign ? at_sign + 1 : authority;
-    return arena_format(arena, "%.*s%.*s", (int)(authority - url), url, (int)strcspn(host, "?#"), host);
+    struct url parts = url_parse(url, arena);
+    if (!*parts.origin)
+        return "the URL";
+    return arena_format(arena, "%s%s", parts.origin, strcmp(parts.path, "/") == 0 ? "" : parts.path);
 }
 
 const char *url_file_name(const char *url, struct arena *arena)
 {
-    const char *name = path_name(url_redacted(url, arena));
-    return url_decode(name, strlen(name), arena);
+    return url_decode(path_name(url_parse(url, arena).path), arena);
 }
 
 const char *url_parameter(const char *url, const char *name, struct arena *arena)
 {
-    size_t length = strlen(name);
-    for (const char *at = strchr(url, '?'); at; at = strchr(at + 1, '&'))
-        if (strncmp(at + 1, name, length) == 0 && at[1 + length] == '=')
-            return url_decode(at + length + 2, strcspn(at + length + 2, "&#"), arena);
+    char *query = arena_string(arena, url_parse(url, arena).query);
+    for (char *value; (value = strsep(&query, "&"));)
+        if (strcmp(strsep(&value, "="), name) == 0 && value)
+            return url_decode(value, arena);
     return NULL;
 }
 
 const char *url_encode(const char *part, struct arena *arena)
 {
-    struct text encoded = {0};
-    for (; *part; part++) {
-        bool plain = (uint8_t)*part < 0x80 && (isalnum((uint8_t)*part) || strchr("-._~", *part));
-        text_format(&encoded, plain ? "%c" : "%%%02X", (uint8_t)*part);
-    }
-    return text_finish(&encoded, arena);
+    return libcurl_load(NULL) ? adopt(libcurl.curl_easy_escape(NULL, part, 0), arena) : "";
 }
 
-char *url_decode(const char *start, size_t length, struct arena *arena)
+const char *url_decode(const char *part, struct arena *arena)
 {
-    char *decoded = arena_allocate(arena, length + 1, 1), *out = decoded;
-    for (size_t i = 0; i < length; i++) {
-        if (start[i] == '%' && i + 2 < length && isxdigit((uint8_t)start[i + 1]) && isxdigit((uint8_t)start[i + 2])) {
-            *out++ = (char)strtol((char[]){start[i + 1], start[i + 2], 0}, NULL, 16);
-            i += 2;
-        } else {
-            *out++ = start[i];
-        }
-    }
-    return decoded;
+    return libcurl_load(NULL) ? adopt(libcurl.curl_easy_unescape(NULL, part, 0, NULL), arena) : "";
 }

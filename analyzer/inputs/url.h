@@ -1,11 +1,16 @@
-/* The little that rtdump itself needs to know of URLs. libcurl does the real parsing. */
+/* URLs, taken apart by the parser that also makes the connection, so that the two cannot disagree about the host. */
 #pragma once
 
 #include "base/text.h"
 
+/* Parts are still percent-encoded. All are "" when the URL is malformed or libcurl is missing. */
+struct url {
+    const char *origin; /* scheme://host, and :port unless it is the scheme's default */
+    const char *host, *path, *query;
+};
+
 bool is_url(const char *string);
-/* Where the path begins, after the scheme and the host. */
-const char *url_path(const char *url);
+struct url url_parse(const char *url, struct arena *arena);
 /* Without a user, a password or a query, any of which may be a secret. Only this form is ever printed. */
 const char *url_redacted(const char *url, struct arena *arena) NEVER_NULL;
 /* The decoded last part of the path. */
@@ -14,4 +19,4 @@ const char *url_file_name(const char *url, struct arena *arena) NEVER_NULL;
 const char *url_parameter(const char *url, const char *name, struct arena *arena);
 
 const char *url_encode(const char *part, struct arena *arena) NEVER_NULL;
-char *url_decode(const char *start, size_t length, struct arena *arena) NEVER_NULL;
+const char *url_decode(const char *part, struct arena *arena) NEVER_NULL;

@@ -116,7 +116,7 @@ static void finish_worker(const struct pool_tasks *tasks, const struct pool_limi
 void pool_run(const struct pool_tasks *tasks, const struct pool_limits *limits)
 {
     VECTOR(struct worker) running = {0};
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, no status could be had */
+    signal(SIGCHLD, SIG_DFL); /* wait() gives no status while SIGCHLD is ignored */
     for (size_t next = 0; next < tasks->count || running.count;) {
         struct worker worker = {.index = next};
         if (next < tasks->count && running.count < limits->jobs && start_worker(tasks, limits, &worker)) {
@@ -124,7 +124,7 @@ void pool_run(const struct pool_tasks *tasks, const struct pool_limits *limits)
             next++;
             continue;
         }
-        /* Short of processes or descriptors, fewer run at once. */
+        /* If no process can be started, wait for a running one. With none running, the task fails. */
         if (!running.count) {
             struct error error;
             fail(&error, "cannot start a process for it: %s", strerror(errno));

@@ -119,7 +119,8 @@ struct evidence {
     struct map dumped_processes, folders_with_dumps, logged_processes, used_paths;
 };
 
-/* Where either side knows no pid, a dump in the same folder is taken to be of the same process. */
+/* Whether another result covers this one. If a log or a dump has no pid, sharing a folder counts as the same process.
+ */
 static bool tells_nothing_new(struct evidence *evidence, const struct triage_result *result)
 {
     if (result->error)
