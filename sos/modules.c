@@ -283,7 +283,7 @@ static bool eeversion(struct sos *sos)
     else
         sos_line(sos, heap->heap_count ? "Workstation mode" : "The dump does not tell the GC's mode");
     sos_show(sos, ".NET ", "version", as_name(clr_version(sos->clr)));
-    sos_show(sos, " ", "system", as_string(sos->target->process->system));
+    sos_show(sos, " ", "system", as_string(system_name(sos->target->process->system)));
     sos_show(sos, "-", "arch", as_string(sos->target->dump->arch->name));
     sos_field(sos, ", layout: ", "layout", as_string(layout_source_name(sos->clr->layout.source)));
     return true;

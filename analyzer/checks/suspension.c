@@ -57,7 +57,7 @@ static bool was_in_system_call(struct check *check, const struct stack *stack)
 /* Its handler blocks the signal too, but then the thread is not in managed code. */
 static bool spins_with_signal_blocked(struct check *check, const struct thread *thread, const struct stack *stack)
 {
-    bool musl = strcmp(check->target->process->system, "linux-musl") == 0;
+    bool musl = check->target->process->system == SYSTEM_LINUX_MUSL;
     unsigned signal = musl ? MUSL_ACTIVATION_SIGNAL : GLIBC_ACTIVATION_SIGNAL;
     return thread->os->blocked_signals >> (signal - 1) & 1 && !stack->interruptions.count && stack->frames.count &&
            stack->frames.items[0].kind == FRAME_MANAGED;

@@ -158,7 +158,7 @@ struct clr *clr_salvage(struct process *process, struct image *image)
     address_list lists = {0};
     search(process, note_list, &lists);
     char platform[48];
-    snprintf(platform, sizeof platform, "-%s-%s", process->system, process->arch->name);
+    snprintf(platform, sizeof platform, "-%s-%s", system_name(process->system), process->arch->name);
     for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !found; builtin++) {
         struct layout layout;
         struct error error;

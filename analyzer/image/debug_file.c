@@ -75,7 +75,7 @@ struct bytes image_debug_file(struct process *process, struct image *image)
     struct file_search search = {process, &file, judge_symbols, &wanted};
     const char *path = own->contents.data ? own->found_path : image->path;
     char found[IDENTITY_SIZE];
-    bool elf = image->format == DUMP_ELF;
+    bool elf = image->kind == IMAGE_ELF;
     if (!(elf ? search_elf_symbols : search_macho_symbols)(&search, image, path))
         process_download_file(process, &file, elf ? FILE_KIND_ELF_SYMBOLS : FILE_KIND_MACHO_SYMBOLS, judge_symbols,
                               &wanted);

@@ -31,7 +31,7 @@ const struct image_segment *image_segment_at(const struct image *image, uint64_t
 
 bool image_fits_mappings(const struct dump *dump, const struct image *image)
 {
-    if (image->format != DUMP_ELF || !dump_mapping_at(dump, image->start))
+    if (image->kind != IMAGE_ELF || !dump_mapping_at(dump, image->start))
         return true;
     vector_each (segment, &image->state->segments) {
         uint64_t last = segment->start + segment->file_size - 1;
@@ -91,7 +91,7 @@ static bool is_plausible(const struct wanted_image *wanted, struct bytes file, s
 {
     const struct image *image = wanted->image;
     struct image_state state = {.headers = headers};
-    struct image placed = {.format = image->format, .start = image->start, .state = &state};
+    struct image placed = {.kind = image->kind, .start = image->start, .state = &state};
     format_of(image)->place(&placed);
     bool plausible = image_fits_mappings(wanted->process->dump, &placed) &&
                      has_its_system_calls(wanted->process->dump, &placed, file);
@@ -141,7 +141,7 @@ static enum file_state judge_image(void *context, struct bytes candidate, char i
         return FILE_MISSING; /* its symbol file */
     /* A packager can move the segments and keep the identity. */
     struct bytes saved = image->state->headers;
-    bool same_layout = !saved.data || image->format != DUMP_ELF || bytes_start_with(headers, saved.data, saved.size);
+    bool same_layout = !saved.data || image->kind != IMAGE_ELF || bytes_start_with(headers, saved.data, saved.size);
     return same_layout ? FILE_VERIFIED : FILE_WRONG;
 }
 
@@ -159,8 +159,8 @@ struct process_file *image_file(struct process *process, struct image *image)
     struct wanted_image wanted = {process, image};
     char identity[IDENTITY_SIZE];
     state->file = process_find_file(process, image->path, image->identity, judge_image, &wanted);
-    process_download_file(process, state->file, image->format == DUMP_ELF ? FILE_KIND_ELF : FILE_KIND_MACHO,
-                          judge_image, &wanted);
+    process_download_file(process, state->file, image->kind == IMAGE_ELF ? FILE_KIND_ELF : FILE_KIND_MACHO, judge_image,
+                          &wanted);
     state->whole_file = state->file->contents;
     state->file->contents = image_slice(process, image, state->file->contents, identity);
     if (!state->headers.data && state->file->contents.data) {

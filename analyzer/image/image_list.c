@@ -44,7 +44,7 @@ static uint64_t end_of_segments(const struct image *image)
 {
     uint64_t end = image->start;
     vector_each (segment, &image->state->segments)
-        if (segment->start + segment->size > end && (image->format == DUMP_ELF || segment->start <= end))
+        if (segment->start + segment->size > end && (image->kind == IMAGE_ELF || segment->start <= end))
             end = segment->start + segment->size;
     return end;
 }
@@ -54,7 +54,7 @@ static struct image *read_image(struct process *process, uint64_t start)
 {
     struct bytes header = dump_view(process->dump, start);
     struct image_state state = {0};
-    struct image image = {.format = is_macho(header) ? DUMP_MACHO : DUMP_ELF, .start = start, .state = &state};
+    struct image image = {.kind = is_macho(header) ? IMAGE_MACHO : IMAGE_ELF, .start = start, .state = &state};
     state.headers = format_of(&image)->saved_headers(process, start);
     format_of(&image)->place(&image);
     image.end = end_of_segments(&image);
@@ -62,7 +62,7 @@ static struct image *read_image(struct process *process, uint64_t start)
         vector_free(&state.segments);
         return NULL;
     }
-    image.is_main = image.format == DUMP_MACHO && bytes_u32(header, 12) == MH_EXECUTE;
+    image.is_main = image.kind == IMAGE_MACHO && bytes_u32(header, 12) == MH_EXECUTE;
     set_identity(process, &image, format_of(&image)->saved_identity(process, &image));
     image.state = arena_copy(&process->state->arena, &state, 1, sizeof state);
     return arena_copy(&process->state->arena, &image, 1, sizeof image);
@@ -87,15 +87,14 @@ static struct image *add_saved(struct image_list *list, uint64_t start, const ch
 
 /* An image whose header the dump lacks. An `end` of 0 leaves its size to its file. */
 static struct image *add_unsaved(struct image_list *list, uint64_t start, uint64_t end, const char *path,
-                                 enum dump_format format)
+                                 enum image_kind kind)
 {
     if (!path || !start || list->images.count >= MAX_IMAGES || map_has(&list->by_start, start) ||
         dump_view(list->process->dump, start).data)
         return NULL;
     struct arena *arena = &list->process->state->arena;
     struct image *image = arena_new(arena, struct image);
-    *image =
-        (struct image){.format = format, .start = start, .end = end, .state = arena_new(arena, struct image_state)};
+    *image = (struct image){.kind = kind, .start = start, .end = end, .state = arena_new(arena, struct image_state)};
     set_path(image, path);
     add(list, image);
     return image;
@@ -116,7 +115,7 @@ static void add_mapped_files(struct image_list *list)
             last++;
         if (last != mapping && !ends_with(mapping->path, ".dll") && !starts_with(mapping->path, "/memfd:"))
             image = add_unsaved(list, mapping->start, last->end, mapping->path,
-                                ends_with(mapping->path, ".dylib") ? DUMP_MACHO : DUMP_ELF);
+                                ends_with(mapping->path, ".dylib") ? IMAGE_MACHO : IMAGE_ELF);
         covered = image ? image->end : covered;
     }
 }
@@ -128,7 +127,7 @@ static void add_listed_images(struct image_list *list)
         if (image)
             continue;
         bool elf = listed->path && strstr(path_name(listed->path), ".so");
-        image = add_unsaved(list, listed->address, 0, listed->path, elf ? DUMP_ELF : DUMP_MACHO);
+        image = add_unsaved(list, listed->address, 0, listed->path, elf ? IMAGE_ELF : IMAGE_MACHO);
         if (image && !elf)
             set_identity(list->process, image, listed->uuid);
     }
@@ -151,7 +150,7 @@ static void add_link_map(struct image_list *list, const struct image *program)
         uint64_t start = dump_u64_or_zero(dump, entry + LINK_MAP_BIAS); /* libraries are linked at 0 */
         const char *path = saved_string(process, dump_u64_or_zero(dump, entry + LINK_MAP_PATH));
         if (!add_saved(list, start, path))
-            add_unsaved(list, start, 0, path, DUMP_ELF);
+            add_unsaved(list, start, 0, path, IMAGE_ELF);
     }
 }
 
@@ -162,7 +161,7 @@ static void add_by_auxiliary_vector(struct image_list *list)
     const char *path = saved_string(list->process, loader->program_path);
     struct image *program = add_saved(list, start, path);
     if (!program)
-        program = add_unsaved(list, start, 0, path, DUMP_ELF);
+        program = add_unsaved(list, start, 0, path, IMAGE_ELF);
     if (program && image_has_headers(list->process, program))
         add_link_map(list, program);
 }
@@ -178,7 +177,7 @@ static bool add_dyld_list(struct image_list *list, uint64_t infos)
         uint64_t entry = dump_u64_or_zero(dump, infos + DYLD_ARRAY) + i * DYLD_ENTRY_SIZE;
         const char *path = saved_string(list->process, dump_u64_or_zero(dump, entry + DYLD_ENTRY_PATH));
         if (!add_saved(list, dump_u64_or_zero(dump, entry), path))
-            add_unsaved(list, dump_u64_or_zero(dump, entry), 0, path, DUMP_MACHO);
+            add_unsaved(list, dump_u64_or_zero(dump, entry), 0, path, IMAGE_MACHO);
     }
     add_saved(list, dump_u64_or_zero(dump, infos + DYLD_HEADER), NULL);
     return true;
@@ -187,7 +186,7 @@ static bool add_dyld_list(struct image_list *list, uint64_t infos)
 static bool add_list_of_dyld(struct image_list *list, const struct image *image)
 {
     struct macho_section section;
-    return image && image->format == DUMP_MACHO &&
+    return image && image->kind == IMAGE_MACHO &&
            macho_find_section(image->state->headers, "__all_image_info", &section) &&
            add_dyld_list(list, image->state->bias + section.address);
 }
@@ -224,7 +223,7 @@ static void add_unlisted_images(struct image_list *list)
         return;
     /* A wrapped Linux process has no auxiliary vector, but its program still leads to the paths. */
     for (size_t i = 0, count = list->images.count; i < count && !dump->loader.program_headers; i++)
-        if (list->images.items[i]->format == DUMP_ELF)
+        if (list->images.items[i]->kind == IMAGE_ELF)
             add_link_map(list, list->images.items[i]);
 }
 
@@ -245,20 +244,20 @@ static void complete_image(struct process *process, struct image *image)
     Elf64_Phdr interpreter;
     if (program_headers)
         image->is_main = program_headers >= image->start && program_headers < image->end;
-    else if (image->format == DUMP_ELF && !strstr(image->name, ".so"))
+    else if (image->kind == IMAGE_ELF && !strstr(image->name, ".so"))
         image->is_main = elf_find_segment(image->state->headers, PT_INTERP, &interpreter);
 }
 
-static const char *system_of(const struct process *process)
+static enum system system_of(const struct process *process)
 {
     bool macos = process->dump->format == DUMP_MACHO && !process->images.count;
     vector_each (image, &process->images) {
         if (starts_with((*image)->name, "ld-musl-") || starts_with((*image)->name, "libc.musl-") ||
             !strcmp((*image)->name, "libc.so"))
-            return "linux-musl";
-        macos = macos || (*image)->format == DUMP_MACHO;
+            return SYSTEM_LINUX_MUSL;
+        macos = macos || (*image)->kind == IMAGE_MACHO;
     }
-    return macos ? "osx" : "linux";
+    return macos ? SYSTEM_MACOS : SYSTEM_LINUX;
 }
 
 void find_images(struct process *process)

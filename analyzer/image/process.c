@@ -7,6 +7,16 @@
 #include "image/state.h"
 #include "image/symbols.h"
 
+const char *system_name(enum system system)
+{
+    static const char *const names[] = {
+        [SYSTEM_LINUX] = "linux",
+        [SYSTEM_LINUX_MUSL] = "linux-musl",
+        [SYSTEM_MACOS] = "osx",
+    };
+    return names[system];
+}
+
 struct process *process_open(const struct dump *dump, const struct file_options *options)
 {
     static const struct dump_segment no_segment;

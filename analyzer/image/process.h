@@ -52,10 +52,15 @@ struct process_file {
     bool missed;                                  /* something was wanted from it that the dump does not hold either */
 };
 
+enum image_kind {
+    IMAGE_ELF,
+    IMAGE_MACHO,
+};
+
 /* An ELF or Mach-O image. Managed assemblies are in image/pe.h. */
 struct image {
     const char *path, *name;
-    enum dump_format format;
+    enum image_kind kind;
     uint64_t start, end;
     const char *identity; /* build id or UUID in hex, or NULL */
     bool is_main;
@@ -73,10 +78,19 @@ enum {
     WINDOW_SHIFT = 12,
 };
 
+enum system {
+    SYSTEM_LINUX,
+    SYSTEM_LINUX_MUSL,
+    SYSTEM_MACOS,
+};
+
+/* As in a runtime identifier: linux, linux-musl, osx. */
+const char *system_name(enum system system);
+
 struct process {
     const struct dump *dump;
     const struct arch *arch;
-    const char *system;                  /* "linux", "linux-musl" or "osx", from the images */
+    enum system system;                  /* told from the images, since any container can hold any system's process */
     VECTOR(struct image *) images;       /* sorted by start */
     VECTOR(struct process_file *) files; /* grows as files are looked for */
     const char *limit_met;               /* what a limit on the lists of images, modules or files left out; or NULL */

@@ -89,5 +89,5 @@ extern const struct image_format elf_image_format, macho_image_format;
 
 static inline const struct image_format *format_of(const struct image *image)
 {
-    return image->format == DUMP_ELF ? &elf_image_format : &macho_image_format;
+    return image->kind == IMAGE_ELF ? &elf_image_format : &macho_image_format;
 }

@@ -20,7 +20,7 @@ struct symbol_index *symbol_index_of(struct process *process, struct image *imag
         return image->state->symbols;
     struct symbol_index *index = image->state->symbols = allocate(1, sizeof *index);
     if (image_has_headers(process, image))
-        (image->format == DUMP_ELF ? add_elf_symbol_tables : add_macho_symbol_tables)(process, image, index);
+        (image->kind == IMAGE_ELF ? add_elf_symbol_tables : add_macho_symbol_tables)(process, image, index);
     return index;
 }
 
@@ -125,7 +125,7 @@ static void search_table(struct lookup *lookup, struct symbol_table *table)
 
 static const char *readable_name(struct arena *arena, const struct image *image, const char *name)
 {
-    name += image->format == DUMP_MACHO && *name == '_';
+    name += image->kind == IMAGE_MACHO && *name == '_';
     char *plain = arena_string(arena, name);
     plain[strcspn(plain, "@")] = '\0'; /* a symbol version */
     return demangle(arena, plain);
@@ -135,14 +135,14 @@ static const struct symbol *find_symbol(struct process *process, struct image *i
 {
     struct symbol_index *index = symbol_index_of(process, image);
     struct address_range function = {address, 0};
-    if (image->format == DUMP_MACHO)
+    if (image->kind == IMAGE_MACHO)
         macho_function_at(process, image, address, &function);
     struct lookup lookup = {.address = function.start - image->state->bias};
     vector_each (table, &index->tables)
         if (!lookup.name)
             search_table(&lookup, table);
     if (!lookup.name) {
-        if (image->format == DUMP_ELF && !image_file(process, image)->contents.data)
+        if (image->kind == IMAGE_ELF && !image_file(process, image)->contents.data)
             image->state->file->missed = true;
         return NULL;
     }
@@ -167,7 +167,7 @@ bool image_symbol_at(struct process *process, struct image *image, uint64_t addr
 uint64_t image_symbol_address(struct process *process, struct image *image, const char *name)
 {
     const struct symbol_index *index = symbol_index_of(process, image);
-    uint32_t prefix = image->format == DUMP_MACHO;
+    uint32_t prefix = image->kind == IMAGE_MACHO;
     size_t size = strlen(name) + 1;
     for (size_t i = index->tables.count; i-- > 0;) { /* the smallest first */
         const struct symbol_table *table = &index->tables.items[i];

@@ -14,7 +14,7 @@ struct unwind_tables image_unwind_tables(struct process *process, struct image *
     struct macho_section section;
     Elf64_Phdr header;
     Elf64_Shdr frames;
-    if (image->format == DUMP_MACHO) {
+    if (image->kind == IMAGE_MACHO) {
         if (macho_find_section(state->headers, "__eh_frame", &section))
             tables = (struct unwind_tables){.eh_frame = state->bias + section.address, .eh_frame_size = section.size};
         if (macho_find_section(state->headers, "__unwind_info", &section)) {
@@ -40,7 +40,7 @@ uint64_t image_function_start(struct process *process, struct image *image, uint
 {
     struct address_range function;
     struct symbol symbol;
-    if (image->format == DUMP_MACHO && macho_function_at(process, image, address, &function))
+    if (image->kind == IMAGE_MACHO && macho_function_at(process, image, address, &function))
         return function.start;
     return image_symbol_at(process, image, address, &symbol) ? symbol.address : 0;
 }

@@ -173,7 +173,7 @@ static unsigned members_in_common(const struct dwarf_layout *dwarf, const struct
 bool dwarf_layout_closest_builtin(const struct dwarf_layout *dwarf, const struct process *process, struct layout *base)
 {
     char platform[48];
-    snprintf(platform, sizeof platform, "-%s-%s", process->system, process->arch->name);
+    snprintf(platform, sizeof platform, "-%s-%s", system_name(process->system), process->arch->name);
     uint64_t best = 0;
     for (const struct builtin_layout *builtin = builtin_layouts; builtin->name; builtin++) {
         struct layout layout;

@@ -132,7 +132,7 @@ static void try_builtin_layouts(struct selection *selection)
 {
     const struct process *process = selection->process;
     char platform[48];
-    snprintf(platform, sizeof platform, "-%s-%s", process->system, process->arch->name);
+    snprintf(platform, sizeof platform, "-%s-%s", system_name(process->system), process->arch->name);
     for (int pass = 0; pass < 2 && (!pass || selection->best_score < PERFECT_SCORE); pass++) {
         for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !settled(selection); builtin++) {
             struct layout layout;

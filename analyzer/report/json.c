@@ -152,7 +152,7 @@ static json_t *dump_json(const struct analysis *analysis)
     put(json, "producer", json_text(dump->producer == PRODUCER_UNKNOWN ? NULL : dump_producer_name(dump->producer)));
     put(json, "pid", json_id(dump->pid));
     put(json, "truncated", json_boolean(dump->truncated));
-    put(json, "system", json_text(analysis->target->process->system));
+    put(json, "system", json_text(system_name(analysis->target->process->system)));
     put(json, "log", json_text(analysis->log.path));
     return json;
 }

@@ -19,7 +19,7 @@ void report_summary(struct target *target, struct text *output)
         text_append(output, ".NET ");
     if (clr && clr_version(clr))
         text_format(output, "%s ", clr_version(clr));
-    text_format(output, "%s-%s, ", target->process->system, dump->arch->name);
+    text_format(output, "%s-%s, ", system_name(target->process->system), dump->arch->name);
     if (dump->producer == PRODUCER_CREATEDUMP)
         text_append(output, clr && heap_shape(target->heap)->saved ? "createdump with heap" : "createdump");
     else

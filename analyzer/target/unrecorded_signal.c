@@ -44,7 +44,7 @@ static uint32_t macos_system_call(struct process *process, const struct register
 
 static bool waits_for_child(struct target *target, const struct dump_thread *thread)
 {
-    if (strcmp(target->process->system, "osx") == 0)
+    if (target->process->system == SYSTEM_MACOS)
         return macos_system_call(target->process, &thread->registers) == MACOS_WAIT4;
     return thread->system_call == (target->dump->arch->id == ARCH_X64 ? LINUX_X64_WAIT4 : LINUX_ARM64_WAIT4) ||
            strcmp(function_at(target, thread->registers.pc), "wait4") == 0;

@@ -67,7 +67,7 @@ static void describe_analysis(struct analysis *analysis, struct triage_result *r
         result->cause = arena_string(arena, lead->message);
     }
     result->runtime = version ? arena_string(arena, version) : NULL;
-    result->platform = arena_format(arena, "%s-%s", target->process->system, target->dump->arch->name);
+    result->platform = arena_format(arena, "%s-%s", system_name(target->process->system), target->dump->arch->name);
     result->producer = dump_producer_name(target->dump->producer);
     result->pid = target->dump->pid;
     result->quality = rate_example(analysis);

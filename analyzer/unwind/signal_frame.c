@@ -166,7 +166,7 @@ bool signal_frame_step(struct process *process, struct registers *registers, boo
 {
     if (!register_known(registers, process->arch->sp))
         return false;
-    if (strcmp(process->system, "osx") == 0)
+    if (process->system == SYSTEM_MACOS)
         return macos_step(process, registers, interrupted, signal);
     return (process->arch->id == ARCH_X64 ? linux_x64_step : linux_arm64_step)(process, registers, interrupted, signal);
 }

@@ -54,7 +54,7 @@ enum blocking thread_blocking(struct target *target, struct thread *thread)
         return BLOCKING_TIMED;
     if (!thread_futex_wait(target, thread, &wait))
         return BLOCKING_NOT;
-    if (wait.is_plain && strcmp(target->process->system, "linux") == 0)
+    if (wait.is_plain && target->process->system == SYSTEM_LINUX)
         return BLOCKING_ON_MUTEX;
     return wait.timed ? BLOCKING_TIMED : BLOCKING_FOREVER;
 }

@@ -99,7 +99,7 @@ static bool may_be_in_critical_section(struct target *target, struct thread *thr
 static bool read_native_lock(struct target *target, struct thread *thread, const struct futex_wait *futex,
                              struct native_lock *lock)
 {
-    if (strcmp(target->process->system, "linux-musl") == 0)
+    if (target->process->system == SYSTEM_LINUX_MUSL)
         return read_musl_mutex(target->process, futex, lock);
     return read_glibc_mutex(target->process, futex, lock) ||
            (may_be_in_critical_section(target, thread) && read_critical_section(target->process, futex, lock));
