@@ -22,7 +22,6 @@ struct capstone {
 
 enum {
     BYTES_WITHOUT_FUNCTION = 128,
-    ARM64_INSTRUCTION_SIZE = 4,
 };
 
 struct listing {
@@ -118,7 +117,7 @@ static size_t print_instruction(struct listing *listing, uint64_t address)
     if (!bytes.size)
         return 0;
     bool valid = listing->capstone.cs_disasm(listing->handle, bytes.data, bytes.size, address, 1, &spelled);
-    size_t size = valid ? spelled->size : sos->target->dump->arch->id == ARCH_X64 ? 1 : ARM64_INSTRUCTION_SIZE;
+    size_t size = valid ? spelled->size : sos->target->dump->arch->shortest_instruction;
     struct instruction decoded;
     /* Our decoder knows the sizes of instructions that are newer than capstone. */
     if (!valid && decode_instruction(sos->target->dump->arch, bytes, address, &decoded))

@@ -28,8 +28,3 @@ const char *module_path(const struct module *module);
 size_t thread_index(const struct sos *sos, const struct thread *thread);
 /* Gives false, after sos_fail(), when there is no current thread or the dump has no registers for it. */
 bool need_os_thread(struct sos *sos);
-
-static inline const char *pc_name(const struct arch *arch)
-{
-    return arch->id == ARCH_X64 ? "rip" : "pc";
-}

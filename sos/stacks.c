@@ -27,7 +27,7 @@ static void print_registers(struct sos *sos, const struct registers *registers)
         unsigned number = i == 0 ? arch->sp : i == 1 ? arch->fp : i - 3;
         if (i != 2 && (!register_known(registers, number) || (i > 2 && (number == arch->sp || number == arch->fp))))
             continue;
-        const char *name = i == 2 ? pc_name(arch) : arch->register_names[number];
+        const char *name = i == 2 ? arch->pc_name : arch->register_names[number];
         sos_literal(sos, !printed ? "    " : printed % REGISTERS_IN_LINE ? " " : "\n    ");
         sos_text(sos, "%3s", name);
         sos_show(sos, "=", name, as_pointer(i == 2 ? registers->pc : registers->value[number]));

@@ -286,7 +286,7 @@ static bool registers(struct sos *sos)
     sos_begin_object(sos, "registers");
     for (unsigned i = 0; i <= arch->register_count; i++) {
         bool is_pc = i == arch->register_count;
-        const char *name = is_pc ? pc_name(arch) : arch->register_names[i];
+        const char *name = is_pc ? arch->pc_name : arch->register_names[i];
         if (is_pc || register_known(values, i)) {
             sos_text(sos, "%s", name);
             sos_field(sos, " = 0x", name, as_upper_pointer(is_pc ? values->pc : values->value[i]));

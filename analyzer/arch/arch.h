@@ -1,4 +1,9 @@
-/* What differs between processors, as one table for each. Registers are numbered as DWARF numbers them. */
+/*
+ * What differs between processors, as one table for each. Registers are numbered as DWARF numbers them.
+ *
+ * A new processor needs a table in arch.c, an instruction decoder, a reader of its registers in each container of
+ * dump/, a step through managed frames and one through signal frames in unwind/, and layouts.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -58,13 +63,30 @@ static inline void register_set(struct registers *registers, unsigned number, ui
     }
 }
 
+/* How Linux numbers the system calls that say what a thread waits for, and where their arguments are. */
+struct linux_calls {
+    int64_t futex, wait4, restart_syscall;
+    uint8_t arguments[4];
+    bool always_recorded; /* a core names the call of each thread that is in one, so a thread without is running */
+};
+
 struct arch {
     enum arch_id id;
     const char *name; /* x64 or arm64 */
     unsigned register_count;
     const char *const *register_names;
+    const char *pc_name;
     unsigned sp, fp;
+    unsigned encoded_fp; /* see arch_register() */
+    unsigned shortest_instruction;
+    const uint8_t *call_sizes; /* in the order to try them before a return address; ends in 0 */
+    uint16_t elf_machine;
+    struct linux_calls linux_calls;
     uint32_t callee_saved; /* as bits of `known`, sp included */
 };
 
 const struct arch *arch_get(enum arch_id id);
+
+/* Instructions, unwind codes, the JIT and CONTEXT number x64's first eight registers differently from DWARF. */
+unsigned x64_register(unsigned encoded);
+unsigned arch_register(const struct arch *arch, unsigned encoded);

@@ -21,7 +21,7 @@ static void set_flow(struct instruction *instruction, enum control_flow flow, ui
     instruction->target = target;
 }
 
-/* The patterns for branches to a register take in those that authenticate it first. */
+/* The masks for br, blr and ret also match their forms with pointer authentication. */
 static void find_flow(uint32_t word, uint64_t address, struct instruction *instruction)
 {
     if ((word & 0x7c000000) == 0x14000000) /* b, bl */

@@ -12,7 +12,7 @@ enum control_flow {
     FLOW_NEXT,
     FLOW_CALL,
     FLOW_JUMP,
-    FLOW_BRANCH, /* to the target, or on */
+    FLOW_BRANCH, /* conditional: to the target, or to the next instruction */
     FLOW_RETURN,
     FLOW_TRAP,
 };
@@ -53,7 +53,7 @@ enum {
     X64_SYSTEM_CALL_SIZE = 2,
 };
 
-/* `around` holds the two bytes before pc and the two at it: a call that is to be restarted has not been passed. */
+/* `around` holds the two bytes before pc and the two at pc. The kernel moves pc back onto a call that it restarts. */
 static inline bool is_beside_x64_system_call(uint32_t around)
 {
     return (uint16_t)around == 0x050f || around >> 16 == 0x050f;

@@ -151,12 +151,11 @@ static void set_effect(struct instruction *instruction, enum stack_effect effect
 
 static void push_or_pop(const struct fields *fields, struct instruction *instruction)
 {
-    static const uint8_t numbers[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX, X64_RSP, X64_RBP, X64_RSI, X64_RDI};
     bool push = fields->opcode < 0x58;
     instruction->sp_change = push ? (uint64_t)-WORD : WORD;
     set_effect(instruction, push ? STACK_SAVE : STACK_RESTORE, push ? instruction->sp_change : 0);
     instruction->register_count = 1;
-    instruction->registers[0] = fields->rex & REX_B ? X64_R8 + fields->opcode % 8 : numbers[fields->opcode % 8];
+    instruction->registers[0] = x64_register((fields->rex & REX_B ? 8U : 0U) + fields->opcode % 8);
 }
 
 /* mov and lea */

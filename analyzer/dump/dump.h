@@ -110,6 +110,8 @@ struct dump {
     struct arena arena;
 };
 
+/* Whether a file that starts with these bytes is a dump, even of a kind that dump_open() refuses. */
+bool starts_like_dump(struct bytes start);
 /* `path` may be compressed, or "-" for standard input. The error names the cause but not the path. */
 struct dump *dump_open(const char *path, struct error *error);
 /* An empty one, to be filled by hand. */

@@ -56,7 +56,7 @@ static bool read_header(struct dump *dump, Elf64_Ehdr *header, struct error *err
     return true;
 }
 
-/* Beyond 65,534 the count is in a section header, which the kernel writes last, so a cut loses it. */
+/* A count of segments above 65,534 is kept in a section header. The kernel writes that last, so a cut file lacks it. */
 static uint64_t segment_count(struct bytes file, const Elf64_Ehdr *header)
 {
     if (header->e_phnum != PN_XNUM)

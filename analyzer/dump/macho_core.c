@@ -48,7 +48,7 @@ static void read_exception_state(struct macho_reader *reader, struct bytes state
         vector_push(&reader->faults, (struct last_fault){reader->dump->threads.count, bytes_u64(state, x64 ? 8 : 0)});
 }
 
-/* A thread's last trap may be an ordinary page fault, but not one at an address that the process does not have. */
+/* Every thread records its last trap, often a harmless page fault. Only one at an unmapped address shows a crash. */
 static void blame_last_fault(const struct macho_reader *reader)
 {
     struct dump *dump = reader->dump;

@@ -3,6 +3,8 @@
 
 #include "dump/dump.h"
 
+/* Picks the reader by the file's first bytes. The error for any other file says what it is. */
+bool read_container(struct dump *dump, struct error *error);
 bool read_elf_core(struct dump *dump, struct error *error);
 bool read_macho_core(struct dump *dump, struct error *error);
 /* See docs/core-note.md. Call it when all threads are read. False when `note` is not one. */

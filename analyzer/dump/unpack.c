@@ -28,7 +28,7 @@ struct unpacking {
     int source, target;
     uint64_t source_size; /* 0 for a pipe */
     uint64_t consumed, size;
-    bool foreign; /* what came out is not a core, so its start is enough to say what it is */
+    bool foreign; /* the output is no dump, so unpacking stops: its first bytes are enough for the error */
     bool show_progress;
     int64_t progress_time;
     struct error *error;

@@ -188,7 +188,7 @@ static void send_line(Dwarf_Line line, Dwarf_Line next, struct map *named_files,
     }
 }
 
-/* The end of the process frees what libdwarf allocates. */
+/* Runs in a child process, whose exit frees what libdwarf allocates. */
 static void send_lines(void *context, struct text *answer)
 {
     struct line_reader *reader = context;

@@ -67,8 +67,7 @@ uint64_t elf_dynamic_address(struct process *process, struct image *image, uint6
 static bool read_image_header(struct process *process, struct bytes start, Elf64_Ehdr *header)
 {
     return elf_read_header(start, header) && (header->e_type == ET_EXEC || header->e_type == ET_DYN) &&
-           header->e_machine == (process->arch->id == ARCH_X64 ? EM_X86_64 : EM_AARCH64) && header->e_phnum &&
-           header->e_phnum <= MAX_IMAGE_SEGMENTS;
+           header->e_machine == process->arch->elf_machine && header->e_phnum && header->e_phnum <= MAX_IMAGE_SEGMENTS;
 }
 
 static struct bytes saved_headers(struct process *process, uint64_t address)
@@ -147,7 +146,7 @@ static bool has_code(struct bytes file)
     return !elf_find_section(file, ".text", &text) || text.sh_type != SHT_NOBITS;
 }
 
-/* Asked before the image has a path, so nothing may come from its file. */
+/* Reads only the dump: the image has no path yet, so its file cannot be looked for. */
 static const char *own_name(struct process *process, struct image *image)
 {
     struct process_file none = {.state = FILE_MISSING};

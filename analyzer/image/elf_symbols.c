@@ -35,7 +35,7 @@ static bool add_section(struct symbol_index *index, struct bytes file, const cha
            add_table(index, elf_section_bytes(file, &symbols), elf_section_bytes(file, &strings));
 }
 
-/* Whatever pages of a table there are. */
+/* Copies the pages of a table that the dump holds, and fills the others with ABSENT_BYTE. */
 static struct bytes partial_table(struct process *process, uint64_t address, uint64_t size)
 {
     struct bytes whole = saved_bytes(process, address, size);

@@ -67,8 +67,8 @@ static bool bundle_agrees(const struct dump *dump, const struct image *image, st
 }
 
 /*
- * A thread in a system call stands next to that instruction, which another build has elsewhere. One thread proves
- * nothing, since it may just have been sent to a signal's handler.
+ * The pc of a thread in a system call lies beside a syscall instruction; in another build of the file it would not.
+ * One mismatch is allowed, since that thread may just have entered a signal handler.
  */
 static bool has_its_system_calls(const struct dump *dump, const struct image *placed, struct bytes file)
 {

@@ -109,7 +109,7 @@ static struct bytes file_view(struct process *process, uint64_t address)
             view = bytes_from(range->contents, address - range->start);
     if (!view.size)
         return (struct bytes){0};
-    /* What the dump holds further on comes first. */
+    /* End the view where the dump's next segment starts, since saved bytes win over the file's. */
     const struct dump *dump = process->dump;
     size_t next = dump_segment_index(dump, address);
     next += next < dump->segments.count && dump->segments.items[next].start <= address;

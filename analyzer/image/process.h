@@ -116,7 +116,7 @@ static inline struct memory_window *process_window(struct process *process, uint
     return &process->windows[(address >> WINDOW_SHIFT) % WINDOW_COUNT];
 }
 
-/* A report reads half a million fields, nearly all near one that it has read before. False for the others. */
+/* The fast path for a read near an earlier one, as nearly all are. False when no window covers the address. */
 static inline bool process_peek(struct process *process, uint64_t address, size_t size, uint64_t *value)
 {
     const struct memory_window *window = process_window(process, address);

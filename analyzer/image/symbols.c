@@ -4,9 +4,9 @@
 #include "image/symbol_table.h"
 
 enum {
-    /* In both formats. */
+    /* An ELF and a Mach-O symbol keep their address at the same offset. */
     ENTRY_ADDRESS = 8,
-    /* Past the end of a Mach-O entry, where it reads as 0. */
+    /* The offset of an ELF symbol's size. A Mach-O entry ends before it, so its size reads as 0. */
     ENTRY_SIZE = 16,
     /* About where sorting a table costs as much as the scans so far. */
     LOOKUPS_BEFORE_SORTING = 128,
@@ -87,7 +87,7 @@ static int compare_entries(const void *left, const void *right)
     return compare_u64(((const struct table_entry *)left)->address, ((const struct table_entry *)right)->address);
 }
 
-/* Most entries are far away, and that shows without decoding them. */
+/* Decodes only the entries whose raw address and size cover the wanted address. */
 static void scan_table(struct lookup *lookup, const struct symbol_table *table)
 {
     const uint64_t address = lookup->address;

@@ -1,28 +1,19 @@
 #include "inputs/sniff.h"
 
-#include <elf.h>
-
 #include "base/budgets.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "dump/codec.h"
+#include "dump/dump.h"
 
 enum {
     SNIFFED_SIZE = 512,
-    ELF_TYPE_OFFSET = 16,
-    MACHO_TYPE_OFFSET = 12,
-    MACHO_CORE = 4,
     TAR_MAGIC_OFFSET = 257,
 };
 
 static enum content_kind sniff_plain(struct bytes start)
 {
-    uint16_t elf_type = bytes_u16(start, ELF_TYPE_OFFSET);
-    if (bytes_start_with(start, ELFMAG, SELFMAG))
-        return elf_type == ET_CORE || elf_type == ET_CORE << 8 ? CONTENT_DUMP : CONTENT_OTHER;
-    if (bytes_start_with(start, "\xcf\xfa\xed\xfe", 4) || bytes_start_with(start, "\xce\xfa\xed\xfe", 4))
-        return bytes_u32(start, MACHO_TYPE_OFFSET) == MACHO_CORE ? CONTENT_DUMP : CONTENT_OTHER;
-    if (bytes_start_with(start, "MDMP", 4))
+    if (starts_like_dump(start))
         return CONTENT_DUMP;
     bool is_archive = bytes_start_with(start, "PK\3\4", 4) || bytes_start_with(start, "PK\5\6", 4) ||
                       bytes_start_with(bytes_from(start, TAR_MAGIC_OFFSET), "ustar", 5) ||

@@ -4,8 +4,6 @@
 
 enum {
     LIBC_FRAMES = 4, /* at most this many lie above the caller of abort or waitpid */
-    LINUX_X64_WAIT4 = 61,
-    LINUX_ARM64_WAIT4 = 260,
     MACOS_WAIT4 = 7,
     X64_STUB_END = 0x050fca89, /* of mov eax, NUMBER; mov r10, rcx; syscall */
     X64_CALL_NUMBER_DISTANCE = 9,
@@ -46,7 +44,7 @@ static bool waits_for_child(struct target *target, const struct dump_thread *thr
 {
     if (target->process->system == SYSTEM_MACOS)
         return macos_system_call(target->process, &thread->registers) == MACOS_WAIT4;
-    return thread->system_call == (target->dump->arch->id == ARCH_X64 ? LINUX_X64_WAIT4 : LINUX_ARM64_WAIT4) ||
+    return thread->system_call == target->dump->arch->linux_calls.wait4 ||
            strcmp(function_at(target, thread->registers.pc), "wait4") == 0;
 }
 

@@ -29,10 +29,9 @@ struct reader {
 /* The JIT numbers registers as instructions do. */
 static unsigned dwarf_register(const struct arch *arch, uint32_t number)
 {
-    static const uint8_t X64[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX, X64_RSP, X64_RBP, X64_RSI, X64_RDI};
     if (number == (arch->id == ARCH_X64 ? X64_AMBIENT_SP : ARM64_AMBIENT_SP))
         return arch->sp;
-    return arch->id == ARCH_X64 && number < COUNT_OF(X64) ? X64[number] : number;
+    return arch_register(arch, number);
 }
 
 static size_t size_of_type(const struct reader *reader, struct bytes type)

@@ -22,7 +22,7 @@ static const uint64_t entry_sp = UINT64_C(1) << 62; /* made up, for following a 
 struct path {
     struct registers registers;
     uint64_t saved_at[MAX_REGISTERS];    /* where this path itself saved a register, or 0 */
-    uint64_t saved_value[MAX_REGISTERS]; /* which the dump's stack does not show */
+    uint64_t saved_value[MAX_REGISTERS]; /* kept here, because the dump's stack does not hold these simulated stores */
     uint32_t saved_known;
     bool frame_set;
 };
@@ -284,7 +284,7 @@ static bool may_lead_to(struct process *process, uint64_t return_address, uint64
         return false;
     uint64_t target = destination(process, call), start = function_start(process, pc - 1);
     if (!target || process_image_at(process, target) != process_image_at(process, pc))
-        return !target || process->arch->id == ARCH_ARM64; /* whose stubs are not followed */
+        return !target || process->arch->id == ARCH_ARM64; /* destination() cannot follow arm64's stubs */
     return start ? target == start : pc - target < LARGEST_FUNCTION;
 }
 
@@ -296,7 +296,7 @@ static bool starts_frame_chain(struct process *process, struct registers registe
     return true;
 }
 
-/* With no code to check a return address against, find the frame pointer that a callee saved. Frames are lost. */
+/* Without code, a return address cannot be checked, so look for a saved frame pointer instead. This can skip frames. */
 static bool scan_for_frame_chain(struct process *process, struct registers *registers)
 {
     const struct arch *arch = process->arch;

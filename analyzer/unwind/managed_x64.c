@@ -19,10 +19,6 @@ enum operation {
     SET_FRAME_REGISTER_LARGE = 11,
 };
 
-/* Instructions and unwind codes number the registers differently from DWARF. */
-static const uint8_t REGISTER[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX, X64_RSP, X64_RBP, X64_RSI, X64_RDI,
-                                   X64_R8,  X64_R9,  X64_R10, X64_R11, X64_R12, X64_R13, X64_R14, X64_R15};
-
 static bool restore(struct clr *clr, struct registers *registers, unsigned number, uint64_t address)
 {
     uint64_t value;
@@ -83,12 +79,12 @@ static bool finish_epilog(struct clr *clr, const struct code *code, struct regis
     else if (take(&cursor, "\x48\x8d\xa5"))
         *rsp = registers->value[X64_RBP] + sign_extend(cursor_u32(&cursor), 32);
     for (;;) {
-        size_t prefix = bytes_u8(cursor.bytes, cursor.offset) == 0x41;
+        unsigned prefix = bytes_u8(cursor.bytes, cursor.offset) == 0x41;
         uint8_t opcode = bytes_u8(cursor.bytes, cursor.offset + prefix);
         if (cursor.failed || (opcode & 0xf8) != 0x58)
             break;
         cursor_skip(&cursor, prefix + 1);
-        if (!pop(clr, registers, REGISTER[8 * prefix + opcode % 8]))
+        if (!pop(clr, registers, x64_register(8 * prefix + opcode % 8)))
             return false;
     }
     return leaves_function(&cursor, code, registers->pc) && !cursor.failed;
@@ -121,7 +117,7 @@ static bool undo(struct clr *clr, struct unwind_code code, uint8_t frame, struct
     uint64_t *rsp = &registers->value[X64_RSP];
     switch (code.operation) {
     case PUSH_REGISTER:
-        return pop(clr, registers, REGISTER[code.info]);
+        return pop(clr, registers, x64_register(code.info));
     case ALLOCATE_LARGE:
         *rsp += code.operand;
         return true;
@@ -130,12 +126,12 @@ static bool undo(struct clr *clr, struct unwind_code code, uint8_t frame, struct
         return true;
     case SET_FRAME_REGISTER:
     case SET_FRAME_REGISTER_LARGE:
-        *rsp = registers->value[REGISTER[frame % 16]] -
+        *rsp = registers->value[x64_register(frame % 16)] -
                16 * (code.operation == SET_FRAME_REGISTER ? frame / 16U : code.operand);
-        return register_known(registers, REGISTER[frame % 16]);
+        return register_known(registers, x64_register(frame % 16));
     case SAVE_REGISTER:
     case SAVE_REGISTER_FAR:
-        return restore(clr, registers, REGISTER[code.info], *rsp + code.operand);
+        return restore(clr, registers, x64_register(code.info), *rsp + code.operand);
     case SAVE_VECTOR:
     case SAVE_VECTOR_FAR:
         return true;

@@ -79,7 +79,7 @@ static const struct runtime_frame *pending_anchor(struct walker *walker)
     return walker->next_anchor < walker->chain.count ? &walker->chain.items[walker->next_anchor] : NULL;
 }
 
-/* Lists the Frames that lie below a position, up to `anchor` at least. */
+/* Adds the runtime's Frames that the walk has passed at `position`, and all those up to `anchor`. */
 static void push_records(struct walker *walker, const struct position *position, const struct runtime_frame *anchor)
 {
     uint64_t sp = sp_of(walker, &position->registers);
@@ -110,7 +110,7 @@ static bool is_code(const struct walker *walker, uint64_t pc)
            (segment && segment->executable);
 }
 
-/* The registers are the caller's already. */
+/* Completes a step that has already put the caller's registers in `position`. */
 static void arrive(struct position *position, enum frame_trust trust)
 {
     position->trust = trust;

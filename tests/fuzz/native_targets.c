@@ -23,8 +23,7 @@ void fuzz_core(struct bytes input)
 {
     struct dump *dump = dump_create("core");
     dump->file = input;
-    dump->file_size = dump->expected_size = input.size;
-    if (is_elf(input) ? read_elf_core(dump, NULL) : is_macho(input) && read_macho_core(dump, NULL)) {
+    if (read_container(dump, NULL)) {
         struct process *process = process_open(dump, &(struct file_options){.no_files = true});
         uint64_t word;
         vector_each (segment, &dump->segments) {

@@ -14,8 +14,6 @@ enum {
 
 enum {
     LONGEST_PADDING = 64,
-    ARM64_INSTRUCTION_SIZE = 4,
-    LONGEST_X64_CALL = 8,
 };
 
 /* How far from its start the method's handlers reach: 0 when it has none, and UINT64_MAX when the table is absent. */
@@ -81,15 +79,12 @@ struct bytes read_code(struct process *process, struct clr *clr, uint64_t addres
 
 bool follows_call(struct process *process, struct clr *clr, uint64_t address, struct instruction *call)
 {
-    /* A direct call comes first, since its last bytes can look like a shorter one. */
-    static const unsigned x64_sizes[] = {5, 6, 2, 3, 4, 7, LONGEST_X64_CALL}, arm64_size = ARM64_INSTRUCTION_SIZE;
     struct image *image = process_image_at(process, address);
     if (image ? !image_is_code(process, image, address - 1) : !clr || !clr_method_code_at(clr, address - 1))
         return false;
-    bool x64 = process->arch->id == ARCH_X64;
-    for (size_t i = 0; i < (x64 ? COUNT_OF(x64_sizes) : 1); i++) {
-        uint8_t buffer[LONGEST_X64_CALL];
-        unsigned size = x64 ? x64_sizes[i] : arm64_size;
+    for (const uint8_t *next = process->arch->call_sizes; *next; next++) {
+        uint8_t buffer[MAX_INSTRUCTION_SIZE];
+        unsigned size = *next;
         struct bytes code = read_code(process, clr, address - size, buffer, size);
         if (decode_instruction(process->arch, code, address - size, call) && call->flow == FLOW_CALL &&
             call->size == size)

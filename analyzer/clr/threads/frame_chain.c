@@ -7,7 +7,6 @@
 enum {
     MAX_HELPER_DEPTH = 8,
     MAX_HIJACK_SLOTS = 16,
-    X64_FP_PLACE = 5, /* among the general registers of a CONTEXT */
     DATUM_TAGS = 7,
     HANDLER_LOCALS_SIZE = 8 << 10,
     GUARD_SIZE = 64 << 10,
@@ -25,14 +24,11 @@ static void set_caller(struct clr *clr, struct runtime_frame *frame, uint64_t pc
 /* A CONTEXT holds the general registers side by side, in the order of their numbers in instructions. */
 static void read_general_registers(struct clr *clr, struct runtime_frame *frame, uint64_t context)
 {
-    static const uint8_t x64_order[] = {X64_RAX, X64_RCX, X64_RDX, X64_RBX, X64_RSP, X64_RBP, X64_RSI, X64_RDI};
     const struct arch *arch = clr->process->arch;
-    uint64_t first = context + clr_value_or_zero(clr, CONTEXT_Fp) -
-                     UINT64_C(8) * (arch->id == ARCH_X64 ? X64_FP_PLACE : ARM64_FP),
-             value;
+    uint64_t first = context + clr_value_or_zero(clr, CONTEXT_Fp) - UINT64_C(8) * arch->encoded_fp, value;
     for (unsigned i = 0; frame->caller.pc && i < arch->register_count; i++)
         if (process_read_u64(clr->process, first + 8 * i, &value))
-            register_set(&frame->caller, arch->id == ARCH_X64 && i < COUNT_OF(x64_order) ? x64_order[i] : i, value);
+            register_set(&frame->caller, arch_register(arch, i), value);
 }
 
 static void read_context(struct clr *clr, struct runtime_frame *frame, uint64_t context)

@@ -3,36 +3,32 @@
 #include "target/stacks.h"
 
 enum {
-    X64_FUTEX = 202,
-    ARM64_FUTEX = 98,
-    X64_RESTART_SYSCALL = 219, /* how a timed wait goes on after a stop */
     FUTEX_OPERATION_MASK = 0x7f,
     FUTEX_PRIVATE = 0x80,
     FUTEX_WAIT_PLAIN = 0,
     FUTEX_WAIT_BITSET = 9,
 };
 
-static bool is_x64(const struct target *target)
+static const struct linux_calls *calls_of(const struct target *target)
 {
-    return target->dump->arch->id == ARCH_X64;
+    return &target->dump->arch->linux_calls;
 }
 
 /* The thread that took the fatal signal has left its wait for the handler. */
 static bool records_system_call(struct target *target, struct thread *thread)
 {
     return thread->os && !thread_stack(target, thread)->first && target->dump->format == DUMP_ELF &&
-           (is_x64(target) || thread->os->system_call >= 0);
+           (calls_of(target)->always_recorded || thread->os->system_call >= 0);
 }
 
 static uint64_t argument(const struct target *target, const struct thread *thread, unsigned number)
 {
-    static const uint8_t X64_ARGUMENTS[] = {X64_RDI, X64_RSI, X64_RDX, X64_R10};
-    return thread->os->registers.value[is_x64(target) ? X64_ARGUMENTS[number] : number];
+    return thread->os->registers.value[calls_of(target)->arguments[number]];
 }
 
 bool thread_futex_wait(struct target *target, struct thread *thread, struct futex_wait *wait)
 {
-    if (!records_system_call(target, thread) || thread->os->system_call != (is_x64(target) ? X64_FUTEX : ARM64_FUTEX))
+    if (!records_system_call(target, thread) || thread->os->system_call != calls_of(target)->futex)
         return false;
     uint64_t operation = argument(target, thread, 1) & FUTEX_OPERATION_MASK;
     *wait = (struct futex_wait){
@@ -50,7 +46,8 @@ enum blocking thread_blocking(struct target *target, struct thread *thread)
     struct futex_wait wait;
     if (!records_system_call(target, thread))
         return BLOCKING_UNKNOWN;
-    if (is_x64(target) && thread->os->system_call == X64_RESTART_SYSCALL)
+    /* A timed wait goes on in this call after the thread was stopped. */
+    if (thread->os->system_call == calls_of(target)->restart_syscall)
         return BLOCKING_TIMED;
     if (!thread_futex_wait(target, thread, &wait))
         return BLOCKING_NOT;
