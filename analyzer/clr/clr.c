@@ -42,7 +42,7 @@ void clr_close(struct clr *clr)
         &clr->type_name,     &clr->method_name,
         &clr->fields,        &clr->constructed_type,
         &clr->composite_at,  &clr->exception_at,
-        &clr->found_globals,
+        &clr->found_globals, &clr->short_type_name,
     };
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         map_free(maps[i]);

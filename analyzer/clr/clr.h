@@ -24,7 +24,7 @@ struct clr {
     struct type_list *types;
     struct thread_store *thread_store;
     struct map module_at, method_table_validity, chunk_owner, listed_chunk_owner, code_at, fcall_at, exception_at;
-    struct map type_name, method_name, fields, constructed_type, composite_at;
+    struct map type_name, short_type_name, method_name, fields, constructed_type, composite_at;
     bool dump_kind_known, is_mini_dump;
     uint64_t last_valid_method; /* many threads wait in one P/Invoke */
     uint64_t search_steps;

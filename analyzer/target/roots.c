@@ -2,6 +2,8 @@
 
 #include "base/budgets.h"
 #include "clr/objects/statics.h"
+#include "heap/object_graph.h"
+#include "target/address_index.h"
 #include "target/stacks.h"
 
 /* A signal's handler runs on a stack of its own. */
@@ -63,4 +65,43 @@ root_list target_roots(struct target *target, const handle_list *handles, bool w
             thread_roots(target, thread, 0, 0, &roots);
     }
     return roots;
+}
+
+/* A slot in one of the runtime's native frames counts for the managed caller, whose argument or register it saves. */
+const struct frame *root_frame(struct target *target, const struct root *root)
+{
+    const struct frame *managed = NULL, *holder = NULL;
+    vector_each (frame, &thread_stack(target, root->thread)->frames) {
+        if (frame->kind == FRAME_RUNTIME || !thread_stack_holds(root->thread->managed, frame->sp))
+            continue;
+        bool passed = root->kind == ROOT_REGISTER || frame->sp > root->place;
+        if (passed && holder && holder->kind == FRAME_MANAGED)
+            return holder;
+        if (passed && frame->kind == FRAME_MANAGED)
+            return frame;
+        holder = passed ? holder : frame;
+        managed = frame->kind == FRAME_MANAGED ? frame : managed;
+    }
+    return managed;
+}
+
+/* A stale word can point to the old copy of an object that the GC moved. That copy now lies inside free space. */
+bool root_object(struct target *target, const struct root *root, struct typed_object *object)
+{
+    const struct heap_segment *segment = gc_heap_segment_at(heap_shape(target->heap), root->value);
+    struct heap_object holder;
+    return typed_object_read(target->heap, root->value, object) && !object->type->is_free &&
+           (!indexed_object_at(target, segment, root->value, &holder) || holder.address == root->value);
+}
+
+struct object_set target_live_objects(struct target *target, struct heap_scan *scan, const handle_list *handles)
+{
+    root_list roots = target_roots(target, handles, true);
+    address_list values = {0};
+    vector_each (root, &roots)
+        vector_push(&values, root->value);
+    struct object_set live = objects_reachable_from(scan, handles, &values);
+    vector_free(&values);
+    vector_free(&roots);
+    return live;
 }

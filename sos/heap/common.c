@@ -1,5 +1,4 @@
 #include "clr/types/names.h"
-#include "heap/object_graph.h"
 #include "sos/heap/heap.h"
 #include "target/roots.h"
 
@@ -39,9 +38,14 @@ static bool report_progress(void *sos, uint64_t done, uint64_t total)
     return sos_progress(sos, "reading the heap", done, total);
 }
 
+struct heap_progress heap_progress_of(struct sos *sos)
+{
+    return (struct heap_progress){report_progress, sos};
+}
+
 struct heap_scan *begin_scan(struct sos *sos)
 {
-    return heap_scan_create(sos->target->heap, (struct heap_progress){report_progress, sos});
+    return heap_scan_create(sos->target->heap, heap_progress_of(sos));
 }
 
 static void print_break(struct sos *sos, const struct heap_break *broken)
@@ -107,13 +111,7 @@ handle_list read_handles(struct sos *sos)
 struct object_set live_objects(struct sos *sos, struct heap_scan *scan)
 {
     handle_list handles = read_handles(sos);
-    root_list roots = target_roots(sos->target, &handles, true);
-    address_list values = {0};
-    vector_each (root, &roots)
-        vector_push(&values, root->value);
-    struct object_set live = objects_reachable_from(scan, &handles, &values);
-    vector_free(&values);
-    vector_free(&roots);
+    struct object_set live = target_live_objects(sos->target, scan, &handles);
     vector_free(&handles);
     return live;
 }

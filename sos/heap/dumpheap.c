@@ -1,6 +1,7 @@
 /* dumpheap and objsize. A parallel pass counts; a listing then reads only the pieces that have something to list. */
 #include <strings.h>
 
+#include "clr/objects/strings.h"
 #include "heap/object_graph.h"
 #include "sos/heap/heap.h"
 
@@ -12,7 +13,7 @@ struct query {
     enum generation generation;
     bool frozen;
     bool statistics_only, strings, addresses_only, thin_locks, by_count;
-    bool inside, outside; /* of `chosen` */
+    bool inside, outside; /* keep only the objects in `chosen`, or only the others */
     struct object_set chosen;
     struct string_tally string_tally;
 };
@@ -22,6 +23,7 @@ static bool wants_type(void *context, const struct heap_type *type)
     const struct query *query = context;
     return (!query->method_table || type->method_table == query->method_table) &&
            (!query->type || type_name_contains(query->sos, type->method_table, query->type)) &&
+           (!query->strings || type->method_table == clr_string_type(query->sos->clr)) &&
            !(type->is_free && query->thin_locks);
 }
 
@@ -84,7 +86,7 @@ static void visit_match(void *context, const struct heap_segment *segment, const
     if (!wants_object(query, segment, object))
         return;
     if (query->strings && !query->addresses_only)
-        string_tally_add(query->sos, &query->string_tally, object);
+        string_tally_add(&query->string_tally, object, string_hash(query->sos->target->heap, object));
     if (!query->statistics_only)
         print_object(query, object);
 }
@@ -92,8 +94,6 @@ static void visit_match(void *context, const struct heap_segment *segment, const
 static void answer(struct query *query, struct heap_scan *scan)
 {
     struct sos *sos = query->sos;
-    if (query->strings)
-        query->method_table = clr_global_or_zero(sos->clr, global_g_pStringClass);
     struct heap_stats stats =
         heap_stats_gather(scan, &(struct object_filter){wants_type, tests_objects(query) ? wants_object : NULL, query});
     bool with_statistics = !query->addresses_only && !query->thin_locks;

@@ -1,4 +1,5 @@
 /* dumpexceptions. */
+#include "clr/objects/field.h"
 #include "clr/types/names.h"
 #include "sos/heap/heap.h"
 
@@ -13,8 +14,7 @@ struct query {
 static bool wants_type(void *context, const struct heap_type *type)
 {
     const struct query *query = context;
-    struct clr *clr = query->sos->clr;
-    return method_table_derives_from(clr, type->method_table, clr_global_or_zero(clr, global_g_pExceptionClass)) &&
+    return type_is_exception(query->sos->clr, type->method_table) &&
            (!query->type || type_name_contains(query->sos, type->method_table, query->type));
 }
 

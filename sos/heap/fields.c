@@ -1,28 +1,12 @@
 #include "sos/heap/fields.h"
 
 #include "clr/types/names.h"
+#include "heap/neighbours.h"
 #include "sos/heap/heap.h"
 
 enum {
     TYPE_WIDTH = 20,
 };
-
-static const char *reference_problem(struct sos *sos, uint64_t object)
-{
-    struct clr *clr = sos->clr;
-    uint64_t table;
-    const struct gc_heap *heap = heap_shape(sos->target->heap);
-    if (!object || heap->moving_objects)
-        return NULL;
-    if (heap->saved && !heap->problem && !gc_heap_segment_at(heap, object))
-        return "not in the GC heap";
-    if (!dump_read(clr->process->dump, object, &table, sizeof table))
-        return NULL;
-    table &= ~(uint64_t)OBJECT_MARK_BITS;
-    if (object % 8 || method_table_validity(clr, table) == INVALID)
-        return "no object starts there";
-    return table == clr_global_or_zero(clr, global_g_pFreeObjectMethodTable) ? "free space" : NULL;
-}
 
 struct sos_value sos_value_of(struct sos *sos, struct value value)
 {
@@ -37,7 +21,7 @@ struct sos_value sos_value_of(struct sos *sos, struct value value)
         return as_unknown("");
     switch (value.element) {
     case ELEMENT_CLASS:
-        return marked(as_pointer(read.bits), reference_problem(sos, read.bits));
+        return marked(as_pointer(read.bits), reference_problem(sos->target->heap, read.bits));
     case ELEMENT_CHAR:
         return as_hex_id(read.bits, 0);
     case ELEMENT_R4:
@@ -70,7 +54,7 @@ static void print_thread_values(struct sos *sos, struct field *field, const char
     sos_end_line(sos);
 }
 
-/* `boxed` counts offsets from the object's start. */
+/* With `boxed`, offsets are shown from the start of the object, and not from its first field. */
 static void print_fields(struct sos *sos, uint64_t method_table, uint64_t data, bool boxed, const char *indent)
 {
     static const struct sos_column COLUMNS[] = {

@@ -130,7 +130,7 @@ static void print_queue(struct sos *sos, unsigned heap, const struct finalize_qu
     sos_end(sos);
 }
 
-/* What is ready is kept alive by the queue itself. */
+/* The queue is a root of the objects that are ready, so -allReady lists them although they count as live. */
 static void list_range(struct sos *sos, struct finalizable *query, struct slot_range range, bool ready)
 {
     uint64_t address;

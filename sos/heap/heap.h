@@ -4,6 +4,7 @@
 #include "heap/handles.h"
 #include "heap/heap_stats.h"
 #include "heap/object_set.h"
+#include "heap/string_tally.h"
 #include "sos/command.h"
 
 bool sos_dumparray(struct sos *sos);
@@ -26,10 +27,11 @@ bool sos_threadpool(struct sos *sos);
 bool sos_verifyheap(struct sos *sos);
 bool sos_verifyobj(struct sos *sos);
 
-/* False after sos_fail() when the dump has no heap. Warns of a heap that is in flux. */
+/* False after sos_fail() when the dump has no heap. Warns when the heap is damaged or being collected. */
 bool require_heap(struct sos *sos);
-/* False after sos_fail(), which says what lies there instead. */
+/* Reads the object at the address. If there is none, it calls sos_fail() with the reason and gives false. */
 bool require_object(struct sos *sos, uint64_t address, struct typed_object *object);
+struct heap_progress heap_progress_of(struct sos *sos);
 struct heap_scan *begin_scan(struct sos *sos);
 /* Says what the scan had to skip, and frees it. */
 void end_scan(struct sos *sos, struct heap_scan *scan);
@@ -56,7 +58,7 @@ const char *short_type_name(struct sos *sos, uint64_t type_handle);
 const char *short_object_type_name(struct sos *sos, uint64_t object);
 /* Whether either spelling of the type's name contains `part`. */
 bool type_name_contains(struct sos *sos, uint64_t type_handle, const char *part);
-/* The end of the name, after dots, when it is longer than `width`. */
+/* Shortens a name to `width` by replacing its start with dots. */
 const char *name_tail(struct sos *sos, const char *name, size_t width);
 
 /* The table "Address MT Size". */
@@ -66,16 +68,5 @@ void print_object_row(struct sos *sos, const struct typed_object *object);
 void sort_type_totals(type_totals *totals, bool by_count);
 void print_type_totals(struct sos *sos, type_totals *totals, bool by_count);
 
-struct string_total {
-    uint64_t example, count, size;
-};
-
-/* Counts equal strings, for dumpheap -strings. */
-struct string_tally {
-    VECTOR(struct string_total) totals;
-    struct map place;
-};
-
-void string_tally_add(struct sos *sos, struct string_tally *tally, const struct typed_object *string);
 /* Frees the tally. */
 void print_string_totals(struct sos *sos, struct string_tally *tally, bool by_count);

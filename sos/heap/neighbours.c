@@ -1,32 +1,7 @@
 /* listnearobj. */
+#include "heap/neighbours.h"
 #include "clr/objects/field.h"
 #include "sos/heap/heap.h"
-
-struct neighbours {
-    struct heap_object before, current, next;
-    uint64_t damaged; /* where the walk from `before` to `next` breaks, or 0 */
-};
-
-static struct neighbours find_neighbours(struct sos *sos, const struct heap_segment *segment, uint64_t address)
-{
-    struct neighbours found = {0};
-    struct heap_walker *walker = heap_walker_create(sos->target->heap);
-    heap_walk_start(walker, segment);
-    while (!found.next.address && !sos_stopped(sos)) {
-        struct heap_object object;
-        if (!heap_walk_next(walker, &object)) {
-            found.damaged = walker->stop == HEAP_END || found.damaged ? found.damaged : walker->address;
-            if (walker->stop == HEAP_END || !heap_walk_resume(walker))
-                break;
-        } else if (object.address < address) {
-            found = (struct neighbours){.before = object};
-        } else {
-            *(object.address == address ? &found.current : &found.next) = object;
-        }
-    }
-    free(walker);
-    return found;
-}
 
 static void print_neighbour(struct sos *sos, const char *label, const char *key, const struct heap_object *object)
 {
@@ -51,7 +26,7 @@ bool sos_listnearobj(struct sos *sos)
     const struct heap_segment *segment = gc_heap_segment_at(heap_shape(sos->target->heap), address);
     if (!segment)
         return sos_fail(sos, "%" PRIx64 " is not in the GC heap", address);
-    struct neighbours found = find_neighbours(sos, segment, address);
+    struct neighbours found = heap_neighbours(sos->target->heap, segment, address, heap_progress_of(sos));
     print_neighbour(sos, "Before:       ", "before", &found.before);
     print_neighbour(sos, "Current:      ", "current", &found.current);
     if (!found.damaged) {

@@ -1,4 +1,5 @@
 /* dumpobj, dumpvc and dumparray. */
+#include "clr/objects/strings.h"
 #include "clr/types/names.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
@@ -65,18 +66,13 @@ static void print_content(struct sos *sos, struct view view, const struct array 
     print_line(sos, view, "Content:     ", "content", as_string(content));
 }
 
-/* All of it, as far as the dump holds it: this is the way to read a long one. */
+/* Other commands cut long strings, so this one shows every character that the dump holds. */
 static void print_string(struct sos *sos, struct view view, uint64_t object)
 {
-    struct text units = {0}, text = {0};
-    uint64_t start = object + clr_value_or_zero(sos->clr, StringObject_m_FirstChar);
-    uint64_t size = 2 * clr_read_or_zero(sos->clr, object, StringObject_m_StringLength);
-    for (struct bytes part; units.length < size && (part = dump_view(sos->target->dump, start + units.length)).size;)
-        text_append_bytes(&units, part.data, part.size < size - units.length ? part.size : size - units.length);
-    text_append_utf16(&text, (struct bytes){(const uint8_t *)units.data, units.length});
+    struct text text = {0};
+    bool whole = string_append(sos->clr, object, UINT64_MAX, &text);
     print_line(sos, view, "String:      ", "string",
-               marked(as_string(text_string(&text)), units.length < size ? "the dump lacks the rest" : NULL));
-    text_free(&units);
+               marked(as_string(text_string(&text)), whole ? NULL : "the dump lacks the rest"));
     text_free(&text);
 }
 
@@ -109,7 +105,7 @@ static void print_object(struct sos *sos, struct view view, const struct typed_o
         if (array.element == ELEMENT_U1 || array.element == ELEMENT_I1 || array.element == ELEMENT_CHAR)
             print_content(sos, view, &array);
     }
-    if (table == clr_global_or_zero(sos->clr, global_g_pStringClass))
+    if (table == clr_string_type(sos->clr))
         print_string(sos, view, object->address);
     if (!view.without_fields) {
         sos_line(sos, "%sFields:", view.indent);

@@ -1,83 +1,41 @@
 /* gcroot and dumpstackobjects. */
 #include "target/roots.h"
-#include "target/address_index.h"
-
-#include "clr/objects/field.h"
-#include "clr/objects/statics.h"
-#include "clr/types/types.h"
 #include "heap/object_graph.h"
 #include "sos/heap/heap.h"
+#include "target/memory/slots.h"
 #include "target/stacks.h"
 
 struct paths {
     struct sos *sos;
     struct retention *retention;
-    struct map static_at; /* fields by their slot */
-    bool statics_listed;
+    struct slot_namer slots;
     struct map label_of_step; /* by the object that it starts from */
     const struct root *previous;
     const struct frame *frame;
 };
 
-static void list_statics(struct paths *paths)
+static const char *describe_slot(struct sos *sos, struct slot slot)
 {
-    struct clr *clr = paths->sos->clr;
-    paths->statics_listed = true;
-    vector_each (type, clr_types(clr)) {
-        struct static_bases bases = type_static_bases(clr, type->method_table);
-        const struct field_list *fields = bases.references ? clr_fields(clr, type->method_table) : NULL;
-        for (size_t i = fields ? fields->first_own : 0; fields && i < fields->count; i++) {
-            struct field *field = &fields->items[i];
-            if (field->storage == FIELD_STATIC &&
-                (field->element == ELEMENT_CLASS || field->element == ELEMENT_VALUE_TYPE))
-                map_put(&paths->static_at, bases.references + field->offset, field);
-        }
+    switch (slot.kind) {
+    case SLOT_FIELD:
+        return slot.field->name ? arena_format(&sos->arena, "field: %s", slot.field->name) : NULL;
+    case SLOT_STATIC:
+        return arena_format(&sos->arena, "static variable: %s.%s", short_type_name(sos, slot.field->owner),
+                            slot.field->name ? slot.field->name : "?");
+    case SLOT_ELEMENT:
+        return arena_format(&sos->arena, "element: %" PRIu64, slot.index);
+    case SLOT_DEPENDENT_HANDLE:
+        return "dependent handle";
+    default:
+        return NULL;
     }
-}
-
-/* The field that holds the offset, be it a reference or a struct. */
-static const char *field_at(struct clr *clr, uint64_t method_table, uint64_t offset)
-{
-    const struct field *best = NULL;
-    vector_each (field, clr_fields(clr, method_table))
-        if (field->storage == FIELD_INSTANCE && field->offset <= offset && (!best || field->offset > best->offset))
-            best = field;
-    return best ? best->name : NULL;
-}
-
-static const char *label_slot(struct paths *paths, const struct typed_object *holder, uint64_t offset)
-{
-    struct sos *sos = paths->sos;
-    struct array array;
-    if (!array_read(sos->clr, holder->address, &array)) {
-        const char *name = field_at(sos->clr, holder->type->method_table, offset - object_data(0));
-        return name ? arena_format(&sos->arena, "field: %s", name) : NULL;
-    }
-    if (array.element_type == clr_global_or_zero(sos->clr, global_g_pObjectClass) && !paths->statics_listed)
-        list_statics(paths);
-    const struct field *field = map_get(&paths->static_at, holder->address + offset);
-    if (field)
-        return arena_format(&sos->arena, "static variable: %s.%s", short_type_name(sos, field->owner),
-                            field->name ? field->name : "?");
-    return array.element_size ? arena_format(&sos->arena, "element: %" PRIu64,
-                                             (holder->address + offset - array.data) / array.element_size)
-                              : NULL;
 }
 
 static const char *label_step(struct paths *paths, uint64_t from, uint64_t to)
 {
-    struct typed_object holder;
-    if (map_has(&paths->label_of_step, from) || !typed_object_read(paths->sos->target->heap, from, &holder))
-        return map_get(&paths->label_of_step, from);
-    const char *label = "dependent handle";
-    for (struct reference_walk walk = {0}; reference_walk_next(paths->sos->target->dump, &holder, &walk);) {
-        if (walk.value == to) {
-            label = label_slot(paths, &holder, walk.offset);
-            break;
-        }
-    }
-    map_put(&paths->label_of_step, from, (void *)label);
-    return label;
+    if (!map_has(&paths->label_of_step, from))
+        map_put(&paths->label_of_step, from, (void *)describe_slot(paths->sos, slot_between(&paths->slots, from, to)));
+    return map_get(&paths->label_of_step, from);
 }
 
 static void print_path(struct paths *paths, uint64_t object)
@@ -109,28 +67,10 @@ static void print_heading(struct paths *paths, const struct root *root)
         sos_line(paths->sos, root->kind == ROOT_HANDLE ? "HandleTable:" : "Finalizer Queue:");
 }
 
-/* A slot of the runtime's own frames holds an argument or a saved register of the managed code that called them. */
-static const struct frame *frame_of(struct target *target, const struct root *root)
-{
-    const struct frame *managed = NULL, *holder = NULL;
-    vector_each (frame, &thread_stack(target, root->thread)->frames) {
-        if (frame->kind == FRAME_RUNTIME || !thread_stack_holds(root->thread->managed, frame->sp))
-            continue;
-        bool passed = root->kind == ROOT_REGISTER || frame->sp > root->place;
-        if (passed && holder && holder->kind == FRAME_MANAGED)
-            return holder;
-        if (passed && frame->kind == FRAME_MANAGED)
-            return frame;
-        holder = passed ? holder : frame;
-        managed = frame->kind == FRAME_MANAGED ? frame : managed;
-    }
-    return managed;
-}
-
 static void print_stack_root(struct paths *paths, const struct root *root, uint64_t object)
 {
     struct sos *sos = paths->sos;
-    const struct frame *frame = frame_of(sos->target, root);
+    const struct frame *frame = root_frame(sos->target, root);
     const char *name = frame ? frame_place(sos->target, frame, false).name : NULL;
     if (frame && frame != paths->frame)
         sos_line(sos, "    %012" PRIx64 " %012" PRIx64 " %s", frame->sp, frame->ip, name ? name : "");
@@ -217,14 +157,15 @@ bool sos_gcroot(struct sos *sos)
     struct typed_object object;
     if (!sos_parse_address(sos, options, COUNT_OF(options), &address) || !require_heap(sos))
         return false;
-    /* What keeps a damaged object alive is worth knowing too. */
+    /* A damaged object gets only a warning, since its roots can explain the damage. */
     if (!gc_heap_segment_at(heap_shape(sos->target->heap), address) || address % 8)
         return sos_fail(sos, "%" PRIx64 " is no object of the GC heap", address);
     if (!typed_object_read(sos->target->heap, address, &object))
         sos_warn(sos, "Warning: no sound object starts at %" PRIx64 ".", address);
     handle_list handles = read_handles(sos);
     struct heap_scan *scan = begin_scan(sos);
-    struct paths paths = {.sos = sos, .retention = retention_create(scan, &handles, address)};
+    struct paths paths = {
+        .sos = sos, .slots.target = sos->target, .retention = retention_create(scan, &handles, address)};
     bool searched = paths.retention;
     if (searched) {
         root_list roots = target_roots(sos->target, &handles, !without_stacks);
@@ -233,18 +174,10 @@ bool sos_gcroot(struct sos *sos)
         retention_free(paths.retention);
     }
     end_scan(sos, scan);
-    map_free(&paths.static_at);
+    slot_namer_free(&paths.slots);
     map_free(&paths.label_of_step);
     vector_free(&handles);
     return searched || sos_stopped(sos) || sos_fail(sos, "the heap has more than two billion references");
-}
-
-/* A collection leaves the old copies of what it moved in free space, and stale words still point to them. */
-static bool lies_inside_another(struct target *target, uint64_t address)
-{
-    struct heap_object holder;
-    return indexed_object_at(target, gc_heap_segment_at(heap_shape(target->heap), address), address, &holder) &&
-           holder.address != address;
 }
 
 bool sos_dumpstackobjects(struct sos *sos)
@@ -267,8 +200,7 @@ bool sos_dumpstackobjects(struct sos *sos)
     sos_table(sos, "objects", COLUMNS);
     vector_each (root, &roots) {
         struct typed_object object;
-        if (typed_object_read(sos->target->heap, root->value, &object) && !object.type->is_free &&
-            !lies_inside_another(sos->target, root->value))
+        if (root_object(sos->target, root, &object))
             sos_row(sos, COLUMNS,
                     root->kind == ROOT_REGISTER ? as_string(sos->target->dump->arch->register_names[root->place])
                                                 : as_hex(root->place, 12),

@@ -1,9 +1,6 @@
 /* eeheap -gc and gcwhere. */
 #include "sos/heap/heap.h"
-
-enum {
-    PAGE = 4096,
-};
+#include "target/memory/regions.h"
 
 static const struct sos_column COLUMNS[] = {{"segment", "address", 16},
                                             {"begin", "start", 16},
@@ -24,12 +21,6 @@ static const char *generation_name(enum generation generation, bool frozen)
     return frozen ? "frozen" : NAMES[generation];
 }
 
-/* A region's bookkeeping lies elsewhere; a segment's lies in its first page. */
-static uint64_t memory_start(const struct gc_heap *heap, const struct heap_segment *segment)
-{
-    return heap->regions || segment->frozen ? segment->start / PAGE * PAGE : segment->address;
-}
-
 static struct sos_value as_size(struct sos *sos, uint64_t size)
 {
     return shown_as(as_number(size), size ? arena_format(&sos->arena, "0x%" PRIx64 " (%" PRIu64 ")", size, size) : "");
@@ -41,7 +32,7 @@ static void print_headings(struct sos *sos)
              COLUMNS[3].heading, COLUMNS[4].heading, COLUMNS[5].heading);
 }
 
-/* `title` is printed, with the headings, if there is any such segment. */
+/* Prints `title` and the headings before the first segment. `title` may be NULL. */
 static void print_segments(struct sos *sos, unsigned index, enum generation generation, bool frozen, const char *title,
                            struct totals *totals)
 {
@@ -54,8 +45,7 @@ static void print_segments(struct sos *sos, unsigned index, enum generation gene
             print_headings(sos);
             title = NULL;
         }
-        uint64_t size = segment->end - segment->start, start = memory_start(heap, segment);
-        uint64_t committed = segment->committed > start ? segment->committed - start : 0;
+        uint64_t size = segment->end - segment->start, committed = segment_committed_size(heap, segment);
         totals->allocated += size;
         totals->committed += committed;
         sos_row(sos, COLUMNS, as_hex(segment->address, 12), as_hex(segment->start, 12), as_hex(segment->end, 12),
@@ -132,7 +122,7 @@ bool sos_gcwhere(struct sos *sos)
     if (!sos_parse_address(sos, NULL, 0, &address))
         return false;
     vector_each (segment, &heap->segments) {
-        uint64_t start = memory_start(heap, segment);
+        uint64_t start = segment_memory_start(heap, segment);
         if (address < start || (address >= segment->end && address >= segment->reserved))
             continue;
         sos_table(sos, "places", PLACE);

@@ -77,9 +77,7 @@ bool sos_syncblk(struct sos *sos)
         if (index ? monitor->index == index : all || monitor->locked || monitor->waiter_count)
             print_monitor(sos, monitor);
     sos_end(sos);
-    uint64_t end = clr_read_or_zero(sos->clr, clr_global_or_zero(sos->clr, global_s_pSyncBlockCache),
-                                    SyncBlockCache_m_FreeSyncTableIndex);
-    uint64_t total = end ? end - 1 : 0;
+    uint64_t total = clr_sync_block_count(sos->clr);
     sos_line(sos, "-----------------------------");
     sos_field(sos, "Total           ", "count", as_number(total));
     sos_field(sos, "Free            ", "free", as_number(total - monitors.count));

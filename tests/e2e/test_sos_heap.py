@@ -40,6 +40,13 @@ def test_fields_hold_what_the_program_stored(dumps, version, rtdump):
     assert "line one\\n\\x1b[31mé" in text(rtdump, dump.core, f"dumpobj {facts['text']}")
 
 
+def test_strings_option_keeps_the_other_filters(dumps, rtdump):
+    core = dumps.get(LATEST[-1], "objects").core
+    tables = {each["name"]: each["method_table"] for each in ask(rtdump, core, "dumpheap -stat")["types"]}
+    assert ask(rtdump, core, f"dumpheap -stat -strings -mt {tables['System.String']}")["strings"]
+    assert ask(rtdump, core, f"dumpheap -stat -strings -mt {tables['System.Object']}")["strings"] == []
+
+
 @pytest.mark.parametrize("version", EVERY_MAJOR)
 def test_each_kind_of_root(dumps, version, rtdump):
     dump = dumps.get(version, "objects")

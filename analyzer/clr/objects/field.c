@@ -16,7 +16,7 @@ enum {
 
 typedef VECTOR(struct field) field_vector;
 
-/* Before .NET 9 the counts follow the class, whose size varies. */
+/* Before .NET 9 the counts of fields lie after the EEClass, which records its own size. */
 static uint64_t class_count(struct clr *clr, uint64_t ee_class, enum layout_key member)
 {
     return clr_read_or_zero(clr, ee_class + clr_read_or_zero(clr, ee_class, EEClass_m_cbFixedEEClassFields), member);
@@ -113,7 +113,7 @@ uint64_t field_type(struct clr *clr, struct field *field)
         return field->type;
     field->type_tried = true;
     field->type = type_as_declared_in(clr, field, field->owner);
-    /* To lay out shared code's type, the runtime loads only the shared form of a struct in it. */
+    /* In a generic type, the runtime may have loaded a struct field's type only in its canonical form. */
     struct method_table owner;
     if (!field->type && field->element == ELEMENT_VALUE_TYPE && method_table_read(clr, field->owner, &owner))
         field->type = type_as_declared_in(clr, field, owner.canonical);

@@ -40,7 +40,7 @@ uint64_t field_type(struct clr *clr, struct field *field);
 /* Also for a type that is not loaded. NULL without metadata. */
 const char *field_type_name(struct clr *clr, struct field *field);
 
-/* Where a value lies. Every function takes one whose address is 0, which stands for "none", and passes that on. */
+/* Where a value lies. The address 0 means "no value". Every function accepts that, so calls can be chained. */
 struct value {
     uint64_t address;
     enum element_type element; /* as in a field */
@@ -62,15 +62,16 @@ static inline uint64_t object_data(uint64_t object)
 
 /* A reference, or a primitive's bits with the sign extended. False for a struct, and for what the dump lacks. */
 bool value_read(struct clr *clr, struct value value, uint64_t *bits);
-/* The same, with 0 for those. */
+/* The same, but it gives 0 where value_read() fails. */
 uint64_t value_bits(struct clr *clr, struct value value);
 /* For a reader: 42, true, 'A', null, "text", System.Object 0x7f12..., { X = 1, Y = 2 }. Not escaped. */
 void value_append(struct clr *clr, struct value value, struct text *text);
 
-/* Of a primitive; else a word. */
+/* The size of a primitive. Anything else gives that of a pointer. */
 size_t element_size(enum element_type element);
 /* How a value of this type lies in a field or an array. */
 enum element_type type_element(struct clr *clr, uint64_t type_handle);
+bool type_is_exception(struct clr *clr, uint64_t method_table);
 
 struct array {
     uint64_t address, data;
@@ -82,7 +83,7 @@ struct array {
 
 /* False when it is no array. */
 bool array_read(struct clr *clr, uint64_t object, struct array *array);
-/* By its place in memory, whatever the rank. */
+/* `index` counts the elements in their order in memory, also in an array of several dimensions. */
 struct value array_element(const struct array *array, uint64_t index);
 /* Appends [7] or [1][2], counting from each dimension's lower bound. */
 void array_append_index(struct clr *clr, const struct array *array, uint64_t index, struct text *text);

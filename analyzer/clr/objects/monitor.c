@@ -11,7 +11,7 @@ enum {
     THIN_RECURSION_MASK = 0x3f,
 };
 
-/* A block keeps its object's thin lock until there is contention, and then a handle of a Lock. */
+/* From .NET 11 on, a sync block holds a thin lock. At the first contention it gets a handle to a Lock instead. */
 static struct monitor read_managed_monitor(struct clr *clr, uint32_t index, uint64_t block, uint64_t object)
 {
     struct monitor monitor = {.index = index, .sync_block = block, .object = object};
@@ -68,4 +68,11 @@ bool clr_monitors(struct clr *clr, monitor_list *monitors)
                               });
     }
     return whole;
+}
+
+uint64_t clr_sync_block_count(struct clr *clr)
+{
+    uint64_t cache = clr_global_or_zero(clr, global_s_pSyncBlockCache);
+    uint64_t end = clr_read_or_zero(clr, cache, SyncBlockCache_m_FreeSyncTableIndex);
+    return end ? end - 1 : 0; /* entry 0 is never used */
 }

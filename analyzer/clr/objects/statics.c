@@ -21,7 +21,7 @@ static struct static_bases bases_of_type(struct clr *clr, const struct method_ta
                                  clr_read_or_zero(clr, info, DynamicStaticsInfo_m_pNonGCStatics) & mask};
 }
 
-/* It follows the vtable and the optional pointers that did not fit in the table. */
+/* The GenericsStaticsInfo follows the vtable and the optional pointers that did not fit in the table. */
 static uint64_t generics_statics_info(struct clr *clr, const struct method_table *table)
 {
     uint64_t virtuals = clr_read_or_zero(clr, table->address, MethodTable_m_wNumVirtuals);

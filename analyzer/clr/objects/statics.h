@@ -4,9 +4,9 @@
 #include "clr/threads/thread_store.h"
 #include "clr/types/method_table.h"
 
-/* What the offsets of static fields count from. Either is 0 until the runtime has allocated it. */
+/* The addresses to which static fields' offsets are added. Each is 0 until the runtime has allocated that storage. */
 struct static_bases {
-    uint64_t references; /* and boxed structs */
+    uint64_t references; /* static structs are boxed, so they count as references */
     uint64_t primitives;
 };
 

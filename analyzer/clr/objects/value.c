@@ -139,6 +139,11 @@ enum element_type type_element(struct clr *clr, uint64_t type_handle)
     return primitive ? element : ELEMENT_VALUE_TYPE;
 }
 
+bool type_is_exception(struct clr *clr, uint64_t method_table)
+{
+    return method_table_derives_from(clr, method_table, clr_global_or_zero(clr, global_g_pExceptionClass));
+}
+
 bool array_read(struct clr *clr, uint64_t object, struct array *array)
 {
     struct method_table table;

@@ -10,6 +10,7 @@ enum {
 
 enum spelling {
     SPELL_FULL,      /* List`1[[System.Int32, System.Private.CoreLib]] */
+    SPELL_SHORT,     /* List<System.Int32> */
     SPELL_SIGNATURE, /* List`1<Int32> */
 };
 
@@ -100,7 +101,7 @@ static bool append_type_desc(struct clr *clr, uint64_t desc, enum spelling spell
         !append_type(clr, clr_read_or_zero(clr, desc, ParamTypeDesc_m_Arg), spelling, depth + 1, name))
         return false;
     if (element != ELEMENT_VALUE_TYPE)
-        text_append(name, element == ELEMENT_POINTER ? "*" : spelling == SPELL_FULL ? "&" : " ByRef");
+        text_append(name, element == ELEMENT_POINTER ? "*" : spelling != SPELL_SIGNATURE ? "&" : " ByRef");
     return true;
 }
 
@@ -110,7 +111,7 @@ static bool append_array(struct clr *clr, const struct method_table *table, enum
     unsigned rank = method_table_array_rank(clr, table);
     if (rank > MAX_ARRAY_RANK || !append_type(clr, method_table_element_type(clr, table), spelling, depth + 1, name))
         return false;
-    text_append(name, rank == 1 && spelling == SPELL_FULL ? "[*" : "[");
+    text_append(name, rank == 1 && spelling != SPELL_SIGNATURE ? "[*" : "[");
     for (unsigned i = 1; i < rank; i++)
         text_append(name, ",");
     text_append(name, "]");
@@ -139,7 +140,7 @@ static bool append_definition(struct clr *clr, const struct method_table *table,
     struct module *module = method_table_module(clr, table);
     struct metadata *metadata = module_metadata(clr, module);
     size_t start = name->length;
-    if (metadata && spelling == SPELL_FULL && metadata_append_type_name(metadata, table->row, name))
+    if (metadata && spelling != SPELL_SIGNATURE && metadata_append_type_name(metadata, table->row, name))
         return true;
     if (metadata && spelling == SPELL_SIGNATURE &&
         metadata_append_short_type_name(metadata, make_token(TABLE_TYPE_DEF, table->row), name)) {
@@ -153,6 +154,34 @@ static bool append_definition(struct clr *clr, const struct method_table *table,
     else if (module)
         append_token(module, TABLE_TYPE_DEF, table->row, name);
     return debug_name || module;
+}
+
+/* In metadata, each generic part of a name ends with its number of parameters: Outer`1+Inner`2. */
+static bool append_instantiation(struct clr *clr, const struct method_table *table, unsigned depth, struct text *name)
+{
+    struct text definition = {0};
+    bool named = append_definition(clr, table, SPELL_SHORT, &definition);
+    struct type_arguments arguments = method_table_arguments(clr, table);
+    uint64_t used = 0;
+    for (const char *at = text_string(&definition); *at;) {
+        char *after;
+        unsigned long arity = *at == '`' && arguments.count ? strtoul(at + 1, &after, 10) : 0;
+        if (!arity) {
+            text_append_bytes(name, at++, 1);
+            continue;
+        }
+        text_append(name, "<");
+        for (unsigned long i = 0; i < arity && used < arguments.count; i++) {
+            text_append(name, i ? ", " : "");
+            if (!append_type(clr, clr_pointer_or_zero(clr, arguments.address + 8 * used++), SPELL_SHORT, depth + 1,
+                             name))
+                text_append(name, "?");
+        }
+        text_append(name, ">");
+        at = after;
+    }
+    text_free(&definition);
+    return named;
 }
 
 static bool append_type(struct clr *clr, uint64_t handle, enum spelling spelling, unsigned depth, struct text *name)
@@ -170,6 +199,8 @@ static bool append_type(struct clr *clr, uint64_t handle, enum spelling spelling
         return false;
     if (method_table_is_array(&table))
         return append_array(clr, &table, spelling, depth, name);
+    if (spelling == SPELL_SHORT && method_table_is_generic(&table) && !method_table_is_generic_definition(&table))
+        return append_instantiation(clr, &table, depth, name);
     if (!append_definition(clr, &table, spelling, name))
         return false;
     if (!method_table_is_generic_definition(&table))
@@ -185,14 +216,24 @@ static const char *remember(struct clr *clr, struct map *names, uint64_t address
     return string;
 }
 
-const char *clr_type_name(struct clr *clr, uint64_t type_handle)
+static const char *spell_type(struct clr *clr, struct map *names, uint64_t type_handle, enum spelling spelling)
 {
-    if (map_has(&clr->type_name, type_handle))
-        return map_get(&clr->type_name, type_handle);
+    if (map_has(names, type_handle))
+        return map_get(names, type_handle);
     struct text name = {0};
     bool named = (type_handle & TYPE_DESC_TAG || method_table_validity(clr, type_handle) != INVALID) &&
-                 append_type(clr, type_handle, SPELL_FULL, 0, &name);
-    return remember(clr, &clr->type_name, type_handle, &name, named);
+                 append_type(clr, type_handle, spelling, 0, &name);
+    return remember(clr, names, type_handle, &name, named);
+}
+
+const char *clr_type_name(struct clr *clr, uint64_t type_handle)
+{
+    return spell_type(clr, &clr->type_name, type_handle, SPELL_FULL);
+}
+
+const char *clr_short_type_name(struct clr *clr, uint64_t type_handle)
+{
+    return spell_type(clr, &clr->short_type_name, type_handle, SPELL_SHORT);
 }
 
 static bool append_type_handle(void *clr, uint64_t type_handle, struct text *name)

@@ -5,6 +5,8 @@
 
 /* System.Collections.Generic.List`1[[System.Int32, System.Private.CoreLib]]. NULL when it is no type. */
 const char *clr_type_name(struct clr *clr, uint64_t type_handle);
+/* The same as System.Collections.Generic.List<System.Int32>. */
+const char *clr_short_type_name(struct clr *clr, uint64_t type_handle);
 /*
  * Ledger.Invoice.Post(System.Action). Without metadata, Ledger!0x06000012 gives the module and the token. NULL when
  * not even those are known.
