@@ -36,7 +36,7 @@ struct listing {
 
 static bool open_capstone(struct listing *listing)
 {
-    /* Only the release that the header describes: the layout of an instruction differs between them. */
+    /* Load only the major version of capstone's header, since cs_insn differs between versions. */
     static const char *const files[] = {"libcapstone.so." NUMBER_STRING(CS_API_MAJOR), NULL};
     static const char *const names[] = {CAPSTONE_FUNCTIONS(LATE_NAME) NULL};
     struct error error;
@@ -48,7 +48,7 @@ static bool open_capstone(struct listing *listing)
            sos_fail(listing->sos, "capstone was built without this processor");
 }
 
-/* NULL for what is merely memory. */
+/* A name for the address, or NULL when nothing more is known than that it is mapped. */
 static const char *name_of(struct sos *sos, uint64_t address)
 {
     uint64_t method = sos->clr ? clr_method_entered_at(sos->clr, address) : 0;

@@ -1,9 +1,9 @@
-#include "clr/objects/field.h"
+#include "clr/objects/object.h"
 #include "sos/marks.h"
 #include "sos/table.h"
 #include "target/stacks.h"
 
-/* A message keeps its line breaks, and nothing else that steers a terminal. */
+/* Keeps the line breaks of a message. Other control characters are escaped as usual. */
 static void print_lines(struct sos *sos, const char *label, const char *key, const char *text)
 {
     sos_literal(sos, label);
@@ -45,13 +45,10 @@ static void print_trace(struct sos *sos, const struct exception *exception, bool
 
 static void print_exception(struct sos *sos, const char *key, const struct exception *exception, bool with_lines)
 {
-    uint64_t trace = value_bits(sos->clr, object_field(sos->clr, exception->address, "_stackTraceString"));
-    bool lacks_message =
-        !exception->message && clr_read_or_zero(sos->clr, exception->address, ExceptionObject__message);
     sos_begin_object(sos, key);
     sos_field(sos, "Exception object: ", "address", as_pointer(exception->address));
     sos_field(sos, "Exception type:   ", "type", as_name(exception->type));
-    if (lacks_message)
+    if (exception->message_absent)
         sos_field(sos, "Message:          ", "message", as_unknown("<not in the dump>"));
     else
         print_lines(sos, "Message:          ", "message", exception->message);
@@ -65,7 +62,7 @@ static void print_exception(struct sos *sos, const char *key, const struct excep
         sos_field(sos, "InnerException:   ", "inner", as_unknown("<none>"));
     }
     print_trace(sos, exception, with_lines);
-    print_lines(sos, "StackTraceString: ", "stack_trace_string", clr_string(sos->clr, trace));
+    print_lines(sos, "StackTraceString: ", "stack_trace_string", exception_trace_text(sos->clr, exception));
     sos_field(sos, "HResult: ", "hresult", as_hex(exception->hresult, 0));
     sos_end(sos);
 }

@@ -28,11 +28,11 @@ static struct sos_value token_name(struct lookup *lookup, uint32_t token)
     return as_name(named ? string : NULL);
 }
 
-static void print_type(struct lookup *lookup, uint32_t token, enum layout_key map)
+static void print_type(struct lookup *lookup, uint32_t token)
 {
     struct sos *sos = lookup->sos;
     struct method_table table;
-    uint64_t address = module_map_entry(sos->clr, lookup->module, map, token_row(token));
+    uint64_t address = module_loaded_token(sos->clr, lookup->module, token);
     const char *name = clr_type_name(sos->clr, address);
     method_table_read(sos->clr, address, &table);
     sos_field(sos, "MethodTable: ", "method_table", as_loaded(address));
@@ -44,7 +44,7 @@ static void print_method(struct lookup *lookup, uint32_t token)
 {
     struct sos *sos = lookup->sos;
     struct method method;
-    uint64_t address = module_map_entry(sos->clr, lookup->module, Module_m_MethodDefToDescMap, token_row(token));
+    uint64_t address = module_loaded_token(sos->clr, lookup->module, token);
     bool loaded = method_read(sos->clr, address, &method);
     const char *name = clr_method_name(sos->clr, address);
     uint64_t code = loaded ? method_current_code(sos->clr, &method) : 0;
@@ -61,7 +61,7 @@ static void print_field(struct lookup *lookup, uint32_t token)
     uint32_t owner = lookup->metadata ? metadata_field_owner(lookup->metadata, token_row(token)) : 0;
     sos_field(sos, "Field name:  ", "field",
               as_name(lookup->metadata ? metadata_field_name(lookup->metadata, token_row(token)) : NULL));
-    print_type(lookup, make_token(TABLE_TYPE_DEF, owner), Module_m_TypeDefToMethodTableMap);
+    print_type(lookup, make_token(TABLE_TYPE_DEF, owner));
 }
 
 static void print_token(struct lookup *lookup, uint32_t token)
@@ -83,9 +83,7 @@ static void print_token(struct lookup *lookup, uint32_t token)
     else if (token_table(token) == TABLE_FIELD)
         print_field(lookup, token);
     else
-        print_type(lookup, token,
-                   token_table(token) == TABLE_TYPE_DEF ? Module_m_TypeDefToMethodTableMap
-                                                        : Module_m_TypeRefToMethodTableMap);
+        print_type(lookup, token);
     sos_end(sos);
 }
 
@@ -123,9 +121,8 @@ static void look_up_name(struct lookup *lookup, const char *wanted)
 static void look_up_token(struct lookup *lookup, uint32_t token)
 {
     enum metadata_table table = token_table(token);
-    enum layout_key map = table == TABLE_METHOD_DEF ? Module_m_MethodDefToDescMap : Module_m_TypeDefToMethodTableMap;
     bool exists = lookup->metadata ? token_row(token) <= metadata_row_count(lookup->metadata, table)
-                                   : token_row(token) < module_map_rows(lookup->sos->clr, lookup->module, map);
+                                   : token_row(token) < module_token_rows(lookup->sos->clr, lookup->module, table);
     if (token_row(token) && exists)
         print_token(lookup, token);
 }

@@ -64,16 +64,22 @@ struct sos_value as_name(const char *name)
 
 struct sos_value as_member(struct sos *sos, uint64_t base, enum layout_key member)
 {
-    uint64_t value;
-    if (!clr_read(sos->clr, base, member, &value))
-        return as_name(NULL);
-    return marked(as_pointer(value), damage_at(sos, base + clr_value_or_zero(sos->clr, member)));
+    return as_stored_pointer(sos, clr_stored(sos->clr, base, member));
 }
 
 struct sos_value as_number_member(struct sos *sos, uint64_t base, enum layout_key member)
 {
-    uint64_t value;
-    return clr_read(sos->clr, base, member, &value) ? as_number(value) : as_name(NULL);
+    return as_stored_number(clr_stored(sos->clr, base, member));
+}
+
+struct sos_value as_stored_pointer(struct sos *sos, struct stored pointer)
+{
+    return pointer.known ? marked(as_pointer(pointer.value), damage_at(sos, pointer.address)) : as_name(NULL);
+}
+
+struct sos_value as_stored_number(struct stored number)
+{
+    return number.known ? as_number(number.value) : as_name(NULL);
 }
 
 struct sos_value upper_case(struct sos_value value)

@@ -18,7 +18,7 @@ static void print_versions(struct sos *sos, const struct method *method)
     sos_field(sos, "  IL Addr:            ", "il_address", as_pointer(method_il_address(sos->clr, method)));
     sos_begin_list(sos, "versions");
     for (size_t i = 1; i <= versions.count; i++) {
-        /* SOS puts the first one last. */
+        /* SOS lists the first compilation last. */
         const struct code_version *version = &versions.items[i % versions.count];
         sos_begin_object(sos, NULL);
         sos_show(sos, "     CodeAddr:           ", "code", as_pointer(version->code));

@@ -15,20 +15,20 @@ static struct sos_value as_known_pointer(uint64_t value)
 
 static struct sos_value as_assembly(struct sos *sos, const struct module *module)
 {
-    uint64_t assembly = clr_read_or_zero(sos->clr, module->address, Module_m_pAssembly);
+    uint64_t assembly = module_details(sos->clr, module).assembly.value;
     return assembly ? as_pointer(assembly) : as_name(NULL);
 }
 
-static void print_type_map(struct sos *sos, const struct module *module, enum layout_key map, enum metadata_table table)
+static void print_type_map(struct sos *sos, const struct module *module, enum metadata_table table)
 {
     bool defined = table == TABLE_TYPE_DEF;
     sos_literal(sos, defined ? "\nTypes defined in this module\n\n" : "\nTypes referenced in this module\n\n");
     sos_line(sos, "%16s %*s Name", "MT", defined ? 16 : 18, defined ? "TypeDef" : "TypeRef");
     sos_line(sos, "------------------------------------------------------------------------------");
     sos_begin_list(sos, defined ? "defined_types" : "referenced_types");
-    uint32_t rows = module_map_rows(sos->clr, module, map);
+    uint32_t rows = module_token_rows(sos->clr, module, table);
     for (uint32_t row = 1; row < rows && !sos_stopped(sos); row++) {
-        uint64_t address = module_map_entry(sos->clr, module, map, row);
+        uint64_t address = module_loaded_token(sos->clr, module, make_token(table, row));
         if (!address)
             continue;
         bool wrong = method_table_validity(sos->clr, address) == INVALID;
@@ -42,25 +42,19 @@ static void print_type_map(struct sos *sos, const struct module *module, enum la
     sos_end(sos);
 }
 
-static void print_maps(struct sos *sos, const struct module *module)
+static void print_map(struct sos *sos, const char *label, const char *key, struct stored map)
 {
-    static const struct {
-        const char *label, *key;
-        enum layout_key map;
-    } maps[] = {
-        {"TypeDefToMethodTableMap: ", "type_def_map", Module_m_TypeDefToMethodTableMap},
-        {"TypeRefToMethodTableMap: ", "type_ref_map", Module_m_TypeRefToMethodTableMap},
-        {"MethodDefToDescMap:      ", "method_def_map", Module_m_MethodDefToDescMap},
-        {"FieldDefToDescMap:       ", "field_def_map", Module_m_FieldDefToDescMap},
-        {"MemberRefToDescMap:      ", "member_ref_map", Module_m_MemberRefMap},
-        {"AssemblyReferencesMap:   ", "assembly_ref_map", Module_m_ManifestModuleReferencesMap},
-    };
-    for (size_t i = 0; i < COUNT_OF(maps); i++) {
-        uint64_t table,
-            map = clr_has(sos->clr, maps[i].map) ? module->address + clr_value_or_zero(sos->clr, maps[i].map) : 0;
-        bool known = clr_read(sos->clr, map, LookupMapBase_pTable, &table);
-        sos_field(sos, maps[i].label, maps[i].key, known ? as_upper_pointer(table) : as_name(NULL));
-    }
+    sos_field(sos, label, key, map.known ? as_upper_pointer(map.value) : as_name(NULL));
+}
+
+static void print_maps(struct sos *sos, const struct module_details *details)
+{
+    print_map(sos, "TypeDefToMethodTableMap: ", "type_def_map", details->type_defs);
+    print_map(sos, "TypeRefToMethodTableMap: ", "type_ref_map", details->type_refs);
+    print_map(sos, "MethodDefToDescMap:      ", "method_def_map", details->method_defs);
+    print_map(sos, "FieldDefToDescMap:       ", "field_def_map", details->field_defs);
+    print_map(sos, "MemberRefToDescMap:      ", "member_ref_map", details->member_refs);
+    print_map(sos, "AssemblyReferencesMap:   ", "assembly_ref_map", details->assembly_refs);
 }
 
 /* NULL for a module that was loaded from memory, which has at most a name. */
@@ -84,6 +78,7 @@ static bool dumpmodule(struct sos *sos)
     const struct module *module = clr_module_at(sos->clr, address);
     if (!module || (!module->listed && !module->file_name))
         return fail_as_not(sos, address, "a Module");
+    struct module_details details = module_details(sos->clr, module);
     const char *attributes =
         arena_format(&sos->arena, "%s%s%s", module->image ? "PEFile" : "Reflection IsDynamic",
                      path_on_disk(module) ? "" : " IsInMemory", is_file_layout(module) ? " IsFileLayout" : "");
@@ -91,9 +86,8 @@ static bool dumpmodule(struct sos *sos)
     sos_field(sos, "Attributes:              ", "attributes", as_string(attributes));
     sos_field(sos, "Assembly:                ", "assembly", as_assembly(sos, module));
     sos_field(sos, "BaseAddress:             ", "base", as_upper_pointer(module->base));
-    sos_field(sos, "LoaderHeap:              ", "loader_allocator",
-              as_known_pointer(clr_read_or_zero(sos->clr, address, Module_m_loaderAllocator)));
-    print_maps(sos, module);
+    sos_field(sos, "LoaderHeap:              ", "loader_allocator", as_known_pointer(details.loader_allocator.value));
+    print_maps(sos, &details);
     module_metadata_range(module, &metadata, &metadata_size);
     if (metadata) {
         sos_show(sos, "MetaData start address:  ", "metadata", as_upper_pointer(metadata));
@@ -101,30 +95,21 @@ static bool dumpmodule(struct sos *sos)
         sos_line(sos, " bytes)");
     }
     if (types) {
-        print_type_map(sos, module, Module_m_TypeDefToMethodTableMap, TABLE_TYPE_DEF);
-        print_type_map(sos, module, Module_m_TypeRefToMethodTableMap, TABLE_TYPE_REF);
+        print_type_map(sos, module, TABLE_TYPE_DEF);
+        print_type_map(sos, module, TABLE_TYPE_REF);
     }
     return true;
 }
 
-/* The allocator holds its heaps itself, which tells a layout that is wrong about them. */
-static struct sos_value as_heap(struct sos *sos, uint64_t allocator, enum layout_key member)
-{
-    uint64_t heap = clr_read_or_zero(sos->clr, allocator, member);
-    return as_known_pointer(heap - allocator < clr_value_or_zero(sos->clr, member) ? heap : 0);
-}
-
 static void print_domain(struct sos *sos, const char *label, const char *key, uint64_t address, const char *name)
 {
-    uint64_t allocator = clr_global_loader_allocator(sos->clr);
+    struct domain_details details = domain_details(sos->clr);
     sos_line(sos, "--------------------------------------");
     sos_begin_object(sos, key);
     sos_field(sos, label, "address", as_pointer(address));
-    sos_field(sos, "LowFrequencyHeap:   ", "low_frequency_heap",
-              as_heap(sos, allocator, LoaderAllocator_m_pLowFrequencyHeap));
-    sos_field(sos, "HighFrequencyHeap:  ", "high_frequency_heap",
-              as_heap(sos, allocator, LoaderAllocator_m_pHighFrequencyHeap));
-    sos_field(sos, "StubHeap:           ", "stub_heap", as_heap(sos, allocator, LoaderAllocator_m_pStubHeap));
+    sos_field(sos, "LowFrequencyHeap:   ", "low_frequency_heap", as_known_pointer(details.low_frequency_heap));
+    sos_field(sos, "HighFrequencyHeap:  ", "high_frequency_heap", as_known_pointer(details.high_frequency_heap));
+    sos_field(sos, "StubHeap:           ", "stub_heap", as_known_pointer(details.stub_heap));
     sos_field(sos, "Name:               ", "name", name ? as_string(name) : as_unknown("None"));
     sos_end(sos);
 }
@@ -132,8 +117,8 @@ static void print_domain(struct sos *sos, const char *label, const char *key, ui
 static bool dumpdomain(struct sos *sos)
 {
     struct clr *clr = sos->clr;
-    uint64_t domain = clr_global_or_zero(clr, global_m_pTheAppDomain), wanted = domain;
-    uint64_t system = clr_global_or_zero(clr, global_m_pSystemDomain);
+    struct domain_details details = domain_details(clr);
+    uint64_t domain = details.app_domain, system = details.system_domain, wanted = domain;
     if (!sos_parse(sos, NULL, 0, 0, 1) || (sos->operands.count && !sos_address(sos, sos->operands.items[0], &wanted)))
         return false;
     if (!wanted || (wanted != domain && wanted != system))
@@ -161,8 +146,8 @@ static bool dumpdomain(struct sos *sos)
 struct listed_image {
     uint64_t start, size;
     const char *path;
-    const struct module *module; /* or... */
-    struct image *image;         /* ...a native one */
+    const struct module *module; /* NULL for a native image */
+    struct image *image;         /* NULL for a managed module */
 };
 
 static const char *file_state_words(const struct process_file *file)

@@ -177,7 +177,7 @@ void sos_begin_object(struct sos *sos, const char *key)
         json_stream_object(stream_of(sos), key);
 }
 
-/* The command's own object stays open. */
+/* Ends the innermost list or object, but never the command's own outer object. */
 void sos_end(struct sos *sos)
 {
     if (sos->output.stream.closers.length > 1)

@@ -31,7 +31,7 @@ struct tree {
     struct map names;
 };
 
-/* Parameters lose their namespaces. */
+/* Drops the namespaces from the types of a method's parameters. */
 static const char *short_name(struct tree *tree, uint64_t method)
 {
     char *name = map_get(&tree->names, method);
@@ -79,7 +79,7 @@ static bool agree_at(const struct path *one, const struct path *other, size_t de
            strcmp(one->names.items[depth], other->names.items[depth]) == 0;
 }
 
-/* Smallest first. The paths that end at `depth` come before all of them, and are in none. */
+/* Splits paths by their frame at `depth`, smallest branch first. Paths that end at `depth` are left out. */
 static branch_list split(struct branch branch, size_t depth)
 {
     branch_list parts = {0};
@@ -111,7 +111,7 @@ static void print_ending_threads(struct tree *tree, struct branch branch, size_t
         sos_line(sos, "%s", !tree->all_ids && count > IDS_SHOWN ? "..." : "");
 }
 
-/* It recurses only where threads part. */
+/* Recurses only where stacks diverge, so a deep stack needs no deep recursion. */
 static void print_branch(struct tree *tree, struct branch branch, size_t first, int level)
 {
     struct sos *sos = tree->sos;

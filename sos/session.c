@@ -100,7 +100,7 @@ static void prepend_word(string_list *words, const char *word)
     words->items[0] = word;
 }
 
-/* Other ways to type a command. */
+/* Rewrites other debuggers' spellings, such as `~3s` and `sos clrstack`, as our own. */
 static void respell(struct sos *sos)
 {
     string_list *words = &sos->words;
@@ -160,7 +160,7 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     struct error cause = {""};
     sos->error = &cause;
     sos->command = NULL;
-    /* Each command gets the whole of each budget. */
+    /* Reset the work budgets, so that a command does not depend on those before it. */
     sos->target->unwinder.frames_walked = 0;
     if (sos->clr)
         sos->clr->search_steps = 0;

@@ -39,7 +39,7 @@ const char *sos_find_bar(const char *line)
     return NULL;
 }
 
-/* Unlike SIG_IGN, a handler is not passed on to the shell. */
+/* Ignores a signal. The shell would inherit SIG_IGN, but does not inherit a handler. */
 static void do_nothing(int number)
 {
     (void)number;
@@ -60,7 +60,7 @@ static enum sos_result run_through_shell(struct sos *sos, const char *command, c
     }
     struct sigaction before;
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = do_nothing}, &before);
-    /* A pager owns the terminal meanwhile. */
+    /* Show no progress while the shell command runs, since it may be a pager. */
     struct sos_options options = sos->options;
     sos->options.progress = NULL;
     enum sos_result result = sos_run(sos, command, (struct sos_sink){write_to_file, pipe}, error);
@@ -117,7 +117,7 @@ static struct batch batch_start(struct sos *sos)
     return (struct batch){.sos = sos};
 }
 
-/* A shell's output would break the one JSON document, so there a bar is only a wrong argument. */
+/* With JSON there are no pipes, whose output would break the document. The command then rejects the bar. */
 static void batch_run(struct batch *batch, const char *line)
 {
     bool json = batch->sos->options.json;

@@ -156,8 +156,8 @@ static void print_heading(struct sos *sos, const struct thread *thread, bool wit
 }
 
 /*
- * SOS shows a Frame at the address where the thread last left managed code's view, which is the innermost of the native
- * frames before it, and shows an InlinedCallFrame once more at its caller.
+ * As in SOS, a Frame's row has the ip of the innermost native frame before it, and an InlinedCallFrame gets a second
+ * row with its caller's ip.
  */
 static void print_clr_stack(struct sos *sos, const struct thread *thread, struct stack_style style, bool with_index)
 {

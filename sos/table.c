@@ -219,7 +219,7 @@ static bool help(struct sos *sos)
     return true;
 }
 
-/* The session itself runs a command that has no function. */
+/* `exit` has no function: the session handles it. */
 static const struct sos_command COMMANDS[] = {
     {"help", "soshelp ?", help, "[COMMAND]", "List the commands, or explain one.", NULL, true},
     {"exit", "quit q", NULL, "", "Leave; so does Ctrl-D.", NULL, true},

@@ -18,7 +18,7 @@ static struct sos_value as_token(enum metadata_table table, uint32_t row)
     return as_upper_pointer(make_token(table, row));
 }
 
-/* A damaged table fails its own tests, but its module still lists it. */
+/* Accepts a damaged table too, as long as its module lists it. */
 static bool read_type(struct sos *sos, uint64_t address, struct method_table *table)
 {
     return method_table_read(sos->clr, address, table) && method_table_validity(sos->clr, address) != INVALID;
@@ -58,18 +58,18 @@ static void print_slots(struct sos *sos, const method_slots *slots)
     sos_end(sos);
 }
 
-static void print_attributes(struct sos *sos, uint64_t ee_class)
+static void print_attributes(struct sos *sos, struct stored attributes)
 {
     static const struct {
         uint32_t bit;
         const char *name;
     } words[] = {{0x20, "Interface"}, {0x80, "Abstract"}, {0x1000, "ComImport"}, {0x100, "Sealed"}};
-    uint64_t attributes;
-    bool known = clr_read(sos->clr, ee_class, EEClass_m_dwAttrClass, &attributes);
-    sos_show(sos, "Class Attributes:    ", "attributes", known ? as_hex(attributes, 8) : as_name(NULL));
+
+    sos_show(sos, "Class Attributes:    ", "attributes",
+             attributes.known ? as_hex(attributes.value, 8) : as_name(NULL));
     sos_text(sos, "  ");
     for (size_t i = 0; i < COUNT_OF(words); i++)
-        if (attributes & words[i].bit)
+        if (attributes.value & words[i].bit)
             sos_text(sos, "%s ", words[i].name);
     sos_end_line(sos);
 }
@@ -84,21 +84,15 @@ static void print_class_details(struct sos *sos, const struct method_table *tabl
         statics += storage != FIELD_INSTANCE && i >= fields->first_own;
         thread_statics += storage == FIELD_THREAD_STATIC && i >= fields->first_own;
     }
-    print_attributes(sos, table->ee_class);
-    sos_field(sos, "Vtable Slots:    ", "virtual_count",
-              as_number_member(sos, table->address, MethodTable_m_wNumVirtuals));
+    struct type_details details = type_details(sos->clr, table);
+    print_attributes(sos, details.attributes);
+    sos_field(sos, "Vtable Slots:    ", "virtual_count", as_stored_number(details.virtual_count));
     sos_field(sos, "NumInstanceFields:   ", "instance_field_count", as_number(instance));
     sos_field(sos, "NumStaticFields:     ", "static_field_count", as_number(statics));
     if (thread_statics)
         sos_line(sos, "NumThreadStaticFields: %zu", thread_statics);
     if (instance || statics)
         sos_print_fields(sos, table->address, 0);
-}
-
-static struct sos_value as_module(struct sos *sos, const struct method_table *table)
-{
-    uint64_t slot = method_table_module_slot(sos->clr, table);
-    return slot ? marked(as_pointer(clr_pointer_or_zero(sos->clr, slot)), damage_at(sos, slot)) : as_name(NULL);
 }
 
 static void print_load_context(struct sos *sos, const struct module *module)
@@ -114,32 +108,30 @@ static void print_method_table(struct sos *sos, const struct method_table *table
 {
     struct clr *clr = sos->clr;
     const struct module *module = method_table_module(clr, table);
-    struct sos_value link = as_member(sos, table->address, MethodTable_m_pEEClass);
+    struct type_details details = type_details(clr, table);
     sos_put(sos, "address", as_pointer(table->address));
-    sos_field(sos, "Parent:              ", "parent", as_member(sos, table->address, MethodTable_m_pParentMethodTable));
+    sos_field(sos, "Parent:              ", "parent", as_stored_pointer(sos, details.parent));
     if (table->canonical != table->address)
         sos_field(sos, "Canonical:           ", "canonical", as_pointer(table->canonical));
     sos_field(sos, "EEClass:             ", "class",
               marked(table->ee_class || table->canonical == table->address ? as_upper_pointer(table->ee_class)
                                                                            : as_name(NULL),
-                     link.problem));
-    sos_field(sos, "Module:              ", "module", upper_case(as_module(sos, table)));
+                     damage_at(sos, details.class_link.address)));
+    sos_field(sos, "Module:              ", "module", upper_case(as_stored_pointer(sos, details.module)));
     sos_field(sos, "Name:                ", "name", as_name(clr_type_name(clr, table->address)));
     sos_field(sos, "mdToken:             ", "token", as_token(TABLE_TYPE_DEF, table->row));
     sos_field(sos, "File:                ", "file", as_name(module_path(module)));
     print_load_context(sos, module);
     /* SOS leaves out a string's terminator. */
-    uint64_t terminator = table->address == clr_global_or_zero(clr, global_g_pStringClass) ? table->component_size : 0;
+    uint64_t terminator = details.is_string ? table->component_size : 0;
     sos_field(sos, "BaseSize:            0x", "base_size",
-              marked(as_hex_id(table->base_size - terminator, 0),
-                     as_member(sos, table->address, MethodTable_m_BaseSize).problem));
+              marked(as_hex_id(table->base_size - terminator, 0), damage_at(sos, details.base_size.address)));
     if (table->component_size)
         sos_field(sos, "ComponentSize:       0x", "component_size", as_hex_id(table->component_size, 0));
     sos_field(sos, "Has GC Pointers:     ", "has_references", as_boolean(method_table_has_references(table)));
     sos_field(sos, "Number of Methods:   ", "method_count",
               class_methods_are_whole(clr, table->ee_class) ? as_number(method_count) : as_name(NULL));
-    sos_field(sos, "Number of IFaces in IFaceMap: ", "interface_count",
-              as_number_member(sos, table->address, MethodTable_m_wNumInterfaces));
+    sos_field(sos, "Number of IFaces in IFaceMap: ", "interface_count", as_stored_number(details.interface_count));
 }
 
 static bool dumpmt(struct sos *sos)
@@ -153,7 +145,7 @@ static bool dumpmt(struct sos *sos)
     /* An object's first word may carry the GC's marks. */
     if (!read_type(sos, address & ~UINT64_C(3), &table))
         return fail_as_not(sos, address, "a MethodTable");
-    if (table.address == clr_global_or_zero(sos->clr, global_g_pFreeObjectMethodTable)) {
+    if (type_details(sos->clr, &table).is_free_space) {
         sos_field(sos, "", "name", as_string("Free MethodTable"));
         return true;
     }
@@ -178,21 +170,21 @@ static bool dumpclass(struct sos *sos)
     struct method_table table, parent;
     if (!sos_parse_address(sos, NULL, 0, &address))
         return false;
-    bool is_class =
-        read_type(sos, clr_read_or_zero(clr, address, EEClass_m_pMethodTable), &table) && table.ee_class == address;
+    bool is_class = read_type(sos, class_method_table(clr, address).value, &table) && table.ee_class == address;
     if (!is_class && !read_type(sos, address, &table))
         return fail_as_not(sos, address, "an EEClass or a MethodTable");
     method_table_read(clr, table.parent, &parent);
+    struct type_details details = type_details(clr, &table);
     sos_field(sos, "Class Name:      ", "name", as_name(clr_type_name(clr, table.address)));
     sos_field(sos, "mdToken:         ", "token", as_token(TABLE_TYPE_DEF, table.row));
     sos_field(sos, "File:            ", "file", as_name(module_path(method_table_module(clr, &table))));
-    sos_field(sos, "Parent:          ", "parent", as_member(sos, table.address, MethodTable_m_pParentMethodTable));
+    sos_field(sos, "Parent:          ", "parent", as_stored_pointer(sos, details.parent));
     sos_field(sos, "Parent Class:    ", "parent_class", as_pointer(parent.ee_class));
-    sos_field(sos, "Module:          ", "module", as_module(sos, &table));
+    sos_field(sos, "Module:          ", "module", as_stored_pointer(sos, details.module));
     sos_field(sos, "Method Table:    ", "method_table", as_pointer(table.address));
     sos_field(sos, "EEClass:         ", "class",
-              marked(as_pointer(table.ee_class), as_member(sos, table.address, MethodTable_m_pEEClass).problem));
-    sos_field(sos, "First Chunk:     ", "first_chunk", as_member(sos, table.ee_class, EEClass_m_pChunks));
+              marked(as_pointer(table.ee_class), damage_at(sos, details.class_link.address)));
+    sos_field(sos, "First Chunk:     ", "first_chunk", as_stored_pointer(sos, details.first_chunk));
     print_class_details(sos, &table);
     return true;
 }
@@ -201,21 +193,21 @@ static void print_chunk(struct sos *sos, const struct chunk *chunk)
 {
     struct clr *clr = sos->clr;
     uint64_t owner = chunk_owner(clr, chunk->address);
-    struct sos_value table = as_member(sos, chunk->address, MethodDescChunk_m_methodTable);
+    struct chunk_details details = chunk_details(clr, chunk->address);
+    struct sos_value table = as_stored_pointer(sos, details.method_table);
     sos_begin_object(sos, NULL);
     sos_field(sos, "MethodDescChunk: ", "address", as_pointer(chunk->address));
     sos_field(sos, "MethodTable:     ", "method_table",
               table.problem ? table : marked(table, chunk_damage(sos, chunk->address)));
     sos_show(sos, "Owner:           ", "owner", owner ? as_pointer(owner) : as_name(NULL));
     sos_field(sos, " ", "type", as_string(clr_type_name(clr, owner)));
-    sos_field(sos, "Next:            ", "next", as_member(sos, chunk->address, MethodDescChunk_m_next));
+    sos_field(sos, "Next:            ", "next", as_stored_pointer(sos, details.next));
     sos_field(sos, "Size:            0x", "size",
-              marked(as_hex_id(chunk->end - chunk->first_method, 0),
-                     as_member(sos, chunk->address, MethodDescChunk_m_size).problem));
+              marked(as_hex_id(chunk->end - chunk->first_method, 0), damage_at(sos, details.size.address)));
     sos_field(sos, "Count:           ", "count",
-              marked(as_number(chunk->count), as_member(sos, chunk->address, MethodDescChunk_m_count).problem));
+              marked(as_number(chunk->count), damage_at(sos, details.count.address)));
     sos_field(sos, "Flags and range: 0x", "flags_and_token_range",
-              as_hex(clr_read_or_zero(clr, chunk->address, MethodDescChunk_m_flagsAndTokenRange), 4));
+              details.flags_and_token_range.known ? as_hex(details.flags_and_token_range.value, 4) : as_name(NULL));
     sos_table(sos, "methods", METHOD_COLUMNS);
     for (struct method method = {0}; chunk_next_method(clr, chunk, &method);) {
         struct method_slot slot = {method_slot_number(clr, &method), method.address, method_slot_value(clr, &method)};

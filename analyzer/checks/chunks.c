@@ -90,16 +90,20 @@ static void report_bad_link(struct check *check, const struct owner *owner, uint
 {
     bool in_class = link == owner->table.ee_class + clr_value_or_zero(check->clr, EEClass_m_pChunks);
     uint64_t holder = in_class ? owner->table.ee_class : link - clr_value_or_zero(check->clr, MethodDescChunk_m_next);
+    uint64_t found;
+    if (!process_read_u64(check->clr->process, link, &found))
+        return;
     struct finding *finding = report_field(check, owner, holder, link, in_class ? "chunk pointer" : "next pointer");
     if (finding)
-        add_bad_pointer(check, finding, link, clr_pointer_or_zero(check->clr, link), expected);
+        add_bad_pointer(check, finding, link, found, expected);
 }
 
 static void report_bad_number(struct check *check, const struct owner *owner, const struct chunk *chunk, uint64_t base,
                               enum layout_key member, const char *field)
 {
-    uint64_t word = base + clr_value_or_zero(check->clr, member), found = clr_read_or_zero(check->clr, base, member);
-    struct finding *finding = report_field(check, owner, chunk->address, word, field);
+    uint64_t word = base + clr_value_or_zero(check->clr, member), found;
+    struct finding *finding =
+        clr_read(check->clr, base, member, &found) ? report_field(check, owner, chunk->address, word, field) : NULL;
     if (!finding)
         return;
     add_evidence(finding, "found", json_address(found));

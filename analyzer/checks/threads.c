@@ -57,7 +57,9 @@ static struct gap gap_from(struct check *check, const struct thread_store *store
 {
     struct clr *clr = check->clr;
     for (size_t length = 1; lost && length <= store->count - store->listed_count; length++) {
-        uint64_t next = clr_pointer_or_zero(clr, link_slot(clr, lost));
+        uint64_t next;
+        if (!clr_read(clr, lost->address, Thread_m_Link, &next))
+            break;
         if (!next && store->tail == link_of(clr, lost))
             return (struct gap){store->last_link, length};
         const struct thread *thread = target_thread_at(check->target, next - layout_link_target(&clr->layout));
@@ -108,11 +110,14 @@ static const struct clr_thread *first_lost_thread(struct clr *clr, const struct 
 
 static void report_bad_link(struct check *check, const struct thread_store *store, uint64_t link, const char *problem)
 {
+    uint64_t found;
+    if (!process_read_u64(check->clr->process, link, &found))
+        return;
     struct finding *finding = add_finding(check, FINDING_THREAD_LIST_BROKEN, "the thread store's list %s", problem);
     const struct clr_thread *lost = first_lost_thread(check->clr, store);
     add_evidence(finding, "address", json_address(link));
     add_evidence(finding, "field", json_string("link"));
-    add_bad_pointer(check, finding, link, clr_pointer_or_zero(check->clr, link), lost ? link_of(check->clr, lost) : 0);
+    add_bad_pointer(check, finding, link, found, lost ? link_of(check->clr, lost) : 0);
     add_evidence(finding, "listed", json_integer((json_int_t)store->listed_count));
     add_evidence(finding, "recorded", json_integer(store->recorded_count));
     finding->subject = "link";

@@ -50,10 +50,12 @@ static struct finding *report(struct check *check, const struct loaded_type *typ
 
 static void report_pointer(struct check *check, const struct loaded_type *type, struct fault fault)
 {
-    struct finding *finding = report(check, type, &fault);
+    uint64_t found;
+    struct finding *finding =
+        process_read_u64(check->clr->process, fault.word, &found) ? report(check, type, &fault) : NULL;
     if (!finding)
         return;
-    add_bad_pointer(check, finding, fault.word, clr_pointer_or_zero(check->clr, fault.word), fault.expected);
+    add_bad_pointer(check, finding, fault.word, found, fault.expected);
     /* Without a right value to show, the fault may lie in what the pointer leads to. */
     finding->relevance = fault.expected != 0;
 }

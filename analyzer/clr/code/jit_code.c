@@ -49,7 +49,7 @@ void jit_code_find(struct clr *clr, const struct code_range *range, uint64_t add
     if (mapped && (!start || (process_read_u64(clr->process, start - 8, &header) && header <= LAST_STUB_KIND)))
         return;
     if (!clr_read(clr, header, RealCodeHeader_nUnwindInfos, &count)) {
-        /* Most likely a method, on a stack that the dump's writer did not walk. */
+        /* A mini dump lacks the headers of methods on stacks that createdump did not walk, so assume a method. */
         code->kind = CODE_JIT;
         return;
     }

@@ -50,7 +50,7 @@ uint64_t method_slot_value(struct clr *clr, const struct method *method)
                              : non_virtual_slot_value(clr, &table, number - virtuals);
 }
 
-/* As with a precode, its data lies one stub page on, and dumps may lack its code. */
+/* A call-counting stub is recognised by its data, one stub page further on, since dumps may lack its code. */
 uint64_t call_counting_stub_method(struct clr *clr, uint64_t address)
 {
     uint64_t data =
@@ -132,7 +132,7 @@ method_slots clr_method_slots(struct clr *clr, const struct method_table *table)
     for (unsigned number = 0; number < virtuals; number++)
         vector_push(&slots, (struct method_slot){number, 0, virtual_slot_value(clr, table->address, number)});
     add_declared(clr, table, &slots, virtuals, true);
-    /* An explicit override fills a slot that is not its own, and only the entry tells. */
+    /* An explicit override fills another method's slot. Only the slot's entry point shows which method it is. */
     for (unsigned number = 0; number < virtuals; number++)
         if (!slots.items[number].method)
             slots.items[number].method = clr_method_entered_at(clr, slots.items[number].entry);

@@ -1,6 +1,7 @@
 #include "clr/objects/object.h"
 
 #include "base/budgets.h"
+#include "clr/objects/field.h"
 #include "clr/types/names.h"
 
 uint64_t object_method_table(struct clr *clr, uint64_t object)
@@ -81,7 +82,9 @@ const struct exception *clr_exception(struct clr *clr, uint64_t object)
         struct exception *exception = arena_new(&clr->arena, struct exception);
         exception->address = object;
         exception->type = object_type_name(clr, object);
-        exception->message = clr_string(clr, clr_read_or_zero(clr, object, ExceptionObject__message));
+        uint64_t message = clr_read_or_zero(clr, object, ExceptionObject__message);
+        exception->message = clr_string(clr, message);
+        exception->message_absent = message && !exception->message;
         exception->hresult = (uint32_t)clr_read_or_zero(clr, object, ExceptionObject__HResult);
         read_stack_trace(clr, exception);
         *link = exception;
@@ -92,4 +95,11 @@ const struct exception *clr_exception(struct clr *clr, uint64_t object)
     if (outermost)
         map_put(&clr->exception_at, outermost->address, (void *)outermost);
     return outermost;
+}
+
+const char *exception_trace_text(struct clr *clr, const struct exception *exception)
+{
+    uint64_t text;
+    return value_read(clr, object_field(clr, exception->address, "_stackTraceString"), &text) ? clr_string(clr, text)
+                                                                                              : NULL;
 }

@@ -22,6 +22,7 @@ struct exception_frame {
 struct exception {
     uint64_t address;
     const char *type, *message; /* either may be NULL */
+    bool message_absent;        /* it has a message, but the dump lacks the string */
     uint32_t hresult;
     struct exception_frame *items; /* from the throw outwards */
     size_t count;
@@ -32,3 +33,5 @@ struct exception {
 
 /* NULL when it is no exception. */
 const struct exception *clr_exception(struct clr *clr, uint64_t object);
+/* The stack trace that a serialized exception keeps as text, or NULL. */
+const char *exception_trace_text(struct clr *clr, const struct exception *exception);

@@ -47,7 +47,7 @@ static void read_embedded_context(struct clr *clr, struct runtime_frame *frame, 
         read_context(clr, frame, frame->address + clr_value_or_zero(clr, member));
 }
 
-/* It records the helper's own registers. Helpers keep frame pointers, which lead to the managed caller. */
+/* A HelperMethodFrame has the helper's own registers. Follow frame pointers from there to the managed caller. */
 static void read_helper_frame(struct clr *clr, struct runtime_frame *frame)
 {
     uint64_t fp = clr_read_or_zero(clr, frame->address, HelperMethodFrame_m_CaptureFp);
@@ -73,7 +73,7 @@ static void read_transition_frame(struct clr *clr, struct runtime_frame *frame)
 static void read_inlined_call_frame(struct clr *clr, struct runtime_frame *frame)
 {
     struct method callee;
-    /* The datum can also be a stack size or a function's address. */
+    /* m_Datum is not always a MethodDesc: it can be a stack size or a function's address. */
     uint64_t datum = clr_read_or_zero(clr, frame->address, InlinedCallFrame_m_Datum) & ~(uint64_t)DATUM_TAGS;
     if (method_read(clr, datum, &callee) && callee.kind == METHOD_PINVOKE && method_is_valid(clr, datum))
         frame->method = datum;

@@ -94,7 +94,7 @@ static enum list_ending walk_list(struct store_walk *walk)
     return LIST_ABSENT;
 }
 
-/* A free slot holds the next free id, which is no Thread's address. */
+/* A free slot of the id table holds the next free id. That is no address, so read_thread() rejects it. */
 static void walk_dispenser(struct store_walk *walk)
 {
     for (uint64_t id = 1; id <= walk->highest_id; id++) {
@@ -179,12 +179,12 @@ uint64_t clr_thread_last_thrown(struct clr *clr, const struct clr_thread *thread
     return clr_pointer_or_zero(clr, clr_read_or_zero(clr, thread->address, Thread_m_LastThrownObjectHandle));
 }
 
-/* The Thread holds the slot's address, and the old return address after it; no release publishes their offsets. */
+/* No release publishes where a Thread keeps the replaced return address, so search for it. */
 uint64_t clr_thread_hijacked_return(struct clr *clr, const struct clr_thread *thread, uint64_t slot)
 {
     if (!(thread->state & THREAD_HIJACKED))
         return 0;
-    /* The Thread holds the true address, and then the place that it was taken from. */
+    /* It is the word before the one that holds the address of the stack slot. */
     for (uint64_t offset = 8; offset < clr_value_or_zero(clr, sizeof_Thread) && offset < MAX_LIST_LENGTH; offset += 8)
         if (clr_pointer_or_zero(clr, thread->address + offset) == slot)
             return clr_pointer_or_zero(clr, thread->address + offset - 8);

@@ -70,7 +70,7 @@ static uint64_t owner_nearby(struct clr *clr, const struct chunk *chunk)
             break;
         if (type_lists_chunk(clr, address, chunk->address))
             return address;
-        /* Without its class, only the very next type can be trusted, and only if it has no other instantiations. */
+        /* If the dump lacks the EEClass, accept only the first table after the chunk, and only a non-generic one. */
         if (!by_metadata && table.canonical == address && table.ee_class && method_table_module(clr, &table)) {
             bool fits = !clr_read(clr, table.ee_class, EEClass_m_pChunks, &chunks) &&
                         !method_table_is_generic(&table) && chunk_fits_type(clr, chunk, address) == VALID;
@@ -80,7 +80,7 @@ static uint64_t owner_nearby(struct clr *clr, const struct chunk *chunk)
     return by_metadata == UINT64_MAX ? 0 : by_metadata;
 }
 
-/* No class lists an instantiation of a generic method, but one lists its definition, which has the same row. */
+/* No class lists a generic method's instantiation. Finds the owner of its definition, which has the same row. */
 static uint64_t owner_of_definition(struct clr *clr, const struct method *instantiation)
 {
     uint64_t owner = 0;

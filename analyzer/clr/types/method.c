@@ -44,7 +44,7 @@ static uint64_t fixed_size(struct clr *clr, enum method_kind kind)
     return kind == METHOD_COM ? 0 : clr_value_or_zero(clr, sizes[kind]);
 }
 
-/* In arithmetic, since no branch on a method's flags can be predicted. */
+/* `size` if the flag is set, else 0. It avoids a branch, which the processor could not predict. */
 static uint64_t size_if(uint64_t flags, uint64_t flag, uint64_t size)
 {
     return (flags & flag) / flag * size;

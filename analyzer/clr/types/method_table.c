@@ -51,7 +51,7 @@ static enum validity judge(struct clr *clr, uint64_t address)
         return clr_pointer_is_wild(clr, address) ? INVALID : VALIDITY_UNKNOWN;
     uint64_t back;
     bool has_class = clr_read(clr, table.ee_class, EEClass_m_pMethodTable, &back);
-    /* Anything that holds a tagged pointer to a real table would pass on that alone. */
+    /* Any memory may hold a tagged pointer to a canonical table, so the two must also agree in row and kind. */
     struct method_table canonical;
     bool same_type = table.canonical == address ||
                      (method_table_read(clr, table.canonical, &canonical) && canonical.row == table.row &&
@@ -125,7 +125,7 @@ uint64_t method_table_optional_slot(struct clr *clr, const struct method_table *
     return table->address + clr_value_or_zero(clr, sizeof_MethodTable) + 8 * (vtable_chunks + index - 2);
 }
 
-/* An instantiation's own member names the module that lists it. Only CoreLib lists no types of other modules. */
+/* An instantiation's m_pModule is the module that lists it. If that is CoreLib, CoreLib also defines it. */
 static bool is_listed_by_core_library(struct clr *clr, const struct method_table *table)
 {
     uint64_t core_library =
@@ -137,7 +137,7 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
 {
     uint64_t override_flag = clr_value_or_zero(clr, constant_module_override_flag);
     struct method_table canonical;
-    /* The flags decide, since a damaged class pointer can look like a link to a canonical table. */
+    /* Tell an instantiation by its flags: a damaged class pointer can look like a link to a canonical table. */
     bool instantiation = method_table_is_generic(table) && !method_table_is_generic_definition(table);
     if (override_flag && instantiation && table->canonical != table->address) {
         if (!method_table_read(clr, table->canonical, &canonical))

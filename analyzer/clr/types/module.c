@@ -26,7 +26,7 @@ static const char *read_utf16_path(struct clr *clr, uint64_t address)
     return text_finish(&path, &clr->arena);
 }
 
-/* The Module points to its name in the metadata. That lies behind all IL and tables, so it moves with most edits. */
+/* The Module points to its name in the metadata. Another build of the assembly rarely has it at the same place. */
 static bool name_is_in_place(const struct module *module, const char *name, struct bytes bytes, uint64_t address)
 {
     uint64_t pointer = clr_read_or_zero(module->clr, module->address, Module_m_pSimpleName);
@@ -34,7 +34,7 @@ static bool name_is_in_place(const struct module *module, const char *name, stru
            pointer - address == (uint64_t)((const uint8_t *)name - bytes.data);
 }
 
-/* The runtime sized its lookup maps by the metadata that it loaded. */
+/* Whether this is the metadata that the runtime loaded: its row counts must match the sizes of the lookup maps. */
 static bool metadata_fits(void *context, struct bytes bytes, uint64_t address)
 {
     const struct module *module = context;
@@ -44,7 +44,7 @@ static bool metadata_fits(void *context, struct bytes bytes, uint64_t address)
     const char *name = metadata_assembly_name(metadata);
     uint32_t types = module_map_rows(module->clr, module, Module_m_TypeDefToMethodTableMap);
     uint32_t methods = module_map_rows(module->clr, module, Module_m_MethodDefToDescMap);
-    /* Not the module's simple_name, which may be a guess from the name of its file. */
+    /* Read the name anew, since module->simple_name may be a guess from the name of the file. */
     const char *own_name = clr_utf8(module->clr, clr_read_or_zero(module->clr, module->address, Module_m_pSimpleName));
     bool fits = name_is_in_place(module, name, bytes, address) && (!name || !own_name || strcmp(name, own_name) == 0) &&
                 (!types || types - metadata_row_count(metadata, TABLE_TYPE_DEF) <= 2) &&
@@ -79,7 +79,7 @@ static void read_image(struct clr *clr, struct module *module, uint64_t pe_image
     module->image = pe_image_create(clr->process, &location);
 }
 
-/* The name points into the metadata, which a kernel core lacks. */
+/* A kernel core lacks the metadata that holds a module's name, so derive each missing name from the others. */
 static void complete_names(struct clr *clr, struct module *module)
 {
     if (module->path)
@@ -147,7 +147,7 @@ const struct module_list *clr_modules(struct clr *clr)
     return clr->modules;
 }
 
-/* Outside the list lie modules that are being unloaded, and all of them when the list is damaged or absent. */
+/* Accepts modules that the AppDomain does not list: they may be unloading, or the list may be damaged or absent. */
 static bool looks_like_a_module(struct clr *clr, uint64_t address)
 {
     uint64_t vtable = clr_pointer_or_zero(clr, address);

@@ -86,7 +86,7 @@ static void append_reference_name(const struct metadata *metadata, uint32_t row,
     text_append(name, simple_name ? simple_name : "");
 }
 
-/* The runtime's map holds only the references that it had to follow. The rest are found by name. */
+/* The module's map has only the TypeRefs that the runtime has resolved. Others are looked up by name. */
 static uint64_t referenced_type(struct clr *clr, struct module *module, uint32_t row)
 {
     uint64_t type = module_map_entry(clr, module, Module_m_TypeRefToMethodTableMap, row);
