@@ -129,7 +129,6 @@ enum {
 enum {
     MAX_FINDINGS_OF_A_KIND = 200,
     MAX_RESETS_REPORTED = 50,
-    MAX_BREAKS_IN_A_SEGMENT = 16,
     MAX_OBJECT_SEARCH = 1 << 20, /* bytes that are searched backwards for the start of an object */
     MAX_HEAP_BREAKS = 1 << 12,   /* places where objects cannot be walked, each of which must be explained */
     MAX_ASSERT_SEARCH = 512 << 20,

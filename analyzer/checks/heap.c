@@ -1,57 +1,34 @@
 /* Each object must start with a MethodTable pointer, whose sizes lead to the next object. */
 
 #include "base/budgets.h"
-#include "base/parallel.h"
 #include "checks/check.h"
 #include "checks/heap_fault.h"
 #include "clr/types/names.h"
+#include "heap/heap_scan.h"
 #include "target/crash.h"
 
 enum {
-    /* Less than any stretch that the allocator hands out, so one that is being set up leaves a longer break. */
+    /* The allocator hands out more than this, so a shorter break is not memory that it is preparing. */
     LONGEST_SMALL_BREAK = 1024,
     LONGEST_STRETCH = 8192 + 2 * MIN_OBJECT_SIZE,
     LEAST_WORK_FOR_THREADS = 4 << 20,
 };
 
-struct segment_walk {
-    const struct heap_segment *segment;
-    uint64_t limit, objects;
-    VECTOR(struct heap_break) breaks;
-};
-
 struct heap_check {
-    struct heap *heap;
-    VECTOR(struct segment_walk) walks;
-    struct heap_walker **walkers;
-    size_t walker_count;
-    uint64_t planned_size;
+    struct heap_scan *scan;
+    struct heap_pass *pass;
+    uint64_t *piece_counts;
     bool cut_short;
-    struct parallel_job *job; /* NULL for a small heap */
 };
 
-static void walk_segment(void *context, size_t worker, size_t index)
+static void count_piece(void *context, struct heap_cursor *cursor)
 {
     struct heap_check *state = context;
-    struct segment_walk *walk = &state->walks.items[index];
-    if (!state->walkers[worker])
-        state->walkers[worker] = heap_walker_create(state->heap);
-    struct heap_walker *walker = state->walkers[worker];
-    heap_map_pages(state->heap, walk->segment, walk->segment->start, walk->limit);
-    heap_walk_start(walker, walk->segment);
-    while (walk->breaks.count < MAX_BREAKS_IN_A_SEGMENT) {
-        walk->objects += heap_walk_count(walker, walk->limit);
-        if (walker->address >= walk->limit)
-            break;
-        struct heap_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
-        heap_walk_resume(walker);
-        found.resumed = walker->address;
-        vector_push(&walk->breaks, found);
-    }
-    heap_unmap_pages(state->heap, walk->segment, walk->segment->start, walk->limit);
+    state->piece_counts[cursor->piece] = heap_cursor_count(cursor);
+    heap_cursor_unmap(cursor);
 }
 
-/* A thread in cooperative mode can be anywhere in the allocator; so can one that the allocator has made to wait. */
+/* True when a thread is in native code, and is either in cooperative mode or not blocked in a system call. */
 static bool someone_may_be_allocating(struct check *check)
 {
     const struct crash *crash = target_crash(check->target);
@@ -61,9 +38,9 @@ static bool someone_may_be_allocating(struct check *check)
             continue;
         const struct stack *stack = thread_stack(check->target, thread);
         bool in_runtime = stack->frames.count && stack->frames.items[0].kind != FRAME_MANAGED;
-        if (in_runtime &&
-            (thread->managed->cooperative || (thread->os->system_call < 0 && check->target->dump->format == DUMP_ELF &&
-                                              check->target->dump->arch->id == ARCH_X64)))
+        bool runs = thread->os->system_call < 0 && check->target->dump->format == DUMP_ELF &&
+                    check->target->dump->arch->linux_calls.always_recorded;
+        if (in_runtime && (thread->managed->cooperative || runs))
             return true;
     }
     return false;
@@ -81,7 +58,7 @@ static bool is_being_allocated(struct check *check, const struct heap_break *bro
     return false;
 }
 
-/* The segment's end moves before the new stretch is cleared or given to its thread, so dead objects still lie there. */
+/* The allocator extends the segment first, and then clears the new memory. Until then, dead objects lie there. */
 static bool is_in_unclaimed_stretch(struct check *check, const struct heap_segment *segment, uint64_t address)
 {
     if (!segment->ephemeral || segment->end - address > LONGEST_STRETCH)
@@ -111,7 +88,7 @@ static const char *excuse(struct check *check, const struct heap_segment *segmen
     return NULL;
 }
 
-/* A type one bit away, of the very size that leads to the next sound object. */
+/* Finds a MethodTable one bit away from the damaged pointer, whose size leads to the next sound object. */
 static uint64_t guess_method_table(struct clr *clr, const struct heap_break *broken)
 {
     uint32_t length = (uint32_t)clr_read_or_zero(clr, broken->address, ArrayBase_m_NumComponents);
@@ -145,36 +122,31 @@ static void report(struct check *check, const struct heap_break *broken)
                    previous_type ? previous_type : "at", broken->previous);
 }
 
-static int compare_walks(const void *left, const void *right)
+static uint64_t heap_size(const struct gc_heap *shape)
 {
-    const struct segment_walk *one = left, *other = right;
-    int longer_first = compare_u64(other->limit - other->segment->start, one->limit - one->segment->start);
-    return longer_first ? longer_first : compare_u64(one->limit, other->limit);
+    uint64_t size = 0;
+    vector_each (segment, &shape->segments)
+        size += segment->end - segment->start;
+    return size;
 }
 
-/* Young objects first: they are the ones that a crashing program was writing to. */
-static void plan_walks(struct heap_check *state, bool deep)
+/* The same heap with caches of its own, so that it can be scanned while other checks use the target's. */
+static struct heap *open_twin(const struct heap *heap)
 {
-    static const enum generation ORDER[] = {GENERATION_0, GENERATION_1, GENERATION_PINNED, GENERATION_2,
-                                            GENERATION_LARGE};
-    uint64_t planned = 0, budget = deep ? UINT64_MAX : DEFAULT_HEAP_CHECK_SIZE;
-    for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
-        vector_each (segment, &heap_shape(state->heap)->segments) {
-            uint64_t size = segment->end - segment->start;
-            if (segment->generation != ORDER[i] || !size)
-                continue;
-            if (size > budget - planned) {
-                size = budget - planned;
-                state->cut_short = true;
-            }
-            if (size)
-                vector_push(&state->walks, (struct segment_walk){.segment = segment, .limit = segment->start + size});
-            planned += size;
-        }
-    }
-    state->planned_size = planned;
-    /* The short ones come last, so that the workers finish together. */
-    vector_sort(&state->walks, compare_walks);
+    static const struct file_options NO_FILES = {.no_files = true};
+    struct clr *clr = heap->clr;
+    struct heap *twin = heap_open(clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout));
+    twin->shape = heap->shape;
+    return twin;
+}
+
+static void close_twin(struct heap *twin)
+{
+    struct clr *clr = twin->clr;
+    struct process *process = clr->process;
+    heap_close(twin);
+    clr_close(clr);
+    process_close(process);
 }
 
 void check_heap_prepare(struct analysis *analysis)
@@ -183,35 +155,12 @@ void check_heap_prepare(struct analysis *analysis)
     if (!heap || !heap_shape(heap)->saved || heap_shape(heap)->moving_objects)
         return;
     struct heap_check *state = analysis->heap_check = arena_new(&analysis->arena, struct heap_check);
-    state->heap = heap;
-    plan_walks(state, analysis->options.deep);
-    state->walker_count = parallel_worker_count();
-    state->walkers = arena_allocate(&analysis->arena, state->walker_count, sizeof *state->walkers);
-    if (state->planned_size < LEAST_WORK_FOR_THREADS || analysis->options.one_processor)
-        return;
-    /* The walkers get caches of their own, so that the other checks can go on using the target's. */
-    static const struct file_options NO_FILES = {.no_files = true};
-    struct clr *clr = heap->clr;
-    state->heap = heap_open(clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout));
-    state->heap->shape = heap->shape;
-    state->job = parallel_begin(state->walks.count, walk_segment, state);
-}
-
-static void finish_walks(struct heap_check *state)
-{
-    if (state->job) {
-        struct clr *clr = state->heap->clr;
-        struct process *process = clr->process;
-        parallel_finish(state->job);
-        heap_close(state->heap);
-        clr_close(clr);
-        process_close(process);
-    } else {
-        for (size_t i = 0; i < state->walks.count; i++)
-            walk_segment(state, 0, i);
-    }
-    for (size_t i = 0; i < state->walker_count; i++)
-        free(state->walkers[i]);
+    bool one_processor = heap_size(heap->shape) < LEAST_WORK_FOR_THREADS || analysis->options.one_processor;
+    state->scan = heap_scan_create(one_processor ? heap : open_twin(heap), (struct heap_progress){0});
+    state->scan->one_processor = one_processor;
+    state->cut_short = !analysis->options.deep && heap_scan_limit(state->scan, DEFAULT_HEAP_CHECK_SIZE);
+    state->piece_counts = arena_allocate(&analysis->arena, state->scan->pieces.count, sizeof *state->piece_counts);
+    state->pass = heap_scan_begin(state->scan, count_piece, state);
 }
 
 static void report_faulting_object(struct check *check)
@@ -219,6 +168,12 @@ static void report_faulting_object(struct check *check)
     struct heap_break broken;
     if (find_faulting_object(check->target, &broken))
         report(check, &broken);
+}
+
+/* A long damaged stretch breaks each piece that it crosses. */
+static bool continues_a_break(const struct heap_piece *piece, const struct heap_break *broken)
+{
+    return !broken->previous && broken->address == piece->first && piece->begin != piece->segment->start;
 }
 
 void check_heap(struct check *check)
@@ -234,24 +189,28 @@ void check_heap(struct check *check)
         check_partial(check, heap->problem);
     if (state->cut_short)
         check_partial(check, "stopped after 256 MiB; --deep checks the whole heap");
-    finish_walks(state);
+    heap_scan_finish(state->pass);
     size_t breaks = 0;
-    vector_each (walk, &state->walks) {
-        check->result->examined += walk->objects;
-        if (walk->breaks.count == MAX_BREAKS_IN_A_SEGMENT && vector_last(&walk->breaks)->stop != HEAP_ABSENT)
+    vector_each (piece, &state->scan->pieces) {
+        check->result->examined += state->piece_counts[piece - state->scan->pieces.items];
+        if (piece->break_count > piece->breaks.count && vector_last(&piece->breaks)->stop != HEAP_ABSENT)
             check_partial(check, "a segment cannot be walked in too many places");
-        vector_each (broken, &walk->breaks) {
+        vector_each (broken, &piece->breaks) {
+            if (continues_a_break(piece, broken))
+                continue;
             const char *reason = broken->stop != HEAP_ABSENT && breaks++ >= MAX_HEAP_BREAKS
                                      ? "the heap cannot be walked in too many places"
-                                     : excuse(check, walk->segment, broken);
+                                     : excuse(check, piece->segment, broken);
             if (reason)
                 check_partial(check, reason);
             else
                 report(check, broken);
         }
-        vector_free(&walk->breaks);
     }
-    vector_free(&state->walks);
+    struct heap *scanned = state->scan->heap;
+    heap_scan_free(state->scan);
+    if (scanned != check->target->heap)
+        close_twin(scanned);
     if (state->cut_short)
         report_faulting_object(check);
 }

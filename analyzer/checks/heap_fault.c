@@ -21,7 +21,7 @@ static bool was_following(const struct crash *crash, const struct registers *reg
     return false;
 }
 
-/* It tells a damaged object from a bad reference into the middle of a sound one. 0 when there is none. */
+/* Finds the object that ends at `end`, or gives 0. If there is one, `end` is the true start of the next object. */
 static uint64_t object_ending_at(struct target *target, const struct heap_segment *segment, uint64_t end)
 {
     struct clr *clr = target->clr;
@@ -50,7 +50,7 @@ static bool find_in_registers(struct target *target, const struct crash *crash, 
             !process_read_u64(clr->process, address, &word))
             continue;
         uint64_t pointer = word & ~(uint64_t)OBJECT_MARK_BITS;
-        /* Unused memory is null too. */
+        /* A null word may be unused memory, and not a damaged object. */
         if (!pointer || !was_following(crash, registers, pointer) || method_table_validity(clr, pointer) != INVALID)
             continue;
         *broken =

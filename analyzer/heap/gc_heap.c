@@ -172,8 +172,8 @@ static void read_heaps(struct heap_reader *reader)
             add_gap(reader, thread->allocation_pointer, thread->allocation_limit);
 }
 
-/* Segments that overlap would have the same objects walked again and again. */
-static void part_segments(struct heap_reader *reader)
+/* Shortens segments that overlap, so that no object is walked twice. */
+static void separate_segments(struct heap_reader *reader)
 {
     for (size_t i = 1; i < reader->segments.count; i++) {
         struct heap_segment *previous = &reader->segments.items[i - 1];
@@ -195,7 +195,7 @@ const struct gc_heap *heap_shape(struct heap *heap)
     read_heaps(&reader);
     vector_sort(&reader.segments, compare_segments);
     vector_sort(&reader.gaps, compare_gaps);
-    part_segments(&reader);
+    separate_segments(&reader);
     shape->segments.items =
         arena_copy(&heap->arena, reader.segments.items, reader.segments.count, sizeof(struct heap_segment));
     shape->segments.count = reader.segments.count;

@@ -1,6 +1,7 @@
 #include "heap/heap_scan.h"
 
 #include "base/budgets.h"
+#include "base/file.h"
 #include "base/parallel.h"
 
 enum {
@@ -10,18 +11,20 @@ enum {
     RECENT_TYPE_COUNT = 1 << 12,
     HEADER_SIZE = 4,
     PREFETCH_DISTANCE = 2048,
+    LEAST_SIZE_TO_MAP = 256 << 10,
+    MAPPED_BY_A_FAULT = 64 << 10,
 };
 
-/* The sizes are copied here because each step of the walk waits for them. */
+/* It repeats the type's sizes, which saves each step of the scan a second load. */
 struct cached_type {
     uint64_t method_table;
     uint32_t base_size, component_size;
     const struct heap_type *type;
 };
 
-static void cut_segment(struct heap_scan *scan, const struct heap_segment *segment)
+static void cut_segment(struct heap_scan *scan, const struct heap_segment *segment, uint64_t size)
 {
-    uint64_t size = segment->end - segment->start, count = size / SMALLEST_PIECE;
+    uint64_t count = size / SMALLEST_PIECE;
     count = !count ? 1 : count < MOST_PIECES_IN_A_SEGMENT ? count : MOST_PIECES_IN_A_SEGMENT;
     if (scan->pieces.count >= MAX_GC_SEGMENTS)
         count = 1;
@@ -29,7 +32,7 @@ static void cut_segment(struct heap_scan *scan, const struct heap_segment *segme
     for (uint64_t i = 0, begin = segment->start; size && i < count; i++, begin += step)
         vector_push(&scan->pieces, (struct heap_piece){.segment = segment,
                                                        .begin = begin,
-                                                       .end = i + 1 < count ? begin + step : segment->end,
+                                                       .end = i + 1 < count ? begin + step : segment->start + size,
                                                        .first = begin});
 }
 
@@ -42,8 +45,33 @@ struct heap_scan *heap_scan_create(struct heap *heap, struct heap_progress progr
     scan->worker_count = parallel_worker_count();
     scan->cursors = allocate(scan->worker_count, sizeof *scan->cursors);
     vector_each (segment, &scan->shape->segments)
-        cut_segment(scan, segment);
+        cut_segment(scan, segment, segment->end - segment->start);
     return scan;
+}
+
+static int compare_pieces(const void *left, const void *right)
+{
+    return compare_u64(((const struct heap_piece *)left)->begin, ((const struct heap_piece *)right)->begin);
+}
+
+bool heap_scan_limit(struct heap_scan *scan, uint64_t size)
+{
+    /* A crashing program was most likely writing to young objects. */
+    static const enum generation ORDER[] = {GENERATION_0, GENERATION_1, GENERATION_PINNED, GENERATION_2,
+                                            GENERATION_LARGE};
+    bool cut_short = false;
+    scan->pieces.count = 0;
+    for (size_t i = 0; i < COUNT_OF(ORDER); i++) {
+        vector_each (segment, &scan->shape->segments) {
+            uint64_t whole = segment->generation == ORDER[i] ? segment->end - segment->start : 0;
+            uint64_t taken = whole < size ? whole : size;
+            cut_segment(scan, segment, taken);
+            cut_short |= taken < whole;
+            size -= taken;
+        }
+    }
+    vector_sort(&scan->pieces, compare_pieces);
+    return cut_short;
 }
 
 void heap_scan_free(struct heap_scan *scan)
@@ -104,18 +132,22 @@ static void remember_type(struct heap_cursor *cursor, const struct heap_type *ty
         (struct cached_type){type->method_table, type->base_size, type->component_size, type};
 }
 
-/* The common case: an object of a type seen before, wholly inside the walker's window. */
-static size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t end)
+/*
+ * The loop of every scan. It stops at an object whose type is new, or that is not wholly inside the walker's window.
+ * Without `keep`, it only counts.
+ */
+__attribute__((always_inline)) static inline size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t end,
+                                                                 bool keep)
 {
     struct heap_walker *walker = cursor->walker;
     uint64_t address = walker->address, length_offset = walker->length_offset;
-    /* Only for an object after the window's first is the header known to be there. */
+    /* The header of the window's first object lies before the window. */
     if (address >= walker->clear_until || address >= end || address < walker->window_start + HEADER_SIZE)
         return count;
     uint64_t room = walker->clear_until - address;
-    const uint8_t *origin = walker->window + (address - walker->window_start), *bytes = origin;
+    const uint8_t *origin = walker->window + (address - walker->window_start), *bytes = origin, *last = NULL;
     const uint8_t *limit = origin + room, *stop = end - address < room ? origin + (end - address) : limit;
-    while (count < HEAP_BATCH && bytes < stop) {
+    while ((!keep || count < HEAP_BATCH) && bytes < stop) {
         uint64_t table;
         uint32_t length;
         memcpy(&table, bytes, sizeof table);
@@ -123,7 +155,7 @@ static size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t en
         /* The processor's own prefetching stops at each page. */
         __builtin_prefetch((const void *)((uintptr_t)bytes + PREFETCH_DISTANCE));
         const struct cached_type *cached = slot_of(cursor, table);
-        if (__builtin_expect(cached->method_table != (table & ~(uint64_t)OBJECT_MARK_BITS) || !cached->type, false)) {
+        if (__builtin_expect(cached->method_table != table, false)) {
             const struct heap_type *known = map_get(&cursor->types, table & ~(uint64_t)OBJECT_MARK_BITS);
             if (!known)
                 break;
@@ -131,15 +163,19 @@ static size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t en
         }
         uint64_t size = cached->base_size + (uint64_t)cached->component_size * length;
         uint64_t step = (size + 7) & ~UINT64_C(7);
-        if (step > (uint64_t)(limit - bytes))
+        /* A null pointer matches an empty entry of the cache, whose size is 0. */
+        if (step - 1 >= (uint64_t)(limit - bytes))
             break;
-        cursor->items[count++] = (struct typed_object){address, counted_size(size), cached->type, bytes};
+        if (keep)
+            cursor->items[count] =
+                (struct typed_object){address + (uint64_t)(bytes - origin), counted_size(size), cached->type, bytes};
+        count++;
+        last = bytes;
         bytes += step;
-        address += step;
     }
-    if (bytes != origin)
-        walker->previous = cursor->items[count - 1].address;
-    walker->address = address;
+    if (last)
+        walker->previous = address + (uint64_t)(last - origin);
+    walker->address = address + (uint64_t)(bytes - origin);
     return count;
 }
 
@@ -147,9 +183,9 @@ static void pass_break(struct heap_cursor *cursor, struct heap_piece *piece)
 {
     struct heap_walker *walker = cursor->walker;
     struct heap_break found = {walker->stop, walker->address, walker->found, walker->previous, 0};
-    /* A search to the end of a long stretch of rubbish would be repeated by every piece in it. */
-    bool is_last = piece->end == piece->segment->end;
-    heap_walk_resume_before(walker, is_last ? piece->end : piece->end + GUESS_RANGE);
+    /* Search only a little past the piece, or each piece of a long damaged stretch would search all the rest of it. */
+    bool is_last = piece->segment->end - piece->end < GUESS_RANGE;
+    heap_walk_resume_before(walker, is_last ? piece->segment->end : piece->end + GUESS_RANGE);
     found.resumed = walker->address;
     if (cursor->scan->settled)
         return;
@@ -158,27 +194,66 @@ static void pass_break(struct heap_cursor *cursor, struct heap_piece *piece)
         vector_push(&piece->breaks, found);
 }
 
-bool heap_cursor_next(struct heap_cursor *cursor)
+/* Reads an object that read_quickly() cannot, passing any break before it. False at the end of the piece. */
+static bool read_slowly(struct heap_cursor *cursor, struct typed_object *item)
 {
     struct heap_piece *piece = &cursor->scan->pieces.items[cursor->piece];
     struct heap_walker *walker = cursor->walker;
-    size_t count = 0;
-    while ((count = read_quickly(cursor, count, piece->end)) < HEAP_BATCH && !cursor->scan->stopped) {
+    for (heap_walk_pass_gaps(walker); walker->address < piece->end && !cursor->scan->stopped;
+         heap_walk_pass_gaps(walker)) {
         struct heap_object object;
-        heap_walk_pass_gaps(walker);
-        if (walker->address >= piece->end)
-            break;
-        if (!heap_walk_next_slowly(walker, &object)) {
+        if (!heap_walk_next(walker, &object)) {
             pass_break(cursor, piece);
-        } else if (typed_object_read(cursor->scan->heap, object.address, &cursor->items[count])) {
-            map_put(&cursor->types, object.method_table, (void *)cursor->items[count].type);
-            count++;
+        } else if (typed_object_read(cursor->scan->heap, object.address, item)) {
+            map_put(&cursor->types, object.method_table, (void *)item->type);
+            return true;
         }
     }
-    if (!cursor->scan->settled)
+    if (!cursor->scan->settled) {
         piece->reached = walker->address;
+        piece->last = walker->previous;
+    }
+    return false;
+}
+
+bool heap_cursor_next(struct heap_cursor *cursor)
+{
+    uint64_t end = cursor->scan->pieces.items[cursor->piece].end;
+    size_t count = 0;
+    while ((count = read_quickly(cursor, count, end, true)) < HEAP_BATCH && read_slowly(cursor, &cursor->items[count]))
+        count++;
     cursor->count = count;
     return count && !cursor->scan->stopped;
+}
+
+uint64_t heap_cursor_count(struct heap_cursor *cursor)
+{
+    uint64_t end = cursor->scan->pieces.items[cursor->piece].end;
+    size_t count = read_quickly(cursor, 0, end, false);
+    while (read_slowly(cursor, cursor->items))
+        count = read_quickly(cursor, count + 1, end, false);
+    return count;
+}
+
+/* None for a piece that is short, or that has large objects: a scan touches few of its pages. */
+static struct bytes dense_bytes(const struct heap_scan *scan, const struct heap_piece *piece)
+{
+    struct bytes view = dump_view(scan->heap->clr->process->dump, piece->begin);
+    view.size = view.size < piece->end - piece->begin ? view.size : piece->end - piece->begin;
+    return view.size >= LEAST_SIZE_TO_MAP && piece->segment->generation <= GENERATION_2 ? view : (struct bytes){0};
+}
+
+/* Prefetching skips pages that are not mapped yet. Touching them is faster than madvise(), which locks out workers. */
+static void map_pages(const struct heap_scan *scan, const struct heap_piece *piece)
+{
+    struct bytes view = dense_bytes(scan, piece);
+    for (size_t offset = 0; offset < view.size; offset += MAPPED_BY_A_FAULT)
+        (void)*(const volatile uint8_t *)(view.data + offset);
+}
+
+void heap_cursor_unmap(const struct heap_cursor *cursor)
+{
+    file_release(dense_bytes(cursor->scan, &cursor->scan->pieces.items[cursor->piece]));
 }
 
 static uint64_t guess_first_object(struct heap_cursor *cursor, const struct heap_piece *piece)
@@ -192,11 +267,12 @@ struct correction {
     uint64_t first;
 };
 
-struct pass {
+struct heap_pass {
     struct heap_scan *scan;
     heap_work *work;
     void *context;
     pthread_t starter;
+    struct parallel_job *job; /* NULL on one processor */
     VECTOR(struct correction) corrections;
 };
 
@@ -209,7 +285,7 @@ bool heap_scan_interrupted(struct heap_scan *scan, uint64_t done, uint64_t total
 
 static void read_piece(void *context, size_t worker, size_t index)
 {
-    struct pass *pass = context;
+    struct heap_pass *pass = context;
     struct heap_scan *scan = pass->scan;
     struct heap_piece *piece = &scan->pieces.items[index];
     if (pthread_equal(pthread_self(), pass->starter))
@@ -217,7 +293,7 @@ static void read_piece(void *context, size_t worker, size_t index)
     if (scan->stopped)
         return;
     if (!scan->settled) {
-        heap_map_pages(scan->heap, piece->segment, piece->begin, piece->end);
+        map_pages(scan, piece);
         if (piece->begin != piece->segment->start)
             piece->first = guess_first_object(cursor_of(scan, worker), piece);
     }
@@ -226,14 +302,14 @@ static void read_piece(void *context, size_t worker, size_t index)
 
 static void correct_piece(void *context, size_t worker, size_t index)
 {
-    struct pass *pass = context;
+    struct heap_pass *pass = context;
     struct correction correction = pass->corrections.items[index];
     pass->work(pass->context, open_piece(pass->scan, worker, correction.piece, true));
     pass->scan->pieces.items[correction.piece].first = correction.first;
     pass->work(pass->context, open_piece(pass->scan, worker, correction.piece, false));
 }
 
-static bool find_wrong_guesses(struct pass *pass)
+static bool find_wrong_guesses(struct heap_pass *pass)
 {
     const struct heap_piece *pieces = pass->scan->pieces.items;
     pass->corrections.count = 0;
@@ -243,13 +319,42 @@ static bool find_wrong_guesses(struct pass *pass)
     return pass->corrections.count;
 }
 
+/* A break at the start of a piece follows the last object of the piece before. */
+static void join_pieces(struct heap_scan *scan)
+{
+    for (size_t i = 1; i < scan->pieces.count; i++) {
+        struct heap_piece *piece = &scan->pieces.items[i], *before = piece - 1;
+        if (piece->segment == before->segment && piece->breaks.count && piece->breaks.items->address == piece->first)
+            piece->breaks.items->previous = before->last;
+    }
+}
+
+struct heap_pass *heap_scan_begin(struct heap_scan *scan, heap_work *work, void *context)
+{
+    struct heap_pass *pass = allocate(1, sizeof *pass);
+    *pass = (struct heap_pass){.scan = scan, .work = work, .context = context, .starter = pthread_self()};
+    if (!scan->one_processor)
+        pass->job = parallel_begin(scan->pieces.count, read_piece, pass);
+    return pass;
+}
+
+bool heap_scan_finish(struct heap_pass *pass)
+{
+    struct heap_scan *scan = pass->scan;
+    if (pass->job)
+        parallel_finish(pass->job);
+    for (size_t i = 0; !pass->job && i < scan->pieces.count; i++)
+        read_piece(pass, 0, i);
+    while (!scan->settled && !scan->stopped && find_wrong_guesses(pass))
+        parallel_for(pass->corrections.count, correct_piece, pass);
+    join_pieces(scan);
+    scan->settled = true;
+    vector_free(&pass->corrections);
+    free(pass);
+    return !scan->stopped;
+}
+
 bool heap_scan_run(struct heap_scan *scan, heap_work *work, void *context)
 {
-    struct pass pass = {.scan = scan, .work = work, .context = context, .starter = pthread_self()};
-    parallel_for(scan->pieces.count, read_piece, &pass);
-    while (!scan->settled && !scan->stopped && find_wrong_guesses(&pass))
-        parallel_for(pass.corrections.count, correct_piece, &pass);
-    scan->settled = true;
-    vector_free(&pass.corrections);
-    return !scan->stopped;
+    return heap_scan_finish(heap_scan_begin(scan, work, context));
 }

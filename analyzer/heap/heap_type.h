@@ -5,8 +5,8 @@
 
 /* One series of the GCDesc that precedes a MethodTable. */
 struct reference_run {
-    uint64_t offset; /* in an array of structs: from the end of the run before */
-    uint64_t length; /* elsewhere: relative to the object's size, so that it covers an array of any length */
+    uint64_t offset; /* in the object; in an array of structs, from the end of the run before */
+    uint64_t length; /* except in an array of structs, add the object's size to it */
 };
 
 struct heap_type {
@@ -31,7 +31,7 @@ struct typed_object {
     const uint8_t *bytes; /* NULL unless the dump holds the object and its header in one piece */
 };
 
-/* An empty string is smaller than any object may be. */
+/* An empty string's computed size is below the least size of an object. */
 static inline uint64_t counted_size(uint64_t size)
 {
     return size < MIN_OBJECT_SIZE ? MIN_OBJECT_SIZE : size;

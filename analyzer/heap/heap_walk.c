@@ -1,11 +1,8 @@
 #include "heap/heap_walk.h"
 
-#include "base/file.h"
 enum {
     OBJECT_HEAD_SIZE = 16, /* the MethodTable pointer and an array's length */
     OBJECTS_TO_CONFIRM = 4,
-    LEAST_SIZE_TO_MAP = 256 << 10,
-    MAPPED_BY_A_FAULT = 64 << 10,
 };
 
 struct heap_walker *heap_walker_create(struct heap *heap)
@@ -37,9 +34,8 @@ void heap_walk_start(struct heap_walker *walker, const struct heap_segment *segm
     heap_walk_start_at(walker, segment, segment->start);
 }
 
-enum validity heap_walker_learn(struct heap_walker *walker, uint64_t address)
+static enum validity learn_sizes(struct heap_walker *walker, uint64_t address, struct object_sizes *sizes)
 {
-    struct object_sizes *sizes = heap_walker_sizes(walker, address);
     if (address && sizes->method_table == address)
         return VALID;
     struct method_table table;
@@ -82,7 +78,7 @@ static bool stop(struct heap_walker *walker, enum heap_stop reason)
     return false;
 }
 
-bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *object)
+bool heap_walk_next(struct heap_walker *walker, struct heap_object *object)
 {
     const struct dump *dump = walker->heap->clr->process->dump;
     heap_walk_pass_gaps(walker);
@@ -94,10 +90,10 @@ bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *objec
     if (!dump_read(dump, address, &walker->found, sizeof walker->found))
         return stop(walker, HEAP_ABSENT);
     uint64_t table = walker->found & ~(uint64_t)OBJECT_MARK_BITS;
-    enum validity validity = heap_walker_learn(walker, table);
+    struct object_sizes *sizes = &walker->sizes[(table >> 3) % COUNT_OF(walker->sizes)];
+    enum validity validity = learn_sizes(walker, table, sizes);
     if (validity != VALID)
         return stop(walker, validity == INVALID ? HEAP_BAD_METHOD_TABLE : HEAP_ABSENT);
-    const struct object_sizes *sizes = heap_walker_sizes(walker, table);
     uint32_t length = 0;
     if (sizes->component && !dump_read(dump, address + walker->length_offset, &length, sizeof length))
         return stop(walker, HEAP_ABSENT);
@@ -110,13 +106,13 @@ bool heap_walk_next_slowly(struct heap_walker *walker, struct heap_object *objec
     return true;
 }
 
-/* A field can hold a MethodTable pointer too, so one object proves nothing. */
+/* A field can hold a MethodTable pointer too, so several objects must follow each other. */
 static bool starts_a_run(struct heap_walker *walker, uint64_t address)
 {
     struct heap_object object;
     move_to(walker, address);
     for (unsigned count = 0; count < OBJECTS_TO_CONFIRM; count++)
-        if (!heap_walk_next_slowly(walker, &object))
+        if (!heap_walk_next(walker, &object))
             return walker->stop == HEAP_END;
     return true;
 }
@@ -164,25 +160,4 @@ bool heap_walk_resume_before(struct heap_walker *walker, uint64_t end)
 bool heap_walk_resume(struct heap_walker *walker)
 {
     return heap_walk_resume_before(walker, walker->segment->end);
-}
-
-/* Large objects are mostly stepped over, so their pages are left alone. */
-static struct bytes walked_bytes(struct heap *heap, const struct heap_segment *segment, uint64_t begin, uint64_t end)
-{
-    struct bytes view = dump_view(heap->clr->process->dump, begin);
-    view.size = view.size < end - begin ? view.size : end - begin;
-    return view.size >= LEAST_SIZE_TO_MAP && segment->generation <= GENERATION_2 ? view : (struct bytes){0};
-}
-
-/* Prefetching stops at a page that is not mapped. One fault maps a few, and unlike madvise() takes no common lock. */
-void heap_map_pages(struct heap *heap, const struct heap_segment *segment, uint64_t begin, uint64_t end)
-{
-    struct bytes view = walked_bytes(heap, segment, begin, end);
-    for (size_t offset = 0; offset < view.size; offset += MAPPED_BY_A_FAULT)
-        (void)*(const volatile uint8_t *)(view.data + offset);
-}
-
-void heap_unmap_pages(struct heap *heap, const struct heap_segment *segment, uint64_t begin, uint64_t end)
-{
-    file_release(walked_bytes(heap, segment, begin, end));
 }

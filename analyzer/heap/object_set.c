@@ -29,7 +29,7 @@ struct filling {
     enum object_kinds kinds;
 };
 
-/* Flipping the bits makes a second reading undo the first. */
+/* It flips the bits, so that reading a piece again with `undo` clears them. */
 static void fill_piece(void *context, struct heap_cursor *cursor)
 {
     const struct filling *filling = context;
