@@ -51,6 +51,8 @@ install(FILES completions/_rtdump DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/vendo
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
+pkg_check_modules(ICU REQUIRED icu-uc)
+string(REGEX MATCH "^[0-9]+" ICU_MAJOR ${ICU_VERSION})
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The rtdump contributors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "crash dump analyzer for .NET that needs no DAC")
@@ -59,5 +61,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Loaded on first use, so dpkg-shlibdeps cannot see them.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblz4-1, liblzma5, libncursesw6, libzstd1")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4 | libcapstone5, libcurl4, libedit2, libpcre2-8-0")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4 | libcapstone5, libcurl4, libedit2, libicu${ICU_MAJOR}, libpcre2-8-0")
 include(CPack)

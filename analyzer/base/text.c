@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unicode/utf16.h>
+#include <unicode/utf8.h>
 
 enum {
     REPLACEMENT_CHARACTER = 0xfffd,
@@ -65,34 +67,39 @@ void text_format(struct text *text, const char *format, ...)
     va_end(arguments);
 }
 
-static void append_code_point(struct text *text, uint32_t code)
-{
-    static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
-    size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-    uint8_t encoded[4];
-    for (size_t i = size - 1; i > 0; i--, code >>= 6)
-        encoded[i] = (uint8_t)(0x80 | (code & 0x3f));
-    encoded[0] = (uint8_t)(lead[size] | code);
-    text_append_bytes(text, encoded, size);
-}
+/* ICU's macros mix signed and unsigned. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
+#pragma GCC diagnostic ignored "-Wsign-conversion"
 
-static bool is_surrogate(uint32_t code)
+static void append_code_point(struct text *text, UChar32 code)
 {
-    return code >= 0xd800 && code < 0xe000;
+    uint8_t encoded[U8_MAX_LENGTH];
+    size_t size = 0;
+    U8_APPEND_UNSAFE(encoded, size, code);
+    text_append_bytes(text, encoded, size);
 }
 
 void text_append_utf16(struct text *text, struct bytes utf16)
 {
-    for (size_t offset = 0; offset + 2 <= utf16.size; offset += 2) {
-        uint32_t code = bytes_u16(utf16, offset);
-        uint32_t next = bytes_u16(utf16, offset + 2);
-        if ((code & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            code = 0x10000 + ((code & 0x3ff) << 10 | (next & 0x3ff));
-            offset += 2;
-        }
-        append_code_point(text, !code || is_surrogate(code) ? REPLACEMENT_CHARACTER : code);
+    /* A dump's strings lie at any address. */
+    typedef UChar __attribute__((aligned(1), may_alias)) unaligned_unit;
+    const unaligned_unit *units = (const unaligned_unit *)utf16.data;
+    for (size_t next = 0, count = utf16.size / sizeof *units; next < count;) {
+        UChar32 code;
+        U16_NEXT_OR_FFFD(units, next, count, code);
+        append_code_point(text, code ? code : REPLACEMENT_CHARACTER);
     }
 }
+
+size_t decode_utf8(const char *string, int32_t *code)
+{
+    int size = 0;
+    U8_NEXT(string, size, -1, *code);
+    return *code < 0 ? 0 : size;
+}
+
+#pragma GCC diagnostic pop
 
 void text_append_count(struct text *text, uint64_t count)
 {
@@ -105,27 +112,7 @@ void text_append_count(struct text *text, uint64_t count)
     }
 }
 
-/* The length of the UTF-8 sequence at `string`, or 0 when it is invalid. */
-static size_t decode_utf8(const char *string, uint32_t *code)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const uint8_t *bytes = (const uint8_t *)string;
-    *code = bytes[0];
-    if (*code < 0x80)
-        return 1;
-    if (*code < 0xc0 || *code >= 0xf8)
-        return 0;
-    size_t size = *code < 0xe0 ? 2 : *code < 0xf0 ? 3 : 4;
-    *code &= 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3fU);
-    }
-    return *code < smallest[size] || *code > 0x10ffff || is_surrogate(*code) ? 0 : size;
-}
-
-static bool steers_a_terminal(uint32_t code)
+static bool steers_a_terminal(UChar32 code)
 {
     return (code >= 0x80 && code < 0xa0) || code == 0x200e || code == 0x200f || (code >= 0x2028 && code <= 0x202e) ||
            (code >= 0x2066 && code <= 0x2069);
@@ -141,7 +128,7 @@ void text_append_escaped(struct text *text, const char *string)
         string += plain;
         if (!*string)
             break;
-        uint32_t code;
+        UChar32 code;
         size_t size = decode_utf8(string, &code);
         if (*string == '\n' || *string == '\r' || *string == '\t')
             text_append(text, *string == '\n' ? "\\n" : *string == '\r' ? "\\r" : "\\t");
@@ -158,7 +145,7 @@ void text_append_escaped(struct text *text, const char *string)
 void text_append_valid_utf8(struct text *text, const char *string)
 {
     while (*string) {
-        uint32_t code;
+        UChar32 code;
         size_t size = decode_utf8(string, &code);
         append_code_point(text, size ? code : REPLACEMENT_CHARACTER);
         string += size ? size : 1;

@@ -39,6 +39,8 @@ void text_truncate(struct text *text, size_t length);
 char *text_finish(struct text *text, struct arena *arena) NEVER_NULL;
 void text_free(struct text *text);
 
+/* The length of the UTF-8 sequence at `string`, or 0 when it is invalid. */
+size_t decode_utf8(const char *string, int32_t *code);
 bool starts_with(const char *string, const char *prefix);
 bool ends_with(const char *string, const char *suffix);
 /* What follows the last slash or backslash. */

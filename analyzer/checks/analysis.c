@@ -35,7 +35,10 @@ static int compare_findings(const void *left, const void *right)
     return compare_u64(one->serial, other->serial);
 }
 
-/* Front ends start at a finding's first thread. Which one takes a signal from outside is chance. */
+/*
+ * Front ends start at a finding's first thread. A signal from another process can reach any thread, so do not list that
+ * thread first.
+ */
 static void put_crashed_thread_first(struct analysis *analysis)
 {
     const struct crash *crash = target_crash(analysis->target);

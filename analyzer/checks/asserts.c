@@ -159,6 +159,9 @@ void check_asserts(struct check *check)
             "core");
     vector_each (failed, &check->analysis->log.asserts)
         report(check, failed, "log");
+    if (check->analysis->log.problem)
+        check_partial(check,
+                      arena_format(&check->analysis->arena, "the log was not read: %s", check->analysis->log.problem));
     if (check->analysis->log.partly_read)
         check_partial(check, "the log is too long, or has too many asserts, to be read whole");
     if (!check->result->examined)

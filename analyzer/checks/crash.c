@@ -49,7 +49,7 @@ bool is_in_system_library(struct check *check, const struct frame *frame)
     return false;
 }
 
-/* abort(), memcpy() and the place that a wild call reached say little; their caller says more. */
+/* The innermost frame that is neither in a system library nor at a wild address: abort() and memcpy() tell little. */
 static const struct frame *blamed_frame(const struct death *death)
 {
     const struct frame *frames = death->stack->frames.items;
@@ -87,7 +87,7 @@ static void report_signal(const struct death *death, struct signal_frame signal)
     add_evidence(finding, "method", json_text(method));
     if (!sender && is_fault && blamed != top && (!method || strcmp(method, function) != 0))
         add_detail(check, finding, "reached from %s", function);
-    /* Which thread takes a signal from outside is chance. */
+    /* A signal from another process can reach any thread, so the signature names no function. */
     if (sender) {
         finding->subject = arena_format(arena, "%s | sent by another process", signal.name);
     } else if (method && strcmp(method, function) != 0) {
@@ -157,7 +157,8 @@ void check_crash(struct check *check)
     bool from_outside = check->target->dump->signal.sender;
     if (!from_outside && report_stack_overflow(&death))
         return;
-    /* A handler that answers a native fault with abort() is not the cause; a managed one becomes an exception. */
+    /* When a handler aborts after a fault in native code, report the fault. One in managed code becomes an exception.
+     */
     if (!from_outside && death.site && signal_is_fault(death.site->signal.name) && !signal_is_fault(crash->signal) &&
         death.stack->frames.items[death.site->frame].kind != FRAME_MANAGED) {
         report_signal(&death, death.site->signal);
@@ -165,7 +166,7 @@ void check_crash(struct check *check)
     }
     if (!from_outside && report_runtime_abort(&death))
         return;
-    /* An assert ends in a signal, which then says nothing more. */
+    /* The signal with which an assert ends the process needs no finding of its own. */
     bool after_assert = check->analysis->finding_counts[FINDING_ASSERT] &&
                         (!signal_is_fault(crash->signal) || strcmp(crash->signal, "SIGTRAP") == 0);
     if (!after_assert)

@@ -1,6 +1,7 @@
 /* The words that findings use for threads, types, methods and bad pointers. */
 #include "checks/check.h"
 #include "clr/types/names.h"
+#include "target/user_code.h"
 
 enum {
     MOST_THREADS_NAMED = 8,
@@ -45,12 +46,9 @@ const char *describe_method(struct check *check, uint64_t method)
     return name ? name : arena_format(&check->analysis->arena, "the method at 0x%" PRIx64, method);
 }
 
-bool is_user_method(struct check *check, uint64_t address)
+bool is_user_method(struct check *check, uint64_t method)
 {
-    struct method method;
-    const struct module *module = clr_method_module(check->clr, address);
-    return module && method_read(check->clr, address, &method) && method.kind != METHOD_DYNAMIC &&
-           !(module->simple_name && strcmp(module->simple_name, "System.Private.CoreLib") == 0);
+    return method_origin(check->target, method) > ORIGIN_CORE_LIBRARY;
 }
 
 const char *innermost_user_method(struct check *check, const struct stack *stack, size_t first)

@@ -79,14 +79,32 @@ static bool is_unverified(const struct process_file *file)
     return file->state == FILE_UNVERIFIED;
 }
 
-/* One finding for all of them: a dump that has left its machine misses dozens. */
-static struct finding *report_files(struct check *check, enum finding_kind kind,
+typedef VECTOR(const struct process_file *) file_list;
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp((*(const struct process_file *const *)left)->recorded_path,
+                  (*(const struct process_file *const *)right)->recorded_path);
+}
+
+/* The process lists files in the order of first use, which depends on the commands that ran earlier. */
+static file_list files_by_path(const struct process *process)
+{
+    file_list files = {0};
+    vector_each (file, &process->files)
+        vector_push(&files, *file);
+    vector_sort(&files, compare_paths);
+    return files;
+}
+
+/* Makes one finding for all the selected files, since a dump that has left its machine misses dozens. */
+static struct finding *report_files(struct check *check, const file_list *all, enum finding_kind kind,
                                     bool (*selects)(const struct process_file *), const char *problem)
 {
     struct text names = {0};
     json_t *files = json_array(), *seen = json_object();
     const char *first = NULL;
-    vector_each (entry, &check->target->process->files) {
+    vector_each (entry, all) {
         const struct process_file *file = *entry;
         /* Two load contexts can each have loaded the same assembly. */
         if (!selects(file) || json_object_get(seen, file->recorded_path))
@@ -133,17 +151,19 @@ void check_dump(struct check *check)
     if (target->unused_layout)
         report_unused_layout(check);
     check->result->examined = target->process->files.count;
-    vector_each (file, &target->process->files)
+    file_list files = files_by_path(target->process);
+    vector_each (file, &files)
         if ((*file)->state == FILE_WRONG && should_report(check, FINDING_WRONG_FILE, (uintptr_t)*file))
             report_wrong_file(check, *file);
     if (target->process->limit_met)
         check_partial(check, target->process->limit_met);
     bool no_files = check->analysis->options.no_files;
     struct finding *missing =
-        report_files(check, FINDING_MISSING_FILE, is_missing, no_files ? "not read" : "not found");
+        report_files(check, &files, FINDING_MISSING_FILE, is_missing, no_files ? "not read" : "not found");
     if (missing)
         add_detail(check, missing, "names or frames in them may be missing; %s",
                    no_files ? "leave out --no-files" : "supply them with --search DIR");
-    report_files(check, FINDING_UNVERIFIED_FILE, is_unverified,
+    report_files(check, &files, FINDING_UNVERIFIED_FILE, is_unverified,
                  "used, although the dump holds nothing to verify them by");
+    vector_free(&files);
 }

@@ -31,8 +31,8 @@ static bool frame_protects(struct clr *clr, const struct frame *call, uint64_t s
 }
 
 /*
- * The message is an argument, so the call's own frames protect it, or point to its pinned characters. Other strings
- * there are the callers' saved registers.
+ * Finds the message in the frames of the FailFast call: a slot that its Frame protects, or a pointer to the pinned
+ * characters. Other strings in those frames are only the callers' saved registers.
  */
 static const char *message_argument(const struct death *death, const struct frame *call)
 {

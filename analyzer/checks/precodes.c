@@ -7,6 +7,7 @@
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
 #include "clr/types/types.h"
+#include "target/user_code.h"
 
 struct reset {
     uint64_t method, precode, code;
@@ -241,7 +242,7 @@ static int compare_resets(const void *left, const void *right)
                                               : compare_u64(other->precode, one->precode);
 }
 
-/* Tiering resets precodes by the hundred, so those of running methods and of the application come first. */
+/* Tiering resets hundreds of precodes, so list those of running methods and of the application first. */
 static void rank_resets(struct precode_check *state)
 {
     struct check *check = state->check;
@@ -250,12 +251,9 @@ static void rank_resets(struct precode_check *state)
         vector_each (frame, &thread_stack(check->target, thread)->frames)
             map_add(&running, frame->method);
     vector_each (reset, &state->resets) {
-        const struct module *module = clr_method_module(check->clr, reset->method);
-        bool in_framework =
-            module && module->simple_name &&
-            (starts_with(module->simple_name, "System.") || starts_with(module->simple_name, "Microsoft."));
-        reset->relevance =
-            (in_framework ? 0U : RELEVANT_AS_USER_CODE) + (map_has(&running, reset->method) ? RELEVANT_AS_RUNNING : 0U);
+        bool in_application = method_origin(check->target, reset->method) == ORIGIN_APPLICATION;
+        reset->relevance = (in_application ? RELEVANT_AS_USER_CODE : 0U) +
+                           (map_has(&running, reset->method) ? RELEVANT_AS_RUNNING : 0U);
     }
     map_free(&running);
     vector_sort(&state->resets, compare_resets);

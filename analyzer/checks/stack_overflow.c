@@ -12,7 +12,7 @@ static bool is_near(uint64_t address, uint64_t other)
     return address - other + OVERFLOW_REACH < 2 * (uint64_t)OVERFLOW_REACH;
 }
 
-/* Whatever became of the handler afterwards: .NET 8 and 9 can fault again in it. */
+/* Whether the runtime recorded a fault at the stack's limit. .NET 8 and 9 can fault again while they handle it. */
 static bool interrupted_at_stack_limit(const struct death *death)
 {
     vector_each (interruption, &death->stack->interruptions)
@@ -26,7 +26,7 @@ static bool faulted_at_end_of_stack(const struct death *death)
 {
     const struct crash *crash = death->crash;
     const struct frame *top = &death->stack->frames.items[death->stack->first];
-    /* An overrun of a buffer runs off the other end, where no more stack follows. */
+    /* A fault above sp is an overflow only if more stack lies above it. Otherwise a buffer overran the stack's top. */
     const struct dump_segment *above =
         dump_segment_at(death->check->target->dump, crash->fault_address + OVERFLOW_REACH);
     return crash->has_fault_address && strcmp(crash->signal, "SIGSEGV") == 0 &&
@@ -92,8 +92,7 @@ static const struct frame *longest_recursion(const struct stack *stack)
     return longest;
 }
 
-/* Where in its cycle the stack ran out is chance, so a cycle goes by the first of its names, the application's first.
- */
+/* The stack can run out in any frame of a cycle, so name it by the alphabetically first, preferring user code. */
 static const char *name_cycle(struct check *check, const struct frame *cycle, json_t *names)
 {
     const char *first = NULL;

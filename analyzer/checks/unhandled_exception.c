@@ -1,8 +1,7 @@
 #include "checks/death.h"
 #include "clr/types/names.h"
 
-/* The runtime's own code aborts for an unhandled exception; a thread that is merely handling one can abort elsewhere.
- */
+/* Whether the runtime called abort(), as it does for an unhandled exception. A catch block may also call it. */
 static bool aborted_by_runtime(const struct death *death)
 {
     const struct stack *stack = death->stack;

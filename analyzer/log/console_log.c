@@ -5,6 +5,8 @@
 #include "log/console_log.h"
 
 #include <ctype.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "base/budgets.h"
 #include "base/map.h"
@@ -27,7 +29,7 @@ static const char *skip_blanks(const char *at)
     return at + strspn(at, " \t");
 }
 
-/* What follows `word`, or NULL. Both let a failure run through a chain of calls. */
+/* What follows `word`, or NULL. It and after_prefix() accept NULL, so that calls can be nested. */
 static const char *after(const char *string, const char *word)
 {
     const char *found = string ? strstr(string, word) : NULL;
@@ -72,7 +74,10 @@ static const char *keep_path(struct parser *parser, const char *start, const cha
     return *path ? path : NULL;
 }
 
-/* Runs of digits match each other, as do runs of letters (a month, AM and PM) and of blanks. */
+/*
+ * Skips a prefix of the same shape as the record's. Any run of digits matches any other, as do runs of letters (a
+ * month, AM and PM) and of blanks.
+ */
 static const char *without_prefix(const struct record *record, const char *line)
 {
     static const char *const classes[] = {"0123456789", " \t", "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"};
@@ -110,7 +115,7 @@ static void add_pid(struct parser *parser, uint64_t pid)
         vector_push(&parser->log->pids, pid);
 }
 
-/* Last words name no process, but they come just before the news of its death. */
+/* Gives this pid to the earlier records that have none: a process prints them just before it is shown dying. */
 static void note_death(struct parser *parser, uint64_t pid)
 {
     struct console_log *log = parser->log;
@@ -124,12 +129,11 @@ static void note_death(struct parser *parser, uint64_t pid)
         log->last_words.items[parser->first_unclaimed_words].pid = pid;
 }
 
-/* Test runners print a failed test's output a second time. */
+/* Drops a repeated assert, since test runners print a failed test's output a second time. */
 static void add_assert(struct parser *parser, struct log_assert entry)
 {
-    uint64_t hash = (entry.pid * 1000003 + entry.os_id) * 1000003 + entry.line;
-    for (const char *at = entry.expression; *at; at++)
-        hash = hash * 131 + (uint8_t)*at;
+    const uint64_t place[] = {entry.pid, entry.os_id, entry.line};
+    uint64_t hash = XXH3_64bits_withSeed(entry.expression, strlen(entry.expression), XXH3_64bits(place, sizeof place));
     add_pid(parser, entry.pid);
     if (!entry.pid || map_add(&parser->known_asserts, hash | UINT64_C(1) << 63))
         vector_push(&parser->log->asserts, entry);
@@ -294,7 +298,7 @@ static const char *read_message(struct parser *parser, struct record *record)
     return kept;
 }
 
-/* Of the frames under "Repeated N times:", the first in order, and the application's before the framework's. */
+/* Names a recursion by one frame under "Repeated N times:": the alphabetically first, preferring the application's. */
 static const char *read_cycle(struct parser *parser, struct record *record)
 {
     const char *first = "", *line = next_line(record);
@@ -455,18 +459,27 @@ static void read_lines(struct parser *parser, char *start, const char *end)
 
 void console_log_parse(struct console_log *log, struct bytes contents)
 {
+    console_log_parse_tail(log, contents, SIZE_MAX);
+}
+
+void console_log_parse_tail(struct console_log *log, struct bytes contents, size_t most)
+{
     struct parser parser = {
         .log = log, .first_unclaimed_assert = log->asserts.count, .first_unclaimed_words = log->last_words.count};
     vector_each (pid, &log->pids)
         map_add(&parser.known_pids, *pid);
     struct text text = {0};
-    console_log_decode(contents, &text);
+    struct error error;
+    if (!console_log_decode(contents, most, &text, &error))
+        log->problem = arena_string(&log->arena, error.message);
     /* In a dump's memory a NUL ends the text, and what follows is unrelated. */
     for (size_t start = 0; start < text.length;) {
         size_t length = strlen(text.data + start);
         read_lines(&parser, text.data + start, text.data + start + length);
         start += length + 1;
     }
+    if (strlen(text_string(&text)) < text.length && !log->pids.count && !log->asserts.count && !log->last_words.count)
+        log->problem = "it is not text, or is UTF-16 without a byte order mark";
     text_free(&text);
     map_free(&parser.known_pids);
     map_free(&parser.known_asserts);

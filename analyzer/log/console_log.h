@@ -33,23 +33,20 @@ struct console_log {
     const char *path; /* NULL when no log was read */
     VECTOR(struct log_assert) asserts;
     VECTOR(struct last_words) last_words;
-    bool partly_read;  /* for its size, or the number of its entries */
-    address_list pids; /* every process that the log names */
+    bool partly_read;    /* for its size, or the number of its entries */
+    const char *problem; /* why it could not be read as text, or NULL */
+    address_list pids;   /* every process that the log names */
 };
 
-enum log_encoding {
-    LOG_UTF8,
-    LOG_UTF16_LITTLE,
-    LOG_UTF16_BIG,
-};
-
-enum log_encoding console_log_encoding(struct bytes contents);
-/* Appends `contents` as UTF-8 with plain line ends, and without a byte order mark or a terminal's escape sequences. */
-void console_log_decode(struct bytes contents, struct text *text);
-/* About the last `size` bytes. */
-struct bytes console_log_tail(struct bytes contents, size_t size);
+/*
+ * Appends about the last `most` bytes as UTF-8 with plain line ends, and without a byte order mark or a terminal's
+ * escape sequences.
+ */
+bool console_log_decode(struct bytes contents, size_t most, struct text *text, struct error *error);
 /* Adds what `contents` holds; it may be a piece of a dump's memory. */
 void console_log_parse(struct console_log *log, struct bytes contents);
+/* The same for about its last `most` bytes. */
+void console_log_parse_tail(struct console_log *log, struct bytes contents, size_t most);
 bool console_log_read(struct console_log *log, const char *path, struct error *error);
 /* Reads the log in the dump's folder that names `pid`, if there is one. */
 bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid);

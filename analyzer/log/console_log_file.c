@@ -5,14 +5,9 @@
 #include <strings.h>
 
 #include "base/budgets.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "log/console_log.h"
-
-/* An even number of bytes is dropped, so that UTF-16 stays aligned. */
-struct bytes console_log_tail(struct bytes contents, size_t size)
-{
-    return contents.size > size ? bytes_from(contents, (contents.size - size) & ~(size_t)1) : contents;
-}
 
 bool console_log_read(struct console_log *log, const char *path, struct error *error)
 {
@@ -21,7 +16,7 @@ bool console_log_read(struct console_log *log, const char *path, struct error *e
         return false;
     log->path = arena_string(&log->arena, path);
     log->partly_read = contents.size > MAX_LOG_SIZE;
-    console_log_parse(log, console_log_tail(contents, MAX_LOG_SIZE));
+    console_log_parse_tail(log, contents, MAX_LOG_SIZE);
     file_unmap(&contents);
     return true;
 }
@@ -75,13 +70,18 @@ enum kinship {
     NAMED_AFTER_DUMP,
 };
 
+static size_t searched_size(struct bytes contents)
+{
+    return contents.size < MAX_LOG_SEARCH_SIZE ? contents.size : MAX_LOG_SEARCH_SIZE;
+}
+
 static enum kinship judge_contents(struct bytes contents, const char *digits, uint64_t pid)
 {
-    if (!contents.data ||
-        (console_log_encoding(contents) == LOG_UTF8 && !memmem(contents.data, contents.size, digits, strlen(digits))))
+    struct bytes end = bytes_from(contents, contents.size - searched_size(contents));
+    if (!end.data || (!may_have_byte_order_mark(contents) && !memmem(end.data, end.size, digits, strlen(digits))))
         return UNRELATED;
     struct console_log log = {0};
-    console_log_parse(&log, contents);
+    console_log_parse_tail(&log, contents, MAX_LOG_SEARCH_SIZE);
     enum kinship kinship = console_log_names_pid(&log, pid) ? NAMES_PID : UNRELATED;
     vector_each (entry, &log.asserts)
         kinship = entry->pid == pid ? NAMES_PID_AND_CAUSE : kinship;
@@ -105,9 +105,8 @@ static enum kinship judge_log(const struct candidate *candidate, const char *dum
     struct bytes contents;
     if (!file_map(candidate->path, &contents, NULL))
         return UNRELATED;
-    struct bytes end = console_log_tail(contents, MAX_LOG_SEARCH_SIZE);
-    *searched += end.size;
-    enum kinship kinship = judge_contents(end, digits, pid);
+    *searched += searched_size(contents);
+    enum kinship kinship = judge_contents(contents, digits, pid);
     file_unmap(&contents);
     return kinship != UNRELATED && same_stem ? NAMED_AFTER_DUMP : kinship;
 }

@@ -60,8 +60,9 @@ bool crash_report_read(const char *path, struct arena *arena, struct crash_repor
     if (!file_map(path, &contents, NULL))
         return false;
     struct text text = {0};
-    console_log_decode(
-        contents.size > MAX_CRASH_REPORT_SIZE ? bytes_slice(contents, 0, MAX_CRASH_REPORT_SIZE) : contents, &text);
+    console_log_decode(contents.size > MAX_CRASH_REPORT_SIZE ? bytes_slice(contents, 0, MAX_CRASH_REPORT_SIZE)
+                                                             : contents,
+                       SIZE_MAX, &text, NULL);
     file_unmap(&contents);
     const char *thread = cut_out_crashed_thread(&text);
     report->exception_type = find_string(thread, "managed_exception_type", arena);

@@ -1,7 +1,7 @@
 #include "base/budgets.h"
-#include "clr/objects/object.h"
 #include "report/report.h"
 #include "target/crash.h"
+#include "target/summary.h"
 
 enum {
     SCHEMA_VERSION = 1,
@@ -58,14 +58,6 @@ static json_t *cached_frame(struct frame_cache *cache, const struct frame *frame
     vector_push(&cache->values, (struct cached_frame){frame, json});
     map_put_address(&cache->by_key, key, cache->values.count);
     return json;
-}
-
-const struct exception *thread_exception(struct target *target, const struct thread *thread)
-{
-    if (!thread->managed)
-        return NULL;
-    uint64_t object = clr_thread_current_exception(target->clr, thread->managed);
-    return clr_exception(target->clr, object ? object : clr_thread_last_thrown(target->clr, thread->managed));
 }
 
 static json_t *exception_json(struct target *target, const struct exception *exception)
@@ -157,16 +149,13 @@ static json_t *dump_json(const struct analysis *analysis)
     return json;
 }
 
-static json_t *runtime_json(struct analysis *analysis)
+static json_t *runtime_json(struct target *target)
 {
-    struct target *target = analysis->target;
     if (!target->runtime_image)
         return json_null();
-    struct clr *clr = target->clr;
-    return json_pack("{s:o, s:o, s:o}", "version",
-                     json_text(clr ? clr_version(clr) : runtime_image_version(target->runtime_image, &analysis->arena)),
-                     "layout", json_text(clr ? layout_source_name(clr->layout.source) : NULL), "path",
-                     json_text(target->runtime_image->path));
+    struct target_summary summary = target_summarize(target);
+    return json_pack("{s:o, s:o, s:o}", "version", json_text(summary.runtime_version), "layout",
+                     json_text(summary.layout_source), "path", json_text(target->runtime_image->path));
 }
 
 static json_t *crash_json(const struct crash *crash)
@@ -189,7 +178,7 @@ json_t *report_json(struct analysis *analysis)
                                                 (json_int_t)check->examined, "reason", json_text(check->reason)));
     put(report, "schema_version", json_integer(SCHEMA_VERSION));
     put(report, "dump", dump_json(analysis));
-    put(report, "runtime", runtime_json(analysis));
+    put(report, "runtime", runtime_json(analysis->target));
     put(report, "signature", json_text(report_signature(analysis)));
     put(report, "crash", crash_json(target_crash(analysis->target)));
     put(report, "findings", findings);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checks/analysis.h"
+#include "target/exceptions.h"
 #include "target/stacks.h"
 
 struct report_options {
@@ -22,5 +23,3 @@ const char *report_signature(struct analysis *analysis);
 const char *assert_signature(const struct log_assert *failed, struct arena *arena);
 /* ".NET 10.0.12 linux-x64, createdump with heap, pid 51410, 13 threads (7 managed)"; not escaped. */
 void report_summary(struct target *target, struct text *output);
-/* What the thread is throwing or handling, else what it threw last; or NULL. */
-const struct exception *thread_exception(struct target *target, const struct thread *thread);

@@ -1,12 +1,26 @@
 #include "report/report.h"
 
+/* What has no name is described as "the type at 0x7f12...", and that address differs from run to run. */
+static const char *mask_addresses(const char *subject, struct arena *arena)
+{
+    static const char PLACE[] = " at 0x";
+    struct text text = {0};
+    for (const char *place; (place = strstr(subject, PLACE));) {
+        text_format(&text, "%.*s at ADDRESS", (int)(place - subject), subject);
+        subject = place + strlen(PLACE);
+        subject += strspn(subject, "0123456789abcdefABCDEF");
+    }
+    text_append(&text, subject);
+    return text_finish(&text, arena);
+}
+
 static const char *spell_signature(const char *id, const char *subject, struct arena *arena)
 {
     struct text text = {0};
     text_append(&text, id);
-    if (subject && !strstr(subject, " at 0x")) {
+    if (subject) {
         text_append(&text, " | ");
-        text_append_escaped(&text, subject);
+        text_append_escaped(&text, mask_addresses(subject, arena));
     }
     return text_finish(&text, arena);
 }

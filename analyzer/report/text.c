@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
-#include "heap/gc_heap.h"
 #include "report/text_stack.h"
 #include "target/crash.h"
 #include "target/groups.h"
+#include "target/summary.h"
 
 enum {
     MOST_OF_A_KIND_SHOWN = 3,
@@ -14,26 +14,23 @@ enum {
 void report_summary(struct target *target, struct text *output)
 {
     const struct dump *dump = target->dump;
-    struct clr *clr = target->clr;
+    struct target_summary summary = target_summarize(target);
     if (target->runtime_image)
         text_append(output, ".NET ");
-    if (clr && clr_version(clr))
-        text_format(output, "%s ", clr_version(clr));
+    if (target->clr && summary.runtime_version)
+        text_format(output, "%s ", summary.runtime_version);
     text_format(output, "%s-%s, ", system_name(target->process->system), dump->arch->name);
     if (dump->producer == PRODUCER_CREATEDUMP)
-        text_append(output, clr && heap_shape(target->heap)->saved ? "createdump with heap" : "createdump");
+        text_append(output, summary.heap_saved ? "createdump with heap" : "createdump");
     else
         text_format(output, "%s core",
                     dump->producer == PRODUCER_UNKNOWN ? dump_format_name(dump->format)
                                                        : dump_producer_name(dump->producer));
     if (dump->pid)
         text_format(output, ", pid %" PRIu64, dump->pid);
-    size_t managed = 0;
-    vector_each (thread, &target->threads)
-        managed += thread->os && thread->managed;
     text_format(output, ", %zu thread%s", target->os_thread_count, target->os_thread_count == 1 ? "" : "s");
-    if (clr)
-        text_format(output, " (%zu managed)", managed);
+    if (target->clr)
+        text_format(output, " (%zu managed)", summary.managed_threads);
     else if (!target->runtime_image)
         text_append(output, ", no .NET runtime found");
 }

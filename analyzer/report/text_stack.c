@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "clr/objects/object.h"
 #include "target/crash.h"
 #include "target/groups.h"
 

@@ -1,5 +1,8 @@
 #include "target/groups.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 /* What a reader sees of a frame. A method's tiers of code have different addresses, and look alike. */
 struct look {
     uint64_t where, line, repeat, record, doubt;
@@ -30,8 +33,7 @@ static uint64_t hash_stack(struct target *target, const struct stack *stack)
     uint64_t hash = 1;
     vector_each (frame, &stack->frames) {
         struct look look = look_of(target, frame);
-        hash = (hash ^ hash >> 29 ^ look.where ^ look.line << 32 ^ look.repeat << 48 ^ look.doubt) *
-               UINT64_C(0x100000001b3);
+        hash = XXH3_64bits_withSeed(&look, sizeof look, hash);
     }
     return hash | 1;
 }

@@ -146,7 +146,7 @@ static void examine_log(const struct input *input, struct arena *arena, json_t *
         json_array_append_new(results, result_to_json(&result));
     }
     if (!log.asserts.count && input->named) {
-        result.error = error.message;
+        result.error = log.problem ? log.problem : error.message;
         json_array_append_new(results, result_to_json(&result));
     }
     map_free(&counted);

@@ -4,6 +4,7 @@
 #include <pcre2.h>
 
 #include "base/budgets.h"
+#include "base/encoding.h"
 #include "base/file.h"
 #include "base/late_library.h"
 #include "log/console_log.h"
@@ -118,24 +119,17 @@ static bool read_json(struct known_issues *issues, const json_t *json, const cha
     return body ? read_markdown(issues, body, name, error) : read_issue(issues, json, name, error);
 }
 
-/* The decoder of logs would also take a pattern's backslashes for line ends. */
-static void decode_file(struct bytes contents, struct text *text)
-{
-    if (console_log_encoding(contents) == LOG_UTF16_LITTLE)
-        text_append_utf16(text, contents);
-    else
-        text_append_bytes(text, contents.data, contents.size);
-}
-
 bool known_issues_read(struct known_issues *issues, const char *path, struct error *error)
 {
     struct bytes contents;
     if (!file_map(path, &contents, error))
         return false;
     struct text decoded = {0};
-    decode_file(contents, &decoded);
+    bool is_decoded = text_append_file(&decoded, contents, SIZE_MAX, error);
     file_unmap(&contents);
-    const char *text = text_string(&decoded) + (starts_with(text_string(&decoded), "\xef\xbb\xbf") ? 3 : 0);
+    if (!is_decoded)
+        return false;
+    const char *text = text_string(&decoded);
     size_t count = issues->list.count, refused = issues->refused.count;
     json_error_t problem;
     json_t *json = json_loads(text, 0, &problem);
@@ -193,7 +187,7 @@ static const struct known_issue *match_log(const struct known_issues *issues, co
     if (!result->log_file || !file_map(result->log_file, &contents, NULL))
         return NULL;
     struct text text = {0};
-    console_log_decode(console_log_tail(contents, MAX_LOG_SIZE), &text);
+    console_log_decode(contents, MAX_LOG_SIZE, &text, NULL);
     file_unmap(&contents);
     const struct known_issue *issue = find_match(issues, &text, true);
     text_free(&text);

@@ -38,11 +38,9 @@ static bool is_invisible(uint32_t code)
 /* `string` is valid UTF-8, since it has been escaped. */
 static const char *append_wide(struct line *line, enum ink ink, const char *string)
 {
-    uint8_t lead = (uint8_t)*string++;
-    unsigned following = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-    uint32_t code = lead & (0x3fU >> following);
-    for (; following && *string; following--)
-        code = code << 6 | (*string++ & 0x3fU);
+    int32_t decoded;
+    size_t size = decode_utf8(string, &decoded);
+    uint32_t code = (uint32_t)decoded;
     int width = locale_is_utf8() ? wcwidth((wchar_t)code) : -1;
     if (width > 0 || (width == 0 && line->width && !is_invisible(code))) {
         push(line, (struct cell){(wchar_t)code, (uint8_t)width, (uint8_t)ink});
@@ -51,7 +49,7 @@ static const char *append_wide(struct line *line, enum ink ink, const char *stri
         snprintf(escape, sizeof escape, code > 0xffff ? "\\U%08" PRIx32 : "\\u%04" PRIx32, code);
         append_ascii(line, ink, escape);
     }
-    return string;
+    return string + (size ? size : 1);
 }
 
 void line_append(struct line *line, enum ink ink, const char *string)

@@ -7,6 +7,7 @@
 #include "clr/types/names.h"
 #include "heap/gc_heap.h"
 #include "target/crash.h"
+#include "target/user_code.h"
 
 const char *mark_name(enum mark mark)
 {
@@ -165,11 +166,8 @@ static int how_telling(struct target *target, const struct frame *frame)
         struct place place = frame_place(target, frame, false);
         return !place.module ? 0 : starts_with(place.module, "libc.") ? 1 : 2;
     }
-    struct method method;
-    const struct module *module = frame->kind == FRAME_MANAGED ? clr_method_module(target->clr, frame->method) : NULL;
-    if (!module || !method_read(target->clr, frame->method, &method) || method.kind == METHOD_DYNAMIC)
-        return 0;
-    return module->simple_name && starts_with(module->simple_name, "System.") ? 3 : 4;
+    enum code_origin origin = frame_origin(target, frame);
+    return origin == ORIGIN_NONE ? 0 : origin == ORIGIN_APPLICATION ? 4 : 3;
 }
 
 static const char *find_place(struct roster *roster, const struct stack *stack, bool runs_managed_code)

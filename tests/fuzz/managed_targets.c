@@ -115,6 +115,6 @@ void fuzz_log(struct bytes input)
 {
     struct console_log log = {0};
     console_log_parse(&log, input);
-    console_log_parse(&log, console_log_tail(input, input.size / 2));
+    console_log_parse_tail(&log, input, input.size / 2);
     console_log_free(&log);
 }

@@ -91,7 +91,7 @@ static void every_format_reads_the_same_however_it_was_saved(void **state)
     }
 }
 
-static void utf16_reads_in_both_byte_orders_with_or_without_a_mark(void **state)
+static void utf16_reads_in_both_byte_orders_and_needs_its_mark(void **state)
 {
     (void)state;
     for (size_t big_endian = 0; big_endian < 2; big_endian++) {
@@ -100,7 +100,16 @@ static void utf16_reads_in_both_byte_orders_with_or_without_a_mark(void **state)
         for (size_t i = 0; i < length; i++)
             wide[2 + 2 * i + big_endian] = (uint8_t)samples[0].text[i];
         expect_assert((struct bytes){wide, 2 + 2 * length}, &samples[0]);
-        expect_assert((struct bytes){wide + 2, 2 * length}, &samples[0]);
+        struct console_log log = {0};
+        console_log_parse(&log, (struct bytes){wide + 2, 2 * length});
+        assert_non_null(strstr(log.problem ? log.problem : "", "UTF-16 without a byte order mark"));
+        console_log_free(&log);
+
+        /* The mark still tells the encoding when only the end is read. */
+        memmove(wide + 66, wide + 2, 2 * length);
+        console_log_parse_tail(&log, (struct bytes){wide, 66 + 2 * length}, 2 * length);
+        assert_int_equal(log.asserts.count, 1);
+        console_log_free(&log);
     }
 }
 
@@ -177,7 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_format_reads_the_same_however_it_was_saved),
-        cmocka_unit_test(utf16_reads_in_both_byte_orders_with_or_without_a_mark),
+        cmocka_unit_test(utf16_reads_in_both_byte_orders_and_needs_its_mark),
         cmocka_unit_test(several_processes_are_told_apart),
         cmocka_unit_test(text_in_memory_ends_at_a_nul),
         cmocka_unit_test(only_a_log_that_names_the_pid_is_joined),

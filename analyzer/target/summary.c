@@ -1,0 +1,18 @@
+#include "target/summary.h"
+
+#include "heap/gc_heap.h"
+
+struct target_summary target_summarize(struct target *target)
+{
+    struct target_summary summary = {0};
+    if (target->clr) {
+        summary.runtime_version = clr_version(target->clr);
+        summary.layout_source = layout_source_name(target->clr->layout.source);
+        summary.heap_saved = heap_shape(target->heap)->saved;
+    } else if (target->runtime_image) {
+        summary.runtime_version = runtime_image_version(target->runtime_image, &target->arena);
+    }
+    vector_each (thread, &target->threads)
+        summary.managed_threads += thread->os && thread->managed;
+    return summary;
+}

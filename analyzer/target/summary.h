@@ -1,0 +1,14 @@
+/* The few facts by which a reader knows one dump from another. */
+#pragma once
+
+#include "target/target.h"
+
+struct target_summary {
+    const char *runtime_version; /* 10.0.12, or NULL */
+    const char *layout_source;   /* NULL without a readable runtime */
+    bool heap_saved;
+    size_t managed_threads; /* OS threads that the runtime knows */
+};
+
+/* The strings live as long as the target. */
+struct target_summary target_summarize(struct target *target);

@@ -1,0 +1,20 @@
+#include "target/user_code.h"
+
+#include "clr/types/names.h"
+
+enum code_origin method_origin(struct target *target, uint64_t address)
+{
+    struct method method;
+    const struct module *module = clr_method_module(target->clr, address);
+    if (!module || !method_read(target->clr, address, &method) || method.kind == METHOD_DYNAMIC)
+        return ORIGIN_NONE;
+    const char *name = module->simple_name ? module->simple_name : "";
+    if (strcmp(name, "System.Private.CoreLib") == 0)
+        return ORIGIN_CORE_LIBRARY;
+    return starts_with(name, "System.") || starts_with(name, "Microsoft.") ? ORIGIN_FRAMEWORK : ORIGIN_APPLICATION;
+}
+
+enum code_origin frame_origin(struct target *target, const struct frame *frame)
+{
+    return frame->kind == FRAME_MANAGED ? method_origin(target, frame->method) : ORIGIN_NONE;
+}
