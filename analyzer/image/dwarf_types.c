@@ -1,5 +1,8 @@
 #include "image/dwarf_types.h"
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/budgets.h"
 #include "base/map.h"
 #include "image/dwarf_object.h"
@@ -12,10 +15,7 @@ struct type_reader {
 
 static uint64_t hash_name(const char *name)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (; *name; name++)
-        hash = (hash ^ (uint8_t)*name) * UINT64_C(0x100000001b3);
-    return hash;
+    return XXH3_64bits_withSeed(name, strlen(name), 0);
 }
 
 static uint64_t look_up(const struct map *index, const char *name)
@@ -23,7 +23,7 @@ static uint64_t look_up(const struct map *index, const char *name)
     return name ? map_get_address(index, hash_name(name)) : 0;
 }
 
-/* NULL once the budget is spent, which ends every walk. */
+/* Gives NULL once the budget is spent, so that every walk ends. */
 static Dwarf_Die entry_at(struct type_reader *reader, uint64_t offset)
 {
     Dwarf_Die entry = NULL;
@@ -69,7 +69,7 @@ static bool has_attribute(Dwarf_Die entry, Dwarf_Half name)
     return dwarf_hasattr(entry, name, &present, NULL) == DW_DLV_OK && present;
 }
 
-/* It points into a section. */
+/* The string points into a section, and needs no freeing. */
 static const char *string_attribute(Dwarf_Die entry, Dwarf_Half name)
 {
     Dwarf_Attribute attribute;
@@ -128,7 +128,7 @@ static bool is_record(unsigned tag)
     return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
-/* True for the first of its name. */
+/* Keeps the first entry of each name. True when this is that one. */
 static bool add_name(struct map *index, const char *name, Dwarf_Die entry)
 {
     if (!name || look_up(index, name))

@@ -8,7 +8,7 @@ enum {
     LONGEST_TABLE = 400,
     LARGEST_INDEX_SHIFT = 4,
     LONGEST_GAP = 8,
-    LOWEST_OFFSET = 0x10000, /* above the upper half of any pointer */
+    LOWEST_OFFSET = 0x10000, /* so that the upper half of a pointer is never taken for an offset */
 };
 
 static const unsigned ENTRY_WIDTHS[] = {sizeof(uint64_t), sizeof(uint32_t)};
@@ -52,7 +52,7 @@ static void keep_if_long_enough(dac_tables *tables, address_list run)
         vector_free(&run);
 }
 
-/* For dumps without the export: tables of vtables look alike, so the caller validates each run. */
+/* Finds the table in a dump that lacks its symbol. Vtables look the same, so the caller must validate each run. */
 static void scan_segment(dac_tables *tables, struct process *process, const struct image *image,
                          const struct dump_segment *segment, unsigned width)
 {
@@ -102,7 +102,7 @@ static uint64_t entry_at(const address_list *table, uint64_t index)
     return index < table->count ? table->items[index] : 0;
 }
 
-/* The sync table's unused entry 0 has no block, and the cache beside it counts from 1. */
+/* Whether the sync table and its cache lie `shift` entries from their indices. Entry 0 of a sync table is unused. */
 static bool holds_sync_table(const address_list *table, struct process *process, const struct layout *layout,
                              uint64_t shift)
 {
@@ -115,7 +115,7 @@ static bool holds_sync_table(const address_list *table, struct process *process,
            (!layout_read(layout, process, entries, SyncTableEntry_m_SyncBlock, &block) || !block);
 }
 
-/* Patch releases insert entries, so far only in the stretch before these. */
+/* Patch releases insert entries in g_dacTable. So far that has moved only the globals in `late`. */
 static void follow_late_entries(const address_list *table, struct process *process, struct layout *layout)
 {
     static const enum layout_key late[] = {global_gFCallMethods, global_g_pSyncTable, global_s_pSyncBlockCache};

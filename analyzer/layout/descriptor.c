@@ -89,7 +89,7 @@ static bool look_up(const struct document *document, enum layout_key key, uint64
     return is_offset(key) ? look_up_member(document, name, value) : look_up_global(document, name, value);
 }
 
-/* Takes the document's JSON. */
+/* Also releases the document's JSON. */
 static struct descriptor *resolve(const struct document *document)
 {
     struct descriptor *descriptor = allocate(1, sizeof *descriptor);
@@ -153,7 +153,7 @@ unsigned descriptor_disagreements(const struct descriptor *descriptor, const str
     return count;
 }
 
-/* One member that moved puts the others of its type in doubt, and one global the rest of g_dacTable. */
+/* When a member has moved, the others of its type may have too. When a global has, so may all of g_dacTable. */
 static bool moves_with(enum layout_key key, enum layout_key moved)
 {
     const struct layout_key_info *one = &layout_keys[key], *other = &layout_keys[moved];

@@ -14,17 +14,19 @@ enum {
 };
 
 /*
- * Where a key's name is not the whole story. The first that exists is taken, and then the plain name. A type may be
- * given as a member of another, which is how a template's instance is reached.
+ * Keys whose member has another name or lies deeper. The first alias that exists is taken, else the key's own name.
+ * `type` may be a member of another type, which is how a template's instance is reached.
  */
 static const struct alias {
     enum layout_key key;
     const char *type, *path;
 } ALIASES[] = {
-    {CrstBase_m_recursion, "CrstBase", "m_lock._impl.__data.__count"},
-    {CrstBase_m_recursion, "CrstBase", "m_criticalsection.RecursionCount"},
-    {CrstBase_m_ownerThreadId, "CrstBase", "m_lock._impl.__data.__owner"},
-    {CrstBase_m_ownerThreadId, "CrstBase", "m_criticalsection.OwningThread"},
+    /* The keys of CrstBase are offsets in the thread store, of the members of its lock. */
+    {CrstBase_m_recursion, "ThreadStore", "m_Crst.m_lock._impl.__data.__count"},
+    {CrstBase_m_recursion, "ThreadStore", "m_Crst.m_criticalsection.RecursionCount"},
+    {CrstBase_m_ownerThreadId, "ThreadStore", "m_Crst.m_lock._impl.__data.__owner"},
+    {CrstBase_m_ownerThreadId, "ThreadStore", "m_Crst.m_criticalsection.OwningThread"},
+    {IdDispenser_m_highest_id, "IdDispenser", "m_highestId"},
     {SList_m_pHead, "ThreadStore.m_ThreadList", "m_pHead"},
     {SList_m_pTail, "ThreadStore.m_ThreadList", "m_pTail"},
     {Thread_m_pCurrentTracker, "Thread", "m_ExceptionState.m_pCurrentTracker"},
@@ -81,19 +83,17 @@ static void read_member(struct type_reader *reader, enum layout_key key, struct 
         layout_set(&dwarf->found, key, offset);
 }
 
-/* A static member goes by its mangled name; in C it is a plain global. */
+/* A static member goes by its mangled name. */
 static uint64_t global_address(struct process *process, struct image *image, struct type_reader *reader,
                                const char *name)
 {
     char mangled[NAME_SIZE];
-    const char *colons = strstr(name, "::"), *plain = colons ? colons + 2 : name;
+    const char *colons = strstr(name, "::");
     if (colons)
         snprintf(mangled, sizeof mangled, "_ZN%d%.*s%zu%sE", (int)(colons - name), (int)(colons - name), name,
-                 strlen(plain), plain);
+                 strlen(colons + 2), colons + 2);
     const char *symbol = colons ? mangled : name;
     uint64_t address = debug_variable_address(reader, symbol);
-    if (!address)
-        address = debug_variable_address(reader, plain);
     return address ? address + image_load_bias(image) : image_symbol_address(process, image, symbol);
 }
 
@@ -124,7 +124,7 @@ static void read_keys(struct process *process, struct image *image, struct dwarf
         if (value)
             layout_set(&dwarf->found, key, value);
     }
-    /* The two are elements of one array. */
+    /* The flat and the loaded layout are neighbours in the array m_pLayouts. */
     if (dwarf->found.has[PEImage_m_pFlatLayout] && !dwarf->found.has[PEImage_m_pLoadedLayout])
         layout_set(&dwarf->found, PEImage_m_pLoadedLayout, dwarf->found.value[PEImage_m_pFlatLayout] + 8);
     type_reader_destroy(reader);

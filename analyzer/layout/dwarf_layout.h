@@ -3,13 +3,13 @@
 
 #include "layout/layout.h"
 
-/* These two are cheap: they look only at the names in the image's DWARF. */
+/* Both tests are cheap: they look only at the names in the image's DWARF. */
 bool dwarf_names_a_runtime(struct process *process, struct image *image);
 bool dwarf_names_a_checked_build(struct process *process, struct image *image);
 
 struct dwarf_layout {
     struct layout found;                    /* what the DWARF states; globals and vtables are addresses */
-    bool type_is_defined[LAYOUT_KEY_COUNT]; /* of each member, found or not */
+    bool type_is_defined[LAYOUT_KEY_COUNT]; /* whether the DWARF defines the member's type */
 };
 
 bool dwarf_layout_read(struct process *process, struct image *image, struct dwarf_layout *dwarf);

@@ -23,7 +23,7 @@ struct library {
     struct descriptor *descriptor; /* or NULL */
 };
 
-/* From the first place that holds `text` on, or none. */
+/* The bytes from the first occurrence of `text` to the end, or none. */
 static struct bytes find(struct bytes bytes, const char *text)
 {
     const uint8_t *place = bytes.size ? memmem(bytes.data, bytes.size, text, strlen(text)) : NULL;
@@ -54,7 +54,7 @@ static void read_version(struct bytes file, struct library *library)
     library->major = starts_with(library->version, "4.700.") ? 3 : (unsigned)strtoul(library->version, NULL, 10);
 }
 
-/* The GC has descriptors of its own. */
+/* The library also holds the GC's descriptors, which descriptor_parse() refuses. */
 static struct descriptor *find_descriptor(struct bytes file)
 {
     static const char START[] = "{\"version\":";

@@ -66,7 +66,7 @@ struct layout {
     bool is_users; /* it began as the file of --layout */
     unsigned major;
     char platform[32];
-    /* Offsets wrap when negative. Once bound to a process, globals and vtables are addresses. */
+    /* A negative offset is stored in two's complement. Once bound to a process, globals and vtables are addresses. */
     uint64_t value[LAYOUT_KEY_COUNT];
     bool has[LAYOUT_KEY_COUNT];
 };
@@ -89,7 +89,7 @@ static inline uint64_t layout_link_target(const struct layout *layout)
     return layout->value[constant_links_point_to_threads] ? 0 : layout->value[Thread_m_Link];
 }
 
-/* For layout_read(). */
+/* The slow path of layout_read(). */
 __attribute__((cold)) bool layout_fetch(const struct layout *layout, struct process *process, uint64_t base,
                                         enum layout_key member, uint64_t *value);
 
@@ -97,7 +97,7 @@ __attribute__((cold)) bool layout_fetch(const struct layout *layout, struct proc
 static inline bool layout_read(const struct layout *layout, struct process *process, uint64_t base,
                                enum layout_key member, uint64_t *value)
 {
-    /* Unlike layout_keys, this lets the compiler know the size. */
+    /* The compiler can see the sizes in this table, but not those in layout_keys. */
 #define MEMBER(type, member, size, contract) size,
     static const uint8_t SIZES[] = {LAYOUT_MEMBERS(MEMBER)};
 #undef MEMBER

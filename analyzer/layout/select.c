@@ -52,7 +52,7 @@ static bool is_a_thread(struct process *process, const struct layout *layout, ui
            member(process, layout, thread, Thread_m_fPreemptiveGCDisabled) <= 1;
 }
 
-/* Neighbouring releases can have equal Threads, but no two have equal Modules. */
+/* Tells releases apart: two may lay out a Thread alike, but never a Module. */
 static bool core_library_fits(struct process *process, const struct layout *layout, uint64_t string)
 {
     uint64_t module = member(process, layout, string, MethodTable_m_pModule);
@@ -109,7 +109,7 @@ static void try_with_table(struct selection *selection, const struct layout *can
     struct layout described = layout;
     descriptor_apply(selection->descriptor, &described);
     weigh(selection, &described, disagreements);
-    /* In case it is the descriptor that is damaged. */
+    /* The descriptor itself may be damaged, so the layout is also tried without it. */
     weigh(selection, &layout, UINT_MAX);
 }
 
@@ -144,7 +144,7 @@ static void try_builtin_layouts(struct selection *selection)
     }
 }
 
-/* A checked build can have a sound thread store under a release's layout, and yet differ in its types. */
+/* A release's layout can fit a checked build's threads and not its types, so such a build's DWARF is always read. */
 static void try_dwarf(struct selection *selection, struct image *image)
 {
     struct process *process = selection->process;
@@ -161,8 +161,7 @@ static void try_dwarf(struct selection *selection, struct image *image)
     if (selection->descriptor)
         descriptor_apply(selection->descriptor, &layout);
     dwarf_layout_apply(&dwarf, &layout);
-    if (!selection->tables.count && !selection->descriptor)
-        layout.major = 0;
+    layout.major = 0; /* the built-in layout was chosen by likeness, so its release may not be the runtime's */
     unsigned points = score(process, &layout);
     if (points >= selection->best_score) {
         selection->best = layout;

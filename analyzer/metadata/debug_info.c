@@ -3,7 +3,7 @@
 #include "base/budgets.h"
 #include "metadata/nibbles.h"
 
-/* IL offsets are stored plus 3, to make room for these. */
+/* IL offsets are stored plus 3, so that the three lowest values can have these meanings. */
 enum stored_offset {
     STORED_EPILOG,
     STORED_PROLOG,
@@ -17,7 +17,7 @@ enum {
     LONGEST_HEADER = 40,
 };
 
-/* Counted from the header's start. */
+/* Offsets here count from the start of the header. */
 struct extent {
     uint64_t offset, size;
 };
@@ -250,7 +250,7 @@ static struct bytes ready_to_run_map(struct pe_image *image, uint32_t function_i
     struct cursor cursor = cursor_at(section, 0);
     if (!seek_element(&cursor, function_index))
         return (struct bytes){0};
-    /* Methods with equal maps share the first one. */
+    /* A method whose map equals an earlier one stores only the distance back to it. */
     size_t element = cursor.offset;
     uint32_t distance = read_native_unsigned(&cursor);
     return cursor.failed || distance > element ? (struct bytes){0}

@@ -64,7 +64,7 @@ struct bytes metadata_mvid(const struct metadata *metadata)
     return metadata_guid_cell(metadata, TABLE_MODULE, 1, MODULE_MVID);
 }
 
-/* A row's members run up to where the next row's begin. */
+/* A row names only its first member; its members end where those of the next row begin. */
 static struct row_range member_range(const struct metadata *metadata, enum metadata_table table, uint32_t row,
                                      unsigned column, enum metadata_table members)
 {

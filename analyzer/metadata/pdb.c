@@ -54,7 +54,7 @@ struct pdb_reference {
     struct pe_range embedded;
 };
 
-/* As symbol servers spell it. */
+/* The PDB's id, as symbol servers spell it. */
 static void format_identity(struct bytes guid, char identity[static 64])
 {
     snprintf(identity, 64, "%08x%04x%04x%016llx", bytes_u32(guid, 0), bytes_u16(guid, 4), bytes_u16(guid, 6),
@@ -130,7 +130,7 @@ struct pdb *pdb_find(struct pe_image *image)
     return pdb_open(pe_image_find_pdb(image, reference.name, reference.identity, judge_pdb, &reference)->contents);
 }
 
-/* A separator, then the blob of each part. */
+/* A document's name is stored as a separator, and then the blob of each part of the path. */
 static bool append_document_name(const struct metadata *metadata, uint32_t document, struct text *name)
 {
     size_t start = name->length;
@@ -150,7 +150,7 @@ static bool append_document_name(const struct metadata *metadata, uint32_t docum
     return !cursor.failed;
 }
 
-/* The last visible sequence point at or before the offset; before the first one, that one. */
+/* Finds the last visible sequence point at or before the offset. If there is none, gives the method's first. */
 bool pdb_source_line(const struct pdb *pdb, uint32_t method_row, uint32_t il_offset, struct text *file, uint32_t *line)
 {
     const enum metadata_table table = TABLE_METHOD_DEBUG_INFORMATION;

@@ -73,7 +73,7 @@ static const struct coded_index coded_indices[] = {
     {1, 2, {TABLE_TYPE_DEF, TABLE_METHOD_DEF}},
 };
 
-/* Tables lie end to end, so every one that precedes a table that we read must be here. */
+/* Tables lie end to end, so finding one needs the columns of all that precede it, even those that we never read. */
 static const uint8_t schema[TABLE_METHOD_DEBUG_INFORMATION + 1][MAX_COLUMNS] = {
     [TABLE_MODULE] = {U16, STRING, GUID, GUID, GUID},
     [TABLE_TYPE_REF] = {RESOLUTION_SCOPE, STRING, STRING},

@@ -3,7 +3,7 @@
 #include "metadata/nibbles.h"
 
 enum {
-    HIDDEN_VARIABLES = 4, /* these have negative numbers, so all are stored that much higher */
+    HIDDEN_VARIABLES = 4, /* hidden variables have negative numbers, so every number is stored plus 4 */
 };
 
 enum place_kind {
@@ -32,7 +32,7 @@ bool variable_place(struct bytes variables, uint32_t number, uint32_t native_off
             operands[i] = read_number(&reader);
         if (reader.failed || kind >= PLACE_KINDS)
             return false;
-        /* The end counts too, since a return address can lie there. */
+        /* The range includes its end, since a return address can lie there. */
         if (found != number || native_offset < start || native_offset - start > length)
             continue;
         uint64_t distance = operands[1] >> 1;

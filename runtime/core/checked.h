@@ -12,6 +12,9 @@
 
 #define _ASSERTE RTDUMP_ASSERT
 
+/* Gives a global the symbol that it has in CoreCLR, where it is a static member of a class. */
+#define STATIC_MEMBER(mangled_name) __asm__(mangled_name)
+
 /* Moves the members that follow, as the debug fields of a checked CoreCLR do. */
 #ifdef EXTRA_DEBUG_FIELDS
 #define DEBUG_FIELDS(words) uint64_t m_debugFields[words];

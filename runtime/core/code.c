@@ -32,20 +32,24 @@ struct HeapList {
     uint32_t *pHdrMap; /* a nibble for each bucket: 1 if a method starts there */
 };
 
-struct RangeSection {
+struct Range {
     uint8_t *begin, *end;
+};
+
+struct RangeSection {
+    struct Range _range;
     uint32_t _flags;
     struct HeapList *_pHeapList;
 };
 
 struct RangeSectionFragment {
     struct RangeSectionFragment *pRangeSectionFragmentNext;
-    uint8_t *begin, *end;
+    struct Range _range;
     struct RangeSection *pRangeSection;
 };
 
 /* A tree over the bits of an address, with fragments at its last level. */
-void *g_codeRangeMap[MAP_LEVEL_SIZE];
+void *g_codeRangeMap[MAP_LEVEL_SIZE] STATIC_MEMBER("_ZN16ExecutionManager14g_codeRangeMapE");
 
 static struct HeapList codeHeap;
 
@@ -77,8 +81,8 @@ static void CreateCodeHeap(void)
     int refused = mprotect(begin, CODE_HEAP_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC);
     _ASSERTE(!refused);
     codeHeap = (struct HeapList){.startAddress = begin, .endAddress = begin, .mapBase = begin, .pHdrMap = nibbles};
-    section = (struct RangeSection){begin, end, RANGE_SECTION_CODEHEAP, &codeHeap};
-    fragment = (struct RangeSectionFragment){NULL, begin, end, &section};
+    section = (struct RangeSection){{begin, end}, RANGE_SECTION_CODEHEAP, &codeHeap};
+    fragment = (struct RangeSectionFragment){NULL, {begin, end}, &section};
     /* The heap is smaller than what one leaf covers, so it touches at most two. */
     MapAddress(begin, &fragment);
     MapAddress(end - 1, &fragment);

@@ -11,7 +11,7 @@ enum {
     FIXUP_CODE_OFFSET = 6
 };
 
-/* A page of them is followed by a page of their data, so all have the same bytes. */
+/* A page of precodes is followed by a page of their data, so every precode has the same code. */
 struct FixupPrecode {
     uint8_t m_code[24];
 };
@@ -103,7 +103,7 @@ void PromoteMethod(struct MethodDesc *method)
     GetData(precode)->Target = FixupEntry(precode);
 }
 
-/* CoreCLR asserts in a member function, so its text names no receiver. */
+/* A macro, so that the assert's text is CoreCLR's, where this is a member function. */
 #define IsPointingToPrestub() (GetData(precode)->Target == FixupEntry(precode))
 
 static void *DoPrestub(struct MethodDesc *method)

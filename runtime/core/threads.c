@@ -10,9 +10,10 @@ enum {
 };
 
 struct CrstBase {
-    pthread_mutex_t m_lock;
+    struct {
+        pthread_mutex_t _impl;
+    } m_lock;
     DEBUG_FIELDS(1)
-    uint32_t m_recursion, m_ownerThreadId;
 };
 
 struct SList {
@@ -21,6 +22,7 @@ struct SList {
 };
 
 struct ThreadStore {
+    void *m_TerminationEvent[2];
     struct CrstBase m_Crst;
     DEBUG_FIELDS(2)
     struct SList m_ThreadList;
@@ -31,18 +33,18 @@ struct ThreadStore {
 
 struct IdDispenser {
     DEBUG_FIELDS(1)
-    uint32_t m_highest_id;
+    uint32_t m_highestId;
     struct Thread **m_idToThread;
 };
 
 static struct ThreadStore theThreadStore = {
-    .m_Crst.m_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
+    .m_Crst.m_lock._impl = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP,
     .m_ThreadList = {.m_pHead = &theThreadStore.m_ThreadList.m_link, .m_pTail = &theThreadStore.m_ThreadList.m_link},
 };
 static struct Thread *threadsById[MAX_THREAD_ID + 1];
 static struct IdDispenser theDispenser = {.m_idToThread = threadsById};
 
-struct ThreadStore *s_pThreadStore = &theThreadStore;
+struct ThreadStore *s_pThreadStore STATIC_MEMBER("_ZN11ThreadStore14s_pThreadStoreE") = &theThreadStore;
 struct IdDispenser *g_pThinLockThreadIdDispenser = &theDispenser;
 struct Thread *g_pSuspensionThread;
 struct ProfilerCallbacks g_profiler;
@@ -61,23 +63,17 @@ void LockThreadStore(void)
 {
     /* The holder may be waiting for this very thread to leave cooperative mode. */
     _ASSERTE(!t_CurrentThread->m_fPreemptiveGCDisabled);
-    struct CrstBase *crst = &s_pThreadStore->m_Crst;
-    pthread_mutex_lock(&crst->m_lock);
-    crst->m_recursion++;
-    crst->m_ownerThreadId = (uint32_t)t_CurrentThread->m_OSThreadId;
-    s_pThreadStore->m_holderthreadid = crst->m_ownerThreadId;
+    pthread_mutex_lock(&s_pThreadStore->m_Crst.m_lock._impl);
+    s_pThreadStore->m_holderthreadid = (uint32_t)t_CurrentThread->m_OSThreadId;
     s_pThreadStore->m_HoldingThread = t_CurrentThread;
 }
 
 void UnlockThreadStore(void)
 {
-    struct CrstBase *crst = &s_pThreadStore->m_Crst;
-    _ASSERTE(crst->m_ownerThreadId == t_CurrentThread->m_OSThreadId);
     s_pThreadStore->m_HoldingThread = NULL;
     s_pThreadStore->m_holderthreadid = 0;
-    if (--crst->m_recursion == 0)
-        crst->m_ownerThreadId = 0;
-    pthread_mutex_unlock(&crst->m_lock);
+    int not_owner = pthread_mutex_unlock(&s_pThreadStore->m_Crst.m_lock._impl);
+    _ASSERTE(!not_owner);
 }
 
 bool HoldingThreadStore(void)
@@ -117,8 +113,8 @@ struct Thread *SetupThread(void)
 
     LockThreadStore();
     struct IdDispenser *dispenser = g_pThinLockThreadIdDispenser;
-    _ASSERTE(dispenser->m_highest_id < MAX_THREAD_ID);
-    thread->m_ThreadId = ++dispenser->m_highest_id;
+    _ASSERTE(dispenser->m_highestId < MAX_THREAD_ID);
+    thread->m_ThreadId = ++dispenser->m_highestId;
     dispenser->m_idToThread[thread->m_ThreadId] = thread;
     s_pThreadStore->m_ThreadList.m_pTail->m_pNext = &thread->m_Link;
     s_pThreadStore->m_ThreadList.m_pTail = &thread->m_Link;

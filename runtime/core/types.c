@@ -74,7 +74,7 @@ static struct Module theModule = {
 };
 static struct DomainAssembly theAssembly = {&(struct Assembly){&theModule}};
 
-struct AppDomain *m_pTheAppDomain = &(struct AppDomain){
+struct AppDomain *m_pTheAppDomain STATIC_MEMBER("_ZN9AppDomain15m_pTheAppDomainE") = &(struct AppDomain){
     .m_Assemblies = {.m_count = 1, .m_firstBlock = {.m_blockSize = 1, .m_array = {&theAssembly}}},
 };
 
@@ -158,7 +158,7 @@ struct MethodSlots *GetMethodSlots(struct MethodDesc *method)
 void **GetPerInstInfo(struct MethodDesc *method)
 {
     const struct MethodTable *type = GetMethodDescChunk(method)->m_methodTable;
-/* CoreCLR asserts in a member function, so its text names no receiver. */
+/* A macro, so that the assert's text is CoreCLR's, where this is a member function. */
 #define HasPerInstInfo() (type->m_pPerInstInfo != NULL)
     _ASSERTE(HasPerInstInfo());
     return type->m_pPerInstInfo;

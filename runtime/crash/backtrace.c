@@ -83,7 +83,7 @@ static void print_backtrace(struct failure *failure)
 static _Noreturn void print_and_exit(void)
 {
     prctl(PR_SET_DUMPABLE, 0);
-    /* Whatever goes wrong must end the copy, not run a handler in it. */
+    /* A fault in the child process must kill it, and not run the host's handlers. */
     for (int number = 1; number < SIGRTMIN; number++)
         signal(number, SIG_DFL);
     sigset_t none;
@@ -96,7 +96,7 @@ static _Noreturn void print_and_exit(void)
     _exit(0);
 }
 
-/* Unwinding follows the process's pointers and takes the loader's lock, so it is done in a copy that may die. */
+/* Unwinding follows the process's pointers and takes the loader's lock, so a child process does it, which may die. */
 void backtrace_print_failures(void)
 {
     if (!unwinder.start || !unwinder.step || !unwinder.read_register || !unwinder.function_name ||

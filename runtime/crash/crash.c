@@ -96,7 +96,7 @@ static void report_assert(struct failure *failure)
     failure->signal.si_code = SI_TKILL;
     machine_read_context(&failure->context, &failure->machine);
     report(failure);
-    /* Our own handler has nothing to add, and the thread's stack may have no room for it. */
+    /* Skip our own signal handler: the core is written, and the stack may have no room for a handler. */
     struct sigaction action;
     if (sigaction(SIGABRT, NULL, &action) == 0 && action.sa_sigaction == on_fatal_signal)
         signal(SIGABRT, SIG_DFL);
@@ -129,13 +129,14 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
         machine_read_context(context, &failure->machine);
         failure_handle(failure, report);
     }
-    /* Delivered on return, so that a parent or a debugger sees the original signal at the original place. */
+    /* The signal is delivered when the handler returns, so that a parent or a debugger sees the original signal at the
+     * original place. */
     signal(number, SIG_DFL);
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info) != 0)
         raise(number);
 }
 
-/* Otherwise a main thread that returns would end the process with its core unwritten, and with a good status. */
+/* Holds back exit() while a thread has failed. Else a returning main thread would end the process with no core. */
 static void hold_exit_during_failure(void)
 {
     if (failure_first() && !failure_of_thread(gettid()))

@@ -45,7 +45,8 @@ static bool any_other_thread(bool (*matches)(pid_t tid))
 
 static void wait_while_any(bool (*matches)(pid_t tid), int64_t limit_ms)
 {
-    /* One look can miss a thread that is woken by one that was looked at later, so two in a row must agree. */
+    /* A thread that was seen asleep can be woken before the pass ends, so two passes in a row must agree.
+     */
     int64_t deadline = proc_milliseconds() + limit_ms;
     for (int quiet_looks = 0; quiet_looks < 2 && proc_milliseconds() < deadline; proc_nap())
         quiet_looks = any_other_thread(matches) ? 0 : quiet_looks + 1;
@@ -113,7 +114,7 @@ static int run_helper(void *argument)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     while (!job->may_trace && getppid() == job->pid)
         proc_nap();
-    /* These are the helper's own copies, and the process may have run out. */
+    /* The process may have run out of descriptors. The helper has its own copies, so it can close some. */
     for (int i = 1; i <= DESCRIPTORS_NEEDED; i++)
         close(STDERR_FILENO + i);
     struct tracee tracee;

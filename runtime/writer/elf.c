@@ -62,7 +62,7 @@ static void append_thread_status(const struct snapshot *snapshot, const struct t
 {
     struct elf_prstatus status;
     memset(&status, 0, sizeof status);
-    /* On every thread, as the kernel has it: gdb takes the signal from the last one. */
+    /* Every thread gets the signal, as in the kernel's cores, because gdb takes it from the last thread. */
     status.pr_info.si_signo = snapshot->request->signal.si_signo;
     status.pr_cursig = (short)status.pr_info.si_signo;
     status.pr_sighold = thread->status.blocked_signals;
@@ -73,7 +73,7 @@ static void append_thread_status(const struct snapshot *snapshot, const struct t
     append_note(notes, "CORE", NT_PRSTATUS, &status, sizeof status);
 }
 
-/* In the kernel's order, which debuggers rely on to tell whose note is whose. */
+/* Notes are written in the kernel's order, by which debuggers tell which thread each belongs to. */
 static void append_notes(const struct snapshot *snapshot, struct scratch *notes)
 {
     scratch_each (const struct tracee_thread, thread, &snapshot->tracee->threads) {

@@ -86,7 +86,7 @@ static bool describe_image(const struct snapshot *snapshot, const struct mapping
     return true;
 }
 
-/* Its offsets count from the start of the core, which is the start of `out`. */
+/* The note's offsets count from the start of the core, which is the start of `out`. */
 static void append_image_list(const struct snapshot *snapshot, struct scratch *out)
 {
     struct scratch entries = {0}, paths = {0};

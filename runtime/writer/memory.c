@@ -57,7 +57,7 @@ static void parse_smaps(struct memory *memory)
                 parse_detail(line, current);
             continue;
         }
-        /* A process that reads its own list moves its buffer meanwhile, and may see that buffer twice. */
+        /* When a process reads its own mappings, the growing buffer moves, and can be listed twice. */
         struct mapping mapping = parse_heading(line);
         current = mapping.start >= covered ? scratch_extend(&memory->mappings, sizeof mapping) : NULL;
         if (current) {

@@ -67,7 +67,7 @@ bool core_output_resize(struct core_output *output, uint64_t size, struct proble
 
 static bool give_name(struct core_output *output)
 {
-    /* A link cannot replace an earlier core, so even a nameless file takes the partial name first. */
+    /* linkat() cannot replace an earlier core, so a nameless file is linked under the partial name and then renamed. */
     if (!output->has_partial_path) {
         char descriptor[48];
         snprintf(descriptor, sizeof descriptor, "/proc/thread-self/fd/%d", output->file);

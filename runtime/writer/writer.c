@@ -98,7 +98,7 @@ static bool build_headers(const struct snapshot *snapshot, struct scratch *heade
     return !headers->failed || out_of_memory(problem);
 }
 
-/* A killed process gives short reads, and its core would look whole but hold nothing. */
+/* Reads of a killed process come up short. Without this test its core would look whole, but hold nothing. */
 static bool still_has_memory(const struct tracee *tracee, struct scratch *text, struct problem *problem)
 {
     return (proc_read(tracee->memory_owner, "statm", text) && text->data[0] != '0') ||

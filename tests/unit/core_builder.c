@@ -151,7 +151,13 @@ struct buffer build_elf_core(struct core_builder *core)
     return file;
 }
 
-struct buffer build_macho_core(struct core_builder *core, const uint64_t *sps, size_t thread_count)
+uint64_t macho_protection(uint64_t flags)
+{
+    return flags >> 2 | (flags & 2) | (flags & 1) << 2;
+}
+
+struct buffer build_macho_kernel_core(struct core_builder *core, const struct built_registers *threads,
+                                      size_t thread_count)
 {
     size_t count = core->segments.size / sizeof(struct built_segment), commands = count * 72 + thread_count * 184;
     struct buffer file = {0};
@@ -160,13 +166,25 @@ struct buffer build_macho_core(struct core_builder *core, const uint64_t *sps, s
         struct built_segment segment = segment_at(core, i);
         add_words(&file,
                   (uint64_t[]){0x4800000019, 0, 0, segment.address, segment.size, 32 + commands + segment.offset,
-                               segment.saved, 0x300000003, 0},
+                               segment.saved, macho_protection(segment.flags) * 0x100000001, 0},
                   9);
     }
     for (size_t i = 0; i < thread_count; i++)
-        add_words(&file, (uint64_t[23]){0xb800000004, 0x2a00000004, [9] = sps[i]}, 23);
+        add_words(&file,
+                  (uint64_t[23]){0xb800000004, 0x2a00000004, [8] = threads[i].fp, threads[i].sp, [18] = threads[i].pc},
+                  23);
     move_to_end(&file, &core->memory);
     buffer_free(&core->segments);
+    return file;
+}
+
+struct buffer build_macho_core(struct core_builder *core, const uint64_t *sps, size_t thread_count)
+{
+    struct built_registers *threads = allocate(thread_count, sizeof *threads);
+    for (size_t i = 0; i < thread_count; i++)
+        threads[i].sp = sps[i];
+    struct buffer file = build_macho_kernel_core(core, threads, thread_count);
+    free(threads);
     return file;
 }
 

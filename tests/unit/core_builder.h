@@ -20,6 +20,7 @@ void buffer_free(struct buffer *buffer);
 enum {
     BUILT_X64 = 62,
     BUILT_ARM64 = 183,
+    BUILT_READ = 4,
     BUILT_READ_WRITE = 6,
     BUILT_READ_EXECUTE = 5,
 };
@@ -40,6 +41,15 @@ void build_segment(struct core_builder *core, uint64_t address, uint64_t size, u
 /* Each frees the builder. The Mach-O core has only the segments, and an x64 thread for each of `sps`. */
 struct buffer build_elf_core(struct core_builder *core);
 struct buffer build_macho_core(struct core_builder *core, const uint64_t *sps, size_t thread_count);
+
+struct built_registers {
+    uint64_t pc, sp, fp;
+};
+
+struct buffer build_macho_kernel_core(struct core_builder *core, const struct built_registers *threads,
+                                      size_t thread_count);
+/* Mach-O's bits for one of the BUILT_ protections. */
+uint64_t macho_protection(uint64_t flags);
 
 struct dump;
 struct error;
