@@ -12,7 +12,7 @@ static void release_analysis(void *analysis)
 struct analysis *sos_analysis(struct sos *sos, struct error *error)
 {
     static const char key;
-    struct analysis *analysis = sos_kept(sos, &key);
+    struct analysis *analysis = sos->options.finished ? sos->options.finished : sos_kept(sos, &key);
     if (!analysis && (analysis = analysis_run(sos->target, &sos->options.analysis, error)) != NULL)
         sos_keep(sos, &key, analysis, release_analysis);
     return analysis;

@@ -16,6 +16,7 @@ struct sos_sink {
 struct sos_options {
     bool json; /* each command writes one JSON object, and no text */
     struct analysis_options analysis;
+    struct analysis *finished; /* one that the caller ran already and will free; or NULL */
     /* A command stops soon after this turns non-zero; the caller clears it. May be NULL. */
     volatile sig_atomic_t *cancel;
     /* Called now and then in a long command, on the caller's thread. `total` is 0 when unknown. May be NULL. */

@@ -6,6 +6,7 @@
 #include "sos/arguments.h"
 #include "sos/marks.h"
 #include "sos/table.h"
+#include "target/thread_facts.h"
 #include "target/variables.h"
 
 enum {
@@ -150,7 +151,7 @@ static void print_heading(struct sos *sos, const struct thread *thread, bool wit
     if (with_index)
         sos_text(sos, " (%zu)", thread_index(sos, thread));
     sos_put(sos, "index", as_number(thread_index(sos, thread)));
-    bool orphan = thread->managed && !thread->managed->in_list;
+    bool orphan = thread_is_orphan(sos->target, &sos->target->threads.items[thread_index(sos, thread)]);
     sos_field(sos, "", "orphan",
               marked(shown_as(as_boolean(orphan), ""), orphan ? "ORPHAN: not in the thread store's list" : NULL));
 }

@@ -2,10 +2,7 @@
 #include "clr/objects/object.h"
 #include "sos/marks.h"
 #include "sos/table.h"
-
-enum {
-    THREAD_COMPLETION_PORT = 0x8000000,
-};
+#include "target/thread_facts.h"
 
 static const struct sos_column THREAD_COLUMNS[] = {
     {"DBG", "index", 4},
@@ -23,21 +20,19 @@ static const struct sos_column THREAD_COLUMNS[] = {
 
 static void print_roles(struct sos *sos, const struct clr_thread *thread)
 {
-    const struct thread_store *store = clr_thread_store(sos->clr);
-    const struct {
-        bool applies;
+    static const struct {
+        enum thread_duty duty;
         const char *name;
-    } roles[] = {
-        {thread->address == store->finalizer, "Finalizer"},
-        {thread->address == store->suspender, "GC"},
-        {(thread->state & THREAD_POOL_WORKER) != 0, "Threadpool Worker"},
-        {(thread->state & (THREAD_POOL_WORKER | THREAD_COMPLETION_PORT)) == THREAD_COMPLETION_PORT,
-         "Threadpool Completion Port"},
+    } ROLES[] = {
+        {DUTY_FINALIZER, "Finalizer"},
+        {DUTY_SUSPENDER, "GC"},
+        {DUTY_POOL_WORKER, "Threadpool Worker"},
+        {DUTY_COMPLETION_PORT, "Threadpool Completion Port"},
     };
     sos_begin_list(sos, "roles");
-    for (size_t i = 0; i < COUNT_OF(roles); i++) {
-        if (roles[i].applies) {
-            sos_show(sos, "(", NULL, as_string(roles[i].name));
+    for (size_t i = 0; i < COUNT_OF(ROLES); i++) {
+        if (thread_duties(sos->target, thread) & ROLES[i].duty) {
+            sos_show(sos, "(", NULL, as_string(ROLES[i].name));
             sos_text(sos, ") ");
         }
     }
@@ -65,9 +60,10 @@ static struct sos_value as_thread_index(struct sos *sos, const struct thread *th
     return thread && thread->os ? as_number(thread_index(sos, thread)) : as_unknown("XXXX");
 }
 
-static struct sos_value in_store(const struct clr_thread *thread)
+static struct sos_value in_store(struct sos *sos, const struct clr_thread *thread)
 {
-    bool orphan = !thread->in_list && clr_thread_is_live(thread);
+    struct thread *joined = target_thread_at(sos->target, thread->address);
+    bool orphan = joined && thread_is_orphan(sos->target, joined);
     return marked(shown_as(as_boolean(thread->in_list), ""), orphan ? "ORPHAN: not in the thread store's list"
                                                              : thread->in_list ? NULL
                                                                                : "not in the thread store's list");
@@ -88,7 +84,7 @@ static void print_managed_thread(struct sos *sos, const struct clr_thread *threa
     sos_put(sos, "name", as_string(clr_thread_name(sos->clr, thread)));
     print_roles(sos, thread);
     print_last_thrown(sos, thread);
-    sos_field(sos, "", "in_thread_store", in_store(thread));
+    sos_field(sos, "", "in_thread_store", in_store(sos, thread));
     sos_end(sos);
 }
 
@@ -185,7 +181,7 @@ static bool threadstore(struct sos *sos)
                 as_number(thread->managed_id), as_hex_id(thread->os_id, 0), as_pointer(thread->address),
                 as_member(sos, thread->address, Thread_m_Link),
                 store->has_dispenser ? as_boolean(thread->in_dispenser) : as_unknown("?"),
-                shown_as(in_store(thread), NULL));
+                shown_as(in_store(sos, thread), NULL));
     }
     sos_end(sos);
     warn_of_ending(sos, store);

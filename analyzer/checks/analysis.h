@@ -59,6 +59,10 @@ struct finding {
     struct {
         uint64_t address, found, expected;
     } damage;
+    /* Of a finding about a known method's precode; else 0. */
+    struct {
+        uint64_t address, method;
+    } precode;
     unsigned relevance; /* orders findings of one kind, highest first */
     size_t serial;
 };

@@ -39,6 +39,8 @@ static struct finding *report(struct check *check, enum finding_kind kind, const
     add_evidence(finding, "address", json_address(precode->address));
     add_evidence(finding, "method", json_text(name));
     add_evidence(finding, "method_desc", json_address(method->address));
+    finding->precode.address = precode->address;
+    finding->precode.method = method->address;
     finding->subject = clr_method_name(check->clr, method->address);
     return finding;
 }

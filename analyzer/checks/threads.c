@@ -1,32 +1,7 @@
 /* The store's list is compared with its own counts, with the id dispenser, and with what the OS threads are running. */
 #include "checks/check.h"
 #include "clr/types/names.h"
-
-static size_t count_managed_frames(const struct stack *stack)
-{
-    size_t count = 0;
-    /* A scan can follow a stale pointer into another thread's stack, and all later frames are then that thread's. */
-    for (size_t i = 0; i < stack->frames.count && stack->frames.items[i].trust != TRUST_SCAN; i++)
-        count += stack->frames.items[i].kind == FRAME_MANAGED;
-    return count;
-}
-
-/*
- * A native thread that calls back into managed code has one managed frame, its entry, before the runtime makes it a
- * Thread, and that Thread has an id before it is linked.
- */
-static bool is_orphan(struct check *check, struct thread *thread, const struct thread_store *store, bool some_unjoined)
-{
-    const struct clr_thread *managed = thread->managed;
-    if (managed && managed->in_list)
-        return false;
-    if (managed && clr_thread_is_live(managed) && managed->state & THREAD_FULLY_INITIALIZED && thread->os)
-        return true;
-    /* A Thread that the list holds, but that could not be joined to its OS thread, may be this one's. */
-    if (!managed && !thread->os_id && some_unjoined)
-        return false;
-    return store->ending != LIST_ABSENT && count_managed_frames(thread_stack(check->target, thread)) > 1;
-}
+#include "target/thread_facts.h"
 
 static const char *outermost_user_method(struct check *check, const struct stack *stack)
 {
@@ -76,9 +51,9 @@ static void report_orphan(struct check *check, const struct thread_store *store,
 {
     const struct stack *stack = thread_stack(check->target, thread);
     const char *method = innermost_user_method(check, stack, 0);
-    struct finding *finding = add_finding(check, FINDING_THREAD_ORPHAN, "%s %s, but is not in the thread store's list",
-                                          describe_thread(check, thread),
-                                          count_managed_frames(stack) ? "runs managed code" : "has a live Thread");
+    struct finding *finding = add_finding(
+        check, FINDING_THREAD_ORPHAN, "%s %s, but is not in the thread store's list", describe_thread(check, thread),
+        thread_managed_frame_count(check->target, thread) ? "runs managed code" : "has a live Thread");
     add_thread(finding, thread);
     add_evidence(finding, "address", thread->managed ? json_address(thread->managed->address) : json_null());
     add_evidence(finding, "managed_id", json_id(thread->managed ? thread->managed->managed_id : 0));
@@ -171,12 +146,8 @@ void check_thread_store(struct check *check)
         return;
     }
     size_t orphans = 0;
-    bool some_unjoined = false;
-    for (size_t i = check->target->os_thread_count; i < check->target->threads.count; i++)
-        some_unjoined |= clr_thread_is_live(check->target->threads.items[i].managed);
     vector_each (thread, &check->target->threads) {
-        if (is_orphan(check, thread, store, some_unjoined) &&
-            should_report(check, FINDING_THREAD_ORPHAN, (uintptr_t)thread)) {
+        if (thread_is_orphan(check->target, thread) && should_report(check, FINDING_THREAD_ORPHAN, (uintptr_t)thread)) {
             report_orphan(check, store, thread);
             orphans++;
         }

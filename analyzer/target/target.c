@@ -59,6 +59,8 @@ void target_close(struct target *target)
     map_free(&target->thread_by_address);
     map_free(&target->thread_by_id);
     map_free(&target->thread_by_managed_id);
+    map_free(&target->callees);
+    map_free(&target->definition_names);
     map_free(&target->places);
     map_free(&target->record_places);
     vector_free(&target->threads);

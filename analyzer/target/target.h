@@ -34,6 +34,7 @@ struct target {
     struct unwinder unwinder;
     struct address_index *address_index;
     struct map thread_by_address, thread_by_id, thread_by_managed_id, places, record_places;
+    struct map callees, definition_names;
     struct crash *crash;
     struct dump_signal *inferred_signal;
 };

@@ -164,3 +164,27 @@ struct value task_awaiter(struct heap *heap, const struct task *task)
     }
     return count == 1 ? only : found;
 }
+
+uint64_t task_data(struct clr *clr, const struct task *task)
+{
+    struct value machine = task->state_machine;
+    if (!machine.address)
+        return object_data(task->address);
+    return machine.element == ELEMENT_CLASS ? object_data(value_bits(clr, machine)) : machine.address;
+}
+
+struct task_walk task_walk_start(const struct task_graph *graph, struct arena *arena)
+{
+    return (struct task_walk){graph, arena_allocate(arena, graph->tasks.count, sizeof(size_t)), 0};
+}
+
+void task_walk_expand(struct task_walk *walk, const struct task *task, task_list *list)
+{
+    const struct task_graph *graph = walk->graph;
+    size_t *mark = &walk->expanded_in[task - graph->tasks.items];
+    if (*mark == walk->round)
+        return;
+    *mark = walk->round;
+    for (size_t i = 0; i < task->continuation_count; i++)
+        vector_push(list, &graph->tasks.items[graph->continuations.items[task->first_continuation + i]]);
+}

@@ -24,6 +24,8 @@ struct query {
     uint64_t address;
     struct identity identity;
     struct text text;
+    uint64_t os_id;          /* of the thread that the text names */
+    size_t id_start, id_end; /* where it does */
 };
 
 static const struct {
@@ -73,8 +75,16 @@ static bool answer(struct query *query, enum identity_kind kind, uint64_t start,
     va_start(arguments, format);
     text_vformat(&query->text, format, arguments);
     va_end(arguments);
-    query->identity = (struct identity){kind, start, size, NULL};
+    query->identity = (struct identity){.kind = kind, .start = start, .size = size};
     return true;
+}
+
+static void append_thread_id(struct query *query, uint64_t os_id)
+{
+    query->os_id = os_id;
+    query->id_start = query->text.length;
+    text_format(&query->text, "0x%" PRIx64, os_id);
+    query->id_end = query->text.length;
 }
 
 /* Follows an answer. `type` may be NULL. */
@@ -98,10 +108,12 @@ static bool add_offset(struct query *query, const char *type)
 static bool is_runtime_frame(struct query *query, const struct clr_thread *thread)
 {
     runtime_frames frames = clr_frame_chain(query->clr, thread);
-    vector_each (frame, &frames)
-        if (frame->address == query->address)
-            answer(query, IDENTITY_FRAME, frame->address, 0, "%s on the stack of thread 0x%" PRIx64, frame->name,
-                   thread->os_id);
+    vector_each (frame, &frames) {
+        if (frame->address == query->address) {
+            answer(query, IDENTITY_FRAME, frame->address, 0, "%s on the stack of thread ", frame->name);
+            append_thread_id(query, thread->os_id);
+        }
+    }
     vector_free(&frames);
     return query->identity.kind == IDENTITY_FRAME;
 }
@@ -109,7 +121,8 @@ static bool is_runtime_frame(struct query *query, const struct clr_thread *threa
 static bool answer_stack(struct query *query, uint64_t start, uint64_t end, uint64_t os_id)
 {
     const struct dump *dump = query->process->dump;
-    answer(query, IDENTITY_STACK, start, end - start, "stack of thread 0x%" PRIx64, os_id);
+    answer(query, IDENTITY_STACK, start, end - start, "stack of thread ");
+    append_thread_id(query, os_id);
     vector_each (thread, &dump->threads) {
         uint64_t sp = thread->registers.value[dump->arch->sp];
         if (sp >= start && sp < end && query->address + RED_ZONE_SIZE < sp) {
@@ -222,8 +235,9 @@ static bool is_indexed_structure(struct query *query)
         answer(query, kind, start, size, "Module of %s", module_name(clr, start));
         break;
     case IDENTITY_THREAD:
-        answer(query, kind, start, size, "Thread of managed thread %u (OS id 0x%" PRIx64 ")", found->first,
-               clr_read_or_zero(clr, start, Thread_m_OSThreadId));
+        answer(query, kind, start, size, "Thread of managed thread %u (OS id ", found->first);
+        append_thread_id(query, clr_read_or_zero(clr, start, Thread_m_OSThreadId));
+        text_append(&query->text, ")");
         break;
     case IDENTITY_SYNC_BLOCK:
         answer(query, kind, start, size, "SyncBlock %u of object 0x%" PRIx64, found->first, found->owner);
@@ -363,6 +377,9 @@ struct identity whatis(struct target *target, uint64_t address, struct arena *ar
         answer(&query, IDENTITY_NONE, 0, 0, "null");
     else if (!belongs_to_runtime(&query) && !is_in_native_image(&query) && !is_native_stack(&query))
         answer_memory(&query);
-    query.identity.description = text_finish(&query.text, arena);
+    const char *text = query.identity.description = text_finish(&query.text, arena);
+    query.identity.decimal_description = query.id_end ? arena_format(arena, "%.*s%" PRIu64 "%s", (int)query.id_start,
+                                                                     text, query.os_id, text + query.id_end)
+                                                      : text;
     return query.identity;
 }

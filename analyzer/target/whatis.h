@@ -33,6 +33,8 @@ struct identity {
     enum identity_kind kind;
     uint64_t start, size;    /* of the structure that holds the address; the size is 0 when unknown */
     const char *description; /* MethodDescChunk of Ledger.Invoice +0x8 (m_next); never NULL, and not escaped */
+    /* The same, for a front end that shows thread ids in decimal. SOS shows them in hex. */
+    const char *decimal_description;
 };
 
 /* The description goes into `arena`. The first call indexes the runtime's structures. */

@@ -1,6 +1,7 @@
 #include "tui/address.h"
 
 #include "clr/code/precode.h"
+#include "clr/members.h"
 #include "clr/types/chunk_owner.h"
 #include "target/whatis.h"
 #include "tui/page.h"
@@ -13,15 +14,15 @@ enum {
 static const struct structure {
     enum identity_kind identity;
     enum link_kind link;
-    enum layout_key any_member;
+    const char *name;
 } STRUCTURES[] = {
-    {IDENTITY_METHOD, LINK_METHOD, MethodDesc_m_wFlags},
-    {IDENTITY_CHUNK, LINK_CHUNK, MethodDescChunk_m_next},
-    {IDENTITY_METHOD_TABLE, LINK_METHOD_TABLE, MethodTable_m_dwFlags},
-    {IDENTITY_CLASS, LINK_CLASS, EEClass_m_pChunks},
-    {IDENTITY_MODULE, LINK_MODULE, Module_m_pSimpleName},
-    {IDENTITY_THREAD, LINK_RUNTIME_THREAD, Thread_m_State},
-    {IDENTITY_THREAD_STORE, LINK_THREAD_STORE, ThreadStore_m_ThreadList},
+    {IDENTITY_METHOD, LINK_METHOD, "MethodDesc"},
+    {IDENTITY_CHUNK, LINK_CHUNK, "MethodDescChunk"},
+    {IDENTITY_METHOD_TABLE, LINK_METHOD_TABLE, "MethodTable"},
+    {IDENTITY_CLASS, LINK_CLASS, "EEClass"},
+    {IDENTITY_MODULE, LINK_MODULE, "Module"},
+    {IDENTITY_THREAD, LINK_RUNTIME_THREAD, "Thread"},
+    {IDENTITY_THREAD_STORE, LINK_THREAD_STORE, "ThreadStore"},
 };
 
 bool address_is_known(const struct browser *browser, uint64_t address)
@@ -45,16 +46,7 @@ void append_address_meaning(struct browser *browser, uint64_t address, struct li
 {
     const struct identity *identity = identify(browser, address);
     enum ink ink = identity->kind <= IDENTITY_STACK ? INK_FAINT : INK_PLAIN;
-    /* SOS gives a thread's id in hex, and the thread list in decimal. */
-    bool names_thread =
-        identity->kind == IDENTITY_STACK || identity->kind == IDENTITY_FRAME || identity->kind == IDENTITY_THREAD;
-    const char *text = identity->description, *id = names_thread ? strstr(text, "0x") : NULL;
-    if (id) {
-        char *end;
-        line_format(line, ink, "%.*s%llu", (int)(id - text), text, strtoull(id, &end, 16));
-        text = end;
-    }
-    line_append(line, ink, text);
+    line_append(line, ink, identity->decimal_description);
 }
 
 static const struct structure *structure_of(const struct identity *identity)
@@ -79,12 +71,6 @@ struct link address_link(struct browser *browser, uint64_t address)
     return link;
 }
 
-bool is_fellow_member(const struct clr *clr, enum layout_key any_member, enum layout_key key)
-{
-    return layout_keys[key].kind == KEY_MEMBER && clr_has(clr, key) &&
-           strcmp(layout_keys[key].subject, layout_keys[any_member].subject) == 0;
-}
-
 const struct finding *damage_within(const struct browser *browser, uint64_t address, uint64_t size)
 {
     vector_each (finding, &browser->damages)
@@ -93,40 +79,31 @@ const struct finding *damage_within(const struct browser *browser, uint64_t addr
     return NULL;
 }
 
-static const struct finding *damaged_member(struct browser *browser, enum layout_key any_member, uint64_t base)
+static const struct finding *damaged_member(struct browser *browser, const char *structure, uint64_t base)
 {
     if (!base || !damage_within(browser, base, LARGEST_STRUCTURE))
         return NULL;
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
-        const struct finding *finding =
-            is_fellow_member(browser->clr, any_member, key)
-                ? damage_within(browser, base + clr_value_or_zero(browser->clr, key), layout_keys[key].size)
-                : NULL;
-        if (finding)
-            return finding;
-    }
-    return NULL;
-}
-
-static uint64_t evidence_address(const struct finding *finding, const char *key)
-{
-    const char *string = json_string_value(json_object_get(finding->evidence, key));
-    return string ? strtoull(string, NULL, 16) : 0;
+    member_list members = clr_structure_members(browser->clr, structure);
+    const struct finding *finding = NULL;
+    for (size_t i = 0; i < members.count && !finding; i++)
+        finding = damage_within(browser, base + members.items[i].offset, members.items[i].size);
+    vector_free(&members);
+    return finding;
 }
 
 struct link damage_link(struct browser *browser, const struct finding *finding)
 {
     uint64_t word = finding->damage.address;
-    if (evidence_address(finding, "method_desc"))
-        return link_to(LINK_PRECODE, evidence_address(finding, "address"));
+    if (finding->precode.method)
+        return link_to(LINK_PRECODE, finding->precode.address);
     const struct identity *identity = identify(browser, word);
     const struct structure *structure = structure_of(identity);
-    if (structure && damaged_member(browser, structure->any_member, identity->start) == finding)
+    if (structure && damaged_member(browser, structure->name, identity->start) == finding)
         return link_to(structure->link, identity->start);
     return link_to(LINK_MEMORY, word);
 }
 
-/* A warning cannot prove that the word is wrong. */
+/* Only an error proves that the word is wrong; a warning suspects it. */
 static const char *verdict(const struct finding *finding)
 {
     return finding->severity == SEVERITY_ERROR ? "CORRUPTED" : "SUSPECT";
@@ -152,13 +129,13 @@ static struct damage damage_behind_method(struct browser *browser, uint64_t addr
     struct method method;
     if (!address || !method_read(clr, address, &method))
         return (struct damage){0};
-    const struct finding *finding = damaged_member(browser, MethodDescChunk_m_next, method.chunk);
+    const struct finding *finding = damaged_member(browser, "MethodDescChunk", method.chunk);
     if (finding)
         return (struct damage){finding, "chunk"};
     vector_each (other, &browser->damages)
-        if (evidence_address(*other, "method_desc") == address)
+        if ((*other)->precode.method == address)
             return (struct damage){*other, "precode"};
-    return (struct damage){damaged_member(browser, MethodTable_m_dwFlags, chunk_owner(clr, method.chunk)), "type"};
+    return (struct damage){damaged_member(browser, "MethodTable", chunk_owner(clr, method.chunk)), "type"};
 }
 
 static struct damage damage_behind(struct browser *browser, struct link link)
@@ -176,7 +153,7 @@ static struct damage damage_behind(struct browser *browser, struct link link)
     }
     for (size_t i = 0; i < COUNT_OF(STRUCTURES); i++)
         if (STRUCTURES[i].link == link.kind)
-            return (struct damage){damaged_member(browser, STRUCTURES[i].any_member, link.address), NULL};
+            return (struct damage){damaged_member(browser, STRUCTURES[i].name, link.address), NULL};
     return (struct damage){link.kind == LINK_OBJECT ? damage_within(browser, link.address, 1) : NULL, NULL};
 }
 

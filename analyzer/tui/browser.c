@@ -58,7 +58,7 @@ void view_write_pane(struct view *view, struct text *text)
     pane_write(view->pane, 0, view->pane->count, text);
 }
 
-/* As many of the last views as fit. */
+/* The trail names as many of the latest views as fit the width. */
 static void append_trail(struct line *line, const struct view *view, size_t room)
 {
     size_t needed = strlen(view->name) + strlen(" > ");
@@ -104,7 +104,7 @@ void browser_draw(struct browser *browser)
     draw_title(browser);
 }
 
-/* Leaves out those that would pass the width. */
+/* Leaves out the hints that do not fit the width. */
 static void append_hints(struct line *line, const char *hints, size_t width)
 {
     for (; hints; hints = strchr(hints, ',') ? strchr(hints, ',') + 1 : NULL) {
@@ -383,7 +383,7 @@ bool tui_run(struct analysis *analysis, bool colour, struct error *error)
     browser.root = threads_view_open(&browser);
     browser_push(&browser, browser.root);
     show(&browser);
-    /* The first address to be explained indexes the runtime's structures. Better now, while the user reads. */
+    /* The first call of whatis() builds an index. Build it now, while the user reads the first screen. */
     address_link(&browser, browser.clr ? clr_thread_store(browser.clr)->address : 0);
     while (!browser.quitting) {
         show(&browser);

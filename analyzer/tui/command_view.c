@@ -1,4 +1,4 @@
-/* The output of an SOS command. It is kept as text, and the addresses in a line can be opened. */
+/* The output of an SOS command. It may have passed through a shell filter, so its addresses are found in its text. */
 #include <ctype.h>
 #include <stdio.h>
 
@@ -105,7 +105,7 @@ static struct sos *session_of(struct browser *browser)
 {
     if (!browser->sos) {
         browser->sos = arena_new(&browser->arena, struct commands);
-        browser->sos->session = sos_open(browser->target, &(struct sos_options){.analysis = browser->analysis->options,
+        browser->sos->session = sos_open(browser->target, &(struct sos_options){.finished = browser->analysis,
                                                                                 .cancel = &browser->sos->cancel,
                                                                                 .progress = report_progress,
                                                                                 .progress_context = browser});

@@ -1,4 +1,5 @@
 /* A runtime structure member by member, as the layout describes it. */
+#include "clr/members.h"
 #include "tui/address.h"
 #include "tui/page.h"
 
@@ -57,35 +58,17 @@ void add_word_rows(struct page *page, struct line *labelled, uint64_t address, s
     }
 }
 
-struct layout_member {
-    const char *name;
-    uint64_t offset;
-    size_t size;
-};
-
-static int compare_offsets(const void *left, const void *right)
+void add_member_rows(struct page *page, const char *structure, uint64_t base)
 {
-    const struct layout_member *one = left, *other = right;
-    if (one->offset == other->offset)
-        return strcmp(one->name, other->name);
-    return (int64_t)one->offset < (int64_t)other->offset ? -1 : 1;
-}
-
-void add_member_rows(struct page *page, enum layout_key any_member, uint64_t base)
-{
-    const struct clr *clr = page->browser->clr;
-    VECTOR(struct layout_member) members = {0};
+    member_list members = clr_structure_members(page->browser->clr, structure);
     size_t widest = 0;
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
-        if (!is_fellow_member(clr, any_member, key) || layout_keys[key].size > sizeof(uint64_t))
-            continue;
-        const char *name = layout_keys[key].name + strlen(layout_keys[key].subject) + 1;
-        vector_push(&members, (struct layout_member){name, clr_value_or_zero(clr, key), layout_keys[key].size});
-        widest = strlen(name) > widest ? strlen(name) : widest;
-    }
-    vector_sort(&members, compare_offsets);
+    vector_each (member, &members)
+        if (member->size <= sizeof(uint64_t) && strlen(member->name) > widest)
+            widest = strlen(member->name);
     page_gap(page);
     vector_each (member, &members) {
+        if (member->size > sizeof(uint64_t))
+            continue;
         struct line *line = page_add(page, (struct link){0});
         bool precedes = member->offset > INT64_MAX;
         line_format(line, INK_FAINT, "%c0x%03" PRIx64 " ", precedes ? '-' : '+',

@@ -91,8 +91,8 @@ void build_module(struct page *page, struct link link);
 void build_runtime_thread(struct page *page, struct link link);
 void build_thread_store(struct page *page, struct link link);
 
-/* What the layout knows of the structure whose member `any_member` is. */
-void add_member_rows(struct page *page, enum layout_key any_member, uint64_t base);
+/* What the layout knows of a structure such as "MethodTable". */
+void add_member_rows(struct page *page, const char *structure, uint64_t base);
 /* Ends the last line with the word at `address`; if that is corrupted, adds what was found and what was expected. */
 void add_word_rows(struct page *page, struct line *labelled, uint64_t address, size_t size);
 

@@ -1,6 +1,7 @@
-/* The runtime's own structures. Each page has the links that can be trusted, then the members as they are stored. */
+/* The runtime's own structures. Each page shows verified links first, then the members as stored. */
 #include "clr/code/precode.h"
 #include "clr/types/chunk_owner.h"
+#include "clr/types/details.h"
 #include "clr/types/names.h"
 #include "tui/address.h"
 #include "tui/page.h"
@@ -56,7 +57,7 @@ void build_method(struct page *page, struct link link)
     page_pointer(page, "module", LINK_MODULE, module ? module->address : 0);
     if (method.row)
         page_fact(page, "token", (struct link){0}, "0x06%06" PRIx32, method.row);
-    add_member_rows(page, MethodDesc_m_wFlags, link.address);
+    add_member_rows(page, "MethodDesc", link.address);
 }
 
 static void add_method_rows(struct page *page, const struct chunk *chunk)
@@ -81,7 +82,7 @@ void build_chunk(struct page *page, struct link link)
     start_page(page, "MethodDescChunk", link.address, owner ? clr_type_name(clr, owner) : NULL);
     page_name(page, "chunk");
     page_pointer(page, "belongs to", LINK_METHOD_TABLE, owner);
-    add_member_rows(page, MethodDescChunk_m_next, link.address);
+    add_member_rows(page, "MethodDescChunk", link.address);
     if (chunk_read(clr, link.address, &chunk)) {
         page_heading(page, "Methods");
         add_method_rows(page, &chunk);
@@ -111,7 +112,7 @@ void build_method_table(struct page *page, struct link link)
     }
     page_pointer(page, "EEClass", LINK_CLASS, table.ee_class);
     page_pointer(page, "canonical", LINK_METHOD_TABLE, table.canonical == table.address ? 0 : table.canonical);
-    add_member_rows(page, MethodTable_m_dwFlags, link.address);
+    add_member_rows(page, "MethodTable", link.address);
     add_static_rows(page, link.address);
     add_chunks(page, table.ee_class);
 }
@@ -119,9 +120,8 @@ void build_method_table(struct page *page, struct link link)
 void build_class(struct page *page, struct link link)
 {
     struct clr *clr = page->browser->clr;
-    start_page(page, "EEClass", link.address,
-               clr_type_name(clr, clr_read_or_zero(clr, link.address, EEClass_m_pMethodTable)));
-    add_member_rows(page, EEClass_m_pChunks, link.address);
+    start_page(page, "EEClass", link.address, clr_type_name(clr, class_method_table(clr, link.address).value));
+    add_member_rows(page, "EEClass", link.address);
     add_chunks(page, link.address);
 }
 
@@ -151,7 +151,7 @@ void build_module(struct page *page, struct link link)
     if (module && module->path)
         page_fact(page, "path", (struct link){0}, "%s", module->path);
     page_pointer(page, "image", LINK_MEMORY, module ? module->base : 0);
-    add_member_rows(page, Module_m_pSimpleName, link.address);
+    add_member_rows(page, "Module", link.address);
 }
 
 static void add_thread_link(struct page *page, const char *label, struct thread *thread)
@@ -166,7 +166,7 @@ void build_runtime_thread(struct page *page, struct link link)
     start_page(page, "Thread", link.address, NULL);
     add_thread_link(page, "stack", target_thread_at(browser->target, link.address));
     page_pointer(page, "store", LINK_THREAD_STORE, clr_thread_store(browser->clr)->address);
-    add_member_rows(page, Thread_m_State, link.address);
+    add_member_rows(page, "Thread", link.address);
 }
 
 void build_thread_store(struct page *page, struct link link)
@@ -178,5 +178,5 @@ void build_thread_store(struct page *page, struct link link)
               store->count - store->listed_count);
     add_thread_link(page, "locked by", target_thread_with_id(target, store->lock_owner_os_id));
     add_thread_link(page, "suspender", target_thread_at(target, store->suspender));
-    add_member_rows(page, ThreadStore_m_ThreadList, link.address);
+    add_member_rows(page, "ThreadStore", link.address);
 }

@@ -23,7 +23,7 @@ static int file_holding(const struct text *text)
     return file;
 }
 
-/* In a session of its own, so that it cannot draw on our screen. Gives 0 or an errno value. */
+/* Starts the shell in a session of its own, so that it cannot draw on our screen. Gives 0 or an errno value. */
 static int start_shell(const char *command, int input, int output, pid_t *pid)
 {
     posix_spawn_file_actions_t actions;

@@ -1,4 +1,7 @@
-/* The lines of a source file around a frame's. The file is looked for as a library is. */
+/* The lines of a source file around a frame's. The file is searched for in the same places as libraries. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "tui/page.h"
 
 enum {
@@ -18,9 +21,7 @@ static enum file_state judge_source(void *context, struct bytes candidate, char 
 
 static const struct process_file *find_source(struct browser *browser, const char *path)
 {
-    uint64_t hash = 1;
-    for (const char *character = path; *character; character++)
-        hash = (hash * 31 + (uint8_t)*character) | UINT64_C(1) << 63;
+    uint64_t hash = XXH3_64bits_withSeed(path, strlen(path), 0);
     struct process_file *file = map_get(&browser->sources, hash);
     if (!file || strcmp(file->recorded_path, path) != 0) {
         file = process_find_file(browser->target->process, path, NULL, judge_source, NULL);

@@ -55,7 +55,7 @@ static struct {
     int standard_error, messages;
 } rescue;
 
-/* What lower layers print, such as a failed download, would tear the screen. It is shown at the end. */
+/* Holds standard error back until the browser ends, since a message from a lower layer would tear the screen. */
 static void hold_messages(void)
 {
     rescue.messages = isatty(STDERR_FILENO) ? memfd_create("messages", MFD_CLOEXEC) : -1;
@@ -122,7 +122,7 @@ static void prepare_farewell(const struct terminal *terminal)
     text_free(&text);
 }
 
-/* Before newterm(), which takes the signals that nobody has. It keeps SIGTSTP and SIGWINCH. */
+/* Call this before newterm(), which takes every unhandled signal. SIGTSTP and SIGWINCH are left to ncurses. */
 static void take_signals(struct terminal *terminal)
 {
     for (size_t i = 0; i < COUNT_OF(FATAL_SIGNALS); i++) {
@@ -243,7 +243,7 @@ void terminal_erase(struct terminal *terminal)
     terminal->curses.werase(terminal->window);
 }
 
-/* With the marks that combine with it. */
+/* Joins a character with the combining marks that follow it. */
 static cchar_t compose(const struct terminal *terminal, const struct cell *cell, const struct cell *end, enum ink ink)
 {
     wchar_t characters[CCHARW_MAX + 1] = {cell->character};

@@ -9,7 +9,7 @@ enum {
     FEWEST_ROWS_WITH_STACK = 5,
 };
 
-/* Where each ends. */
+/* The screen column at which each field of a row ends. */
 struct columns {
     size_t count, id, managed_id, name, mode, marks, place;
 };
@@ -152,7 +152,7 @@ static void draw_heading(struct threads_view *self, size_t y, struct line *left,
     line_free(right);
 }
 
-/* Each finding gets one line, and then the first ones get all of theirs for as long as there is room. */
+/* Every finding gets its headline. The first ones also get their details, while there is room. */
 static void build_findings_pane(struct page *page, struct browser *browser, size_t width, size_t height)
 {
     const struct analysis *analysis = browser->analysis;
@@ -397,7 +397,7 @@ static void write_line(struct line *line, struct text *text)
     line_free(line);
 }
 
-/* The threads that are on the screen, but the findings and the stack whole. */
+/* Writes all findings, the visible rows of the thread list, and the whole stack. */
 static void write_view(struct view *view, struct text *text)
 {
     struct threads_view *self = (struct threads_view *)view;

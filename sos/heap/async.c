@@ -10,16 +10,13 @@ enum {
     DEEPEST_INDENT = 64,
 };
 
-typedef VECTOR(const struct task *) task_list;
-
 struct query {
     struct sos *sos;
     uint64_t address, method_table;
     const char *type;
     bool with_tasks, with_completed, with_fields, statistics, coalesced;
     struct task_graph graph;
-    size_t *expanded_in; /* for each task, the last stack that listed its continuations */
-    size_t stack;
+    struct task_walk walk;
     unsigned first_indent;
 };
 
@@ -31,27 +28,16 @@ static bool matches(const struct query *query, const struct task *task)
            (!query->type || type_name_contains(query->sos, task->type, query->type));
 }
 
-/* Appends the task's continuations, but only once in a stack: tasks can join again, and in a damaged heap loop. */
-static void expand(struct query *query, const struct task *task, task_list *list)
-{
-    size_t *mark = &query->expanded_in[task - query->graph.tasks.items];
-    if (*mark == query->stack)
-        return;
-    *mark = query->stack;
-    for (size_t i = 0; i < task->continuation_count; i++)
-        vector_push(list, &query->graph.tasks.items[query->graph.continuations.items[task->first_continuation + i]]);
-}
-
 static bool wants_stack(struct query *query, const struct task *top)
 {
     bool has_match = false, has_machine = query->with_tasks;
     task_list members = {0};
-    query->stack++;
+    query->walk.round++;
     vector_push(&members, top);
     for (size_t i = 0; i < members.count && !(has_match && has_machine); i++) {
         has_match |= matches(query, members.items[i]);
         has_machine |= members.items[i]->state_machine.address != 0;
-        expand(query, members.items[i], &members);
+        task_walk_expand(&query->walk, members.items[i], &members);
     }
     vector_free(&members);
     return has_match && has_machine;
@@ -69,10 +55,7 @@ static void print_fields(struct sos *sos, const struct task *task, unsigned dept
                                                 {"Type", NULL, -TYPE_WIDTH},
                                                 {"Value", "value", 16},
                                                 {"Name", "name", 0}};
-    struct value machine = task->state_machine;
-    uint64_t data = !machine.address                   ? object_data(task->address)
-                    : machine.element == ELEMENT_CLASS ? object_data(value_bits(sos->clr, machine))
-                                                       : machine.address;
+    uint64_t data = task_data(sos->clr, task);
     indent(sos, depth + 4);
     sos_table(sos, "fields", COLUMNS);
     vector_each (field, clr_fields(sos->clr, task->type)) {
@@ -122,7 +105,7 @@ static void print_chain(struct query *query, const struct task *task, unsigned d
         print_fields(query->sos, task, query->first_indent + depth);
     sos_end(query->sos);
     task_list next = {0};
-    expand(query, task, &next);
+    task_walk_expand(&query->walk, task, &next);
     vector_each (continuation, &next)
         print_chain(query, *continuation, depth + 1);
     vector_free(&next);
@@ -146,7 +129,7 @@ static bool print_awaiter(struct sos *sos, const struct task *task)
 
 static void begin_stack(struct query *query, const char *title, size_t number, const struct task *top)
 {
-    query->stack++;
+    query->walk.round++;
     sos_begin_object(query->sos, NULL);
     sos_line(query->sos, "%s %zu", title, number);
     query->first_indent = top && print_awaiter(query->sos, top);
@@ -177,7 +160,7 @@ static void print_coalesced(struct query *query, task_list *tasks, unsigned dept
         if (!depth)
             begin_stack(query, "STACKS", number, NULL);
         for (end = first; end < tasks->count && compare_frames(&tasks->items[first], &tasks->items[end]) == 0; end++)
-            expand(query, tasks->items[end], &next);
+            task_walk_expand(&query->walk, tasks->items[end], &next);
         print_frame(query, tasks->items[first], depth, end - first);
         sos_end(query->sos);
         print_coalesced(query, &next, depth + 1);
@@ -250,7 +233,7 @@ bool sos_dumpasync(struct sos *sos)
         return sos_fail(sos, "this needs System.Private.CoreLib.dll");
     struct heap_scan *scan = begin_scan(sos);
     query.graph = task_graph_read(scan, query.with_completed);
-    query.expanded_in = arena_allocate(&sos->arena, query.graph.tasks.count, sizeof *query.expanded_in);
+    query.walk = task_walk_start(&query.graph, &sos->arena);
     if (query.statistics)
         print_statistics(&query);
     else

@@ -233,3 +233,14 @@ def test_every_key_survives_a_cut_dump(rtdump, dumps, terminal, kept):
     terminal.expect_selected("0xfffffffffffffff8")
     terminal.press("q")
     assert terminal.status() in (0, 1)
+
+
+def test_commands_use_the_analysis_that_the_browser_ran(rtdump, dumps, terminal, tmp_path):
+    dump = dumps.get(VERSION, "chunk-assert")
+    log = shutil.copy(dump.log, tmp_path / "copy.log")
+    terminal.browse(rtdump, "--log", log, dump.core)
+    terminal.expect("OS ID")
+    log.unlink()
+    terminal.type(":analyze")
+    terminal.press("Enter")
+    terminal.expect("createdump with heap", "chunk.bad-method-table", absent="OS ID")

@@ -6,7 +6,7 @@
 enum blocking {
     BLOCKING_UNKNOWN, /* the dump does not record system calls */
     BLOCKING_NOT,
-    BLOCKING_ON_MUTEX, /* which its holder mostly releases soon */
+    BLOCKING_ON_MUTEX, /* a native one, which is usually held briefly */
     BLOCKING_TIMED,
     BLOCKING_FOREVER,
 };

@@ -1,7 +1,7 @@
 /*
- * Nothing records which Lock a thread is entering, or which thread it is joining. The frames of the call must hold the
- * object, and hold stale ones too. So an object counts only when the frames also hold what the wait itself uses, and
- * when no other does as well: a doubtful wait is left out.
+ * Nothing records which Lock a thread is entering, or which thread it is joining. The frames of the call hold that
+ * object, among stale ones. So an object counts only when the frames also hold its event or Thread, and when it is the
+ * only such object. A doubtful wait is left out.
  */
 #include "base/budgets.h"
 #include "clr/objects/field.h"

@@ -1,7 +1,7 @@
 /*
- * A thread that waits for a native lock is stopped on a futex inside it, and the lock records its owner's id. Other
- * futexes have no owner, so every word that a contended lock fixes must be as it says. One that was just released has
- * the owner 0.
+ * A thread that waits for a native lock sleeps on a futex inside the lock, and the lock records its owner's id. Other
+ * things sleep on futexes too, so the memory around the futex must look like a contended lock. A lock that was just
+ * released has the owner 0.
  */
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
@@ -33,7 +33,7 @@ static bool read_glibc_mutex(struct process *process, const struct futex_wait *f
            !(mutex.kind & ~(uint32_t)KIND_AND_ELISION);
 }
 
-/* Only its recursive and error-checking mutexes have an owner. The runtime's are recursive. */
+/* musl records an owner only in recursive and error-checking mutexes. The runtime's are recursive. */
 static bool read_musl_mutex(struct process *process, const struct futex_wait *futex, struct native_lock *lock)
 {
     enum {
@@ -81,7 +81,7 @@ static bool read_critical_section(struct process *process, const struct futex_wa
     return false;
 }
 
-/* The runtime takes such locks in its own code, and never in a wait that Thread.Interrupt could end. */
+/* The runtime enters critical sections only in its own code, and never in an interruptible wait. */
 static bool may_be_in_critical_section(struct target *target, struct thread *thread)
 {
     if (!target->runtime_image || (thread->managed && thread->managed->state & THREAD_INTERRUPTIBLE))

@@ -1,6 +1,7 @@
 /*
- * A monitor counts its waiters but does not list them. Each has the sync block's address in the native frames of its
- * wait; stale copies lie on other stacks, so a thread counts only if it is entering a monitor, or the count needs it.
+ * A monitor counts its waiters but does not list them. A waiter has the sync block's address in the native frames of
+ * its wait, but other stacks hold stale copies. So a thread counts only when its stack shows it entering a monitor, or
+ * when the monitor has more waiters than such threads.
  */
 #include "target/waits/waits.h"
 
@@ -8,6 +9,7 @@
 
 #include "base/budgets.h"
 #include "clr/types/names.h"
+#include "target/callee.h"
 #include "target/stacks.h"
 
 enum evidence {
@@ -16,18 +18,18 @@ enum evidence {
     ENTERING,
 };
 
-/* The runtime waits through a SynchronizationContext that asks for it. The wait's own frames begin below that call. */
+/* A SynchronizationContext can ask the runtime to wait through it. Gives the first frame below that callback. */
 static const struct frame *past_context_callback(struct target *target, const struct stack *stack)
 {
     bool in_managed_code = false, in_context = false;
     vector_each (frame, &stack->frames) {
         if (frame->kind == FRAME_NATIVE && in_managed_code)
             return in_context ? frame : stack->frames.items;
-        const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
+        const struct callee *callee = method_callee(target, frame->method);
         in_managed_code |= frame->kind == FRAME_MANAGED;
-        if (name && starts_with(name, "System.Threading.SynchronizationContext."))
-            in_context = strstr(name, "Wait") != NULL;
-        else if (name && !starts_with(name, "System.Threading.WaitHandle.") && !starts_with(name, "ILStubClass."))
+        if (strcmp(callee->type, "System.Threading.SynchronizationContext") == 0)
+            in_context = strstr(callee->name, "Wait") != NULL;
+        else if (frame->method && strcmp(callee->type, "System.Threading.WaitHandle") != 0 && !callee->is_stub)
             break;
     }
     return stack->frames.items;
@@ -37,18 +39,15 @@ static enum evidence judge_call(struct target *target, const struct stack *stack
 {
     for (const struct frame *frame = past_context_callback(target, stack); frame <= vector_last(&stack->frames);
          frame++) {
-        if (frame->kind == FRAME_NATIVE)
+        const struct callee *callee = method_callee(target, frame->method);
+        if (frame->kind == FRAME_NATIVE || callee->is_stub ||
+            (!frame->method && frame->record && strcmp(frame->record, "InlinedCallFrame") == 0))
             continue;
-        const char *name = frame->method ? clr_method_name(target->clr, frame->method) : NULL;
-        if (!name && frame->record && strcmp(frame->record, "InlinedCallFrame") == 0)
-            continue;
-        if (!name || strstr(name, "!0x"))
+        if (!callee_is_known(callee))
             return MAYBE_ENTERING;
-        if (starts_with(name, "ILStubClass."))
-            continue;
-        if (!starts_with(name, "System.Threading.Monitor."))
+        if (strcmp(callee->type, "System.Threading.Monitor") != 0)
             return NOT_ENTERING;
-        return strstr(name, "Enter") ? ENTERING : MAYBE_ENTERING;
+        return strstr(callee->name, "Enter") ? ENTERING : MAYBE_ENTERING;
     }
     return NOT_ENTERING;
 }
@@ -136,7 +135,7 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
             continue;
         struct wait wait = {WAIT_MONITOR, candidate->thread, monitor_owner(search->target, monitor), monitor->object,
                             .timed = thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED};
-        /* A thread takes a lock first, and then writes its name there. */
+        /* A lock that was just taken records no owner yet, so only a recorded owner can have ended. */
         wait.abandoned =
             monitor->locked && (monitor->owner || monitor->owner_id) && owner_has_ended(search->target, wait.owner);
         vector_push(waits, wait);
@@ -145,7 +144,7 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
         map_free(&counts[i]);
 }
 
-/* Where a Lock does a monitor's work, the program knows only the monitor's object. */
+/* From .NET 11 on a hidden Lock implements each monitor. Report the object that the program locked. */
 static struct wait as_monitor_wait(const struct wait_search *search, struct wait wait)
 {
     const struct monitor *monitor = map_get(&search->contended, wait.object);

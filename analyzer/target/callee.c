@@ -1,0 +1,39 @@
+#include "target/callee.h"
+
+#include "clr/types/chunk_owner.h"
+#include "clr/types/names.h"
+
+const char *type_definition_name(struct target *target, uint64_t method_table)
+{
+    char *name = map_get(&target->definition_names, method_table);
+    struct method_table table;
+    if (name || !target->clr || method_table_validity(target->clr, method_table) != VALID ||
+        !method_table_read(target->clr, method_table, &table))
+        return name ? name : "";
+    struct metadata *metadata = module_metadata(target->clr, method_table_module(target->clr, &table));
+    struct text text = {0};
+    if (metadata && !method_table_is_array(&table) && !metadata_append_type_name(metadata, table.row, &text))
+        text_truncate(&text, 0);
+    name = text_finish(&text, &target->arena);
+    map_put(&target->definition_names, method_table, name);
+    return name;
+}
+
+const struct callee *method_callee(struct target *target, uint64_t address)
+{
+    static const struct callee UNKNOWN = {"", "", false};
+    struct callee *callee = map_get(&target->callees, address);
+    struct method method;
+    if (callee || !address || !target->clr || !method_read(target->clr, address, &method))
+        return callee ? callee : &UNKNOWN;
+    const char *name = clr_method_simple_name(target->clr, address);
+    bool is_dynamic = method.kind == METHOD_DYNAMIC;
+    callee = arena_new(&target->arena, struct callee);
+    *callee = (struct callee){
+        .type = is_dynamic ? "" : type_definition_name(target, chunk_owner(target->clr, method.chunk)),
+        .name = name ? name : "",
+        .is_stub = is_dynamic && name && starts_with(name, "IL_STUB"),
+    };
+    map_put(&target->callees, address, callee);
+    return callee;
+}
