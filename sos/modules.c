@@ -164,7 +164,7 @@ static const char *file_state_words(const struct process_file *file)
 static void print_image_details(struct sos *sos, const struct listed_image *listed)
 {
     const struct module *module = listed->module;
-    const struct process_file *file = listed->image   ? image_file(sos->target->process, listed->image)
+    const struct process_file *file = listed->image   ? image_file_for_listing(sos->target->process, listed->image)
                                       : module->image ? pe_image_file(module->image)
                                                       : NULL;
     sos_field(sos, "", "path", as_name(listed->path));

@@ -92,7 +92,8 @@ static file_list files_by_path(const struct process *process)
 {
     file_list files = {0};
     vector_each (file, &process->files)
-        vector_push(&files, *file);
+        if (!(*file)->only_listed)
+            vector_push(&files, *file);
     vector_sort(&files, compare_paths);
     return files;
 }
@@ -150,8 +151,8 @@ void check_dump(struct check *check)
         report_unknown_layout(check);
     if (target->unused_layout)
         report_unused_layout(check);
-    check->result->examined = target->process->files.count;
     file_list files = files_by_path(target->process);
+    check->result->examined = files.count;
     vector_each (file, &files)
         if ((*file)->state == FILE_WRONG && should_report(check, FINDING_WRONG_FILE, (uintptr_t)*file))
             report_wrong_file(check, *file);

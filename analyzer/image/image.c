@@ -148,8 +148,10 @@ static enum file_state judge_image(void *context, struct bytes candidate, char i
 struct process_file *image_file(struct process *process, struct image *image)
 {
     struct image_state *state = image->state;
-    if (state->file)
+    if (state->file) {
+        state->file->only_listed = false;
         return state->file;
+    }
     if (state->in_memory_only) {
         state->file = arena_new(&process->state->arena, struct process_file);
         *state->file =
@@ -168,6 +170,13 @@ struct process_file *image_file(struct process *process, struct image *image)
         format_of(image)->place(image);
     }
     return state->file;
+}
+
+const struct process_file *image_file_for_listing(struct process *process, struct image *image)
+{
+    if (!image->state->file)
+        image_file(process, image)->only_listed = true;
+    return image->state->file;
 }
 
 bool image_has_headers(struct process *process, struct image *image)

@@ -50,6 +50,7 @@ struct process_file {
     const char *wanted_identity, *found_identity; /* printable, or NULL */
     struct bytes contents;                        /* none unless verified or unverified */
     bool missed;                                  /* something was wanted from it that the dump does not hold either */
+    bool only_listed;                             /* it was looked for only to show its state */
 };
 
 enum image_kind {
