@@ -62,16 +62,6 @@ struct sos_value as_name(const char *name)
     return name ? as_string(name) : as_unknown("<unknown>");
 }
 
-struct sos_value as_member(struct sos *sos, uint64_t base, enum layout_key member)
-{
-    return as_stored_pointer(sos, clr_stored(sos->clr, base, member));
-}
-
-struct sos_value as_number_member(struct sos *sos, uint64_t base, enum layout_key member)
-{
-    return as_stored_number(clr_stored(sos->clr, base, member));
-}
-
 struct sos_value as_stored_pointer(struct sos *sos, struct stored pointer)
 {
     return pointer.known ? marked(as_pointer(pointer.value), damage_at(sos, pointer.address)) : as_name(NULL);

@@ -1,7 +1,7 @@
 /* How commands name things, and how they mark a pointer that is wrong. */
 #pragma once
 
-#include "clr/types/details.h"
+#include "clr/details.h"
 #include "sos/command.h"
 
 /* The checks' findings, made on first use. NULL when the log that the options name cannot be read. */
@@ -17,10 +17,6 @@ bool fail_as_not(struct sos *sos, uint64_t address, const char *what);
 
 /* A name, or <unknown> in text and null in JSON. */
 struct sos_value as_name(const char *name);
-/* A pointer member of a runtime structure, marked by damage_at(); <unknown> where the layout or the dump lacks it. */
-struct sos_value as_member(struct sos *sos, uint64_t base, enum layout_key member);
-/* The same for a number. */
-struct sos_value as_number_member(struct sos *sos, uint64_t base, enum layout_key member);
 /* A pointer, marked by damage_at(); or <unknown>. */
 struct sos_value as_stored_pointer(struct sos *sos, struct stored pointer);
 struct sos_value as_stored_number(struct stored number);

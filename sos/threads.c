@@ -71,14 +71,15 @@ static struct sos_value in_store(struct sos *sos, const struct clr_thread *threa
 
 static void print_managed_thread(struct sos *sos, const struct clr_thread *thread)
 {
+    uint64_t domain = domain_details(sos->clr).app_domain;
     const struct thread *joined = target_thread_at(sos->target, thread->address);
     const char *context =
         arena_format(&sos->arena, "%016" PRIX64 ":%016" PRIX64, thread->allocation_pointer, thread->allocation_limit);
     sos_begin_row(sos, THREAD_COLUMNS, as_thread_index(sos, joined), as_number(thread->managed_id),
                   as_hex_id(thread->os_id, 0), as_upper_pointer(thread->address), as_hex(thread->state, 0),
                   as_string(thread->cooperative ? "Cooperative" : "Preemptive"), as_string(context),
-                  as_upper_pointer(clr_global_or_zero(sos->clr, global_m_pTheAppDomain)), as_string("-00001"),
-                  as_string("Ukn"), as_string(""));
+                  domain ? as_upper_pointer(domain) : as_name(NULL), as_string("-00001"), as_string("Ukn"),
+                  as_string(""));
     sos_put(sos, "allocation_pointer", as_pointer(thread->allocation_pointer));
     sos_put(sos, "allocation_limit", as_pointer(thread->allocation_limit));
     sos_put(sos, "name", as_string(clr_thread_name(sos->clr, thread)));
@@ -93,14 +94,12 @@ static void print_counts(struct sos *sos, const struct thread_store *store)
     const char *problem = NULL;
     if (store->ending != LIST_ABSENT && store->recorded_count != store->listed_count)
         problem = arena_format(&sos->arena, "the list holds %zu", store->listed_count);
+    struct thread_store_details details = thread_store_details(sos->clr, store->address);
     sos_field(sos, "ThreadCount:      ", "thread_count", marked(as_number(store->recorded_count), problem));
-    sos_field(sos, "UnstartedThread:  ", "unstarted",
-              as_number_member(sos, store->address, ThreadStore_m_UnstartedThreadCount));
-    sos_field(sos, "BackgroundThread: ", "background",
-              as_number_member(sos, store->address, ThreadStore_m_BackgroundThreadCount));
-    sos_field(sos, "PendingThread:    ", "pending",
-              as_number_member(sos, store->address, ThreadStore_m_PendingThreadCount));
-    sos_field(sos, "DeadThread:       ", "dead", as_number_member(sos, store->address, ThreadStore_m_DeadThreadCount));
+    sos_field(sos, "UnstartedThread:  ", "unstarted", as_stored_number(details.unstarted));
+    sos_field(sos, "BackgroundThread: ", "background", as_stored_number(details.background));
+    sos_field(sos, "PendingThread:    ", "pending", as_stored_number(details.pending));
+    sos_field(sos, "DeadThread:       ", "dead", as_stored_number(details.dead));
 }
 
 static void warn_of_ending(struct sos *sos, const struct thread_store *store)
@@ -160,18 +159,17 @@ static bool threadstore(struct sos *sos)
     if (!sos_parse(sos, NULL, 0, 0, 0))
         return false;
     const struct thread_store *store = clr_thread_store(sos->clr);
-    uint64_t list = store->address + clr_value_or_zero(sos->clr, ThreadStore_m_ThreadList);
+    struct thread_store_details details = thread_store_details(sos->clr, store->address);
     sos_field(sos, "ThreadStore:      ", "address", as_pointer(store->address));
     print_counts(sos, store);
     sos_field(sos, "Lock owner OS id: ", "lock_owner_os_id", as_hex_id(store->lock_owner_os_id, 0));
     sos_field(sos, "Lock recursion:   ", "lock_recursion", as_number(store->lock_recursion));
     sos_field(sos, "Holder OS id:     ", "holder_os_id", as_hex_id(store->holder_os_id, 0));
     print_thread_pointer(sos, "Holding Thread:   ", "holder", store->holder,
-                         as_member(sos, store->address, ThreadStore_m_HoldingThread).problem);
+                         as_stored_pointer(sos, details.holder).problem);
     print_thread_pointer(sos, "Suspending:       ", "suspender", store->suspender, NULL);
     print_thread_pointer(sos, "Finalizer:        ", "finalizer", store->finalizer, NULL);
-    sos_field(sos, "First link:       ", "first_link",
-              marked(as_pointer(clr_pointer_or_zero(sos->clr, list)), damage_at(sos, list)));
+    sos_field(sos, "First link:       ", "first_link", as_stored_pointer(sos, details.first_link));
     sos_field(sos, "Last link:        ", "last_link", as_pointer(store->tail));
     sos_table(sos, "threads", columns);
     vector_each (thread, store) {
@@ -179,7 +177,7 @@ static bool threadstore(struct sos *sos)
             break;
         sos_row(sos, columns, as_thread_index(sos, target_thread_at(sos->target, thread->address)),
                 as_number(thread->managed_id), as_hex_id(thread->os_id, 0), as_pointer(thread->address),
-                as_member(sos, thread->address, Thread_m_Link),
+                as_stored_pointer(sos, thread_link(sos->clr, thread->address)),
                 store->has_dispenser ? as_boolean(thread->in_dispenser) : as_unknown("?"),
                 shown_as(in_store(sos, thread), NULL));
     }

@@ -1,7 +1,7 @@
 /* The runtime's own structures. Each page shows verified links first, then the members as stored. */
 #include "clr/code/precode.h"
+#include "clr/details.h"
 #include "clr/types/chunk_owner.h"
-#include "clr/types/details.h"
 #include "clr/types/names.h"
 #include "tui/address.h"
 #include "tui/page.h"

@@ -28,6 +28,19 @@ def test_includes_point_one_way(layer):
     assert not [include for include in included_folders(folder) if include[0] in set(LAYERS) - set(allowed)]
 
 
+@pytest.mark.parametrize("folder", ["sos", "analyzer/tui", "analyzer/report"])
+def test_front_ends_read_no_member_of_the_runtime(folder):
+    fields = (ROOT / "analyzer/layout/fields.h").read_text()
+    keys = {f"{owner}_{member}" for owner, member in re.findall(r"MEMBER\((\w+), (\w+), \d", fields)}
+    for macro, prefix in (("SIZE", "sizeof"), ("CONSTANT", "constant"), ("GLOBAL", "global")):
+        keys |= {f"{prefix}_{name}" for name in re.findall(rf"^ +{macro}\((\w+),", fields, re.MULTILINE)}
+    assert {"Thread_m_State", "sizeof_Thread", "global_g_pStringClass"} <= keys
+    # The managed part of the runtime is read by the names of its fields.
+    forbidden = keys | {"layout_key", "object_field", "static_field", "value_field"}
+    for source in (ROOT / folder).rglob("*.[ch]"):
+        assert not forbidden & set(re.findall(r"(?<![.>\w])\w+", source.read_text())), source
+
+
 def test_every_folder_of_the_analyzer_is_a_layer():
     assert {path.name for path in (ROOT / "analyzer").iterdir() if path.is_dir()} == set(LAYERS) - {"sos"}
 

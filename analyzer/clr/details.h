@@ -1,4 +1,4 @@
-/* The members of types, chunks, modules and domains that only front ends show, as plain records. */
+/* The members of types, chunks, modules, domains and the thread store that only front ends show, as plain records. */
 #pragma once
 
 #include "clr/types/method.h"
@@ -46,3 +46,12 @@ struct domain_details {
 };
 
 struct domain_details domain_details(struct clr *clr);
+
+struct thread_store_details {
+    struct stored unstarted, background, pending, dead; /* counts of Threads */
+    struct stored first_link, holder;
+};
+
+struct thread_store_details thread_store_details(struct clr *clr, uint64_t store);
+/* A Thread's link to the next one in the store's list. */
+struct stored thread_link(struct clr *clr, uint64_t thread);

@@ -1,4 +1,4 @@
-#include "clr/types/details.h"
+#include "clr/details.h"
 
 #include "clr/types/loader.h"
 
@@ -96,4 +96,21 @@ struct domain_details domain_details(struct clr *clr)
         .high_frequency_heap = loader_heap(clr, allocator, LoaderAllocator_m_pHighFrequencyHeap),
         .stub_heap = loader_heap(clr, allocator, LoaderAllocator_m_pStubHeap),
     };
+}
+
+struct thread_store_details thread_store_details(struct clr *clr, uint64_t store)
+{
+    return (struct thread_store_details){
+        .unstarted = clr_stored(clr, store, ThreadStore_m_UnstartedThreadCount),
+        .background = clr_stored(clr, store, ThreadStore_m_BackgroundThreadCount),
+        .pending = clr_stored(clr, store, ThreadStore_m_PendingThreadCount),
+        .dead = clr_stored(clr, store, ThreadStore_m_DeadThreadCount),
+        .first_link = clr_stored(clr, store, ThreadStore_m_ThreadList),
+        .holder = clr_stored(clr, store, ThreadStore_m_HoldingThread),
+    };
+}
+
+struct stored thread_link(struct clr *clr, uint64_t thread)
+{
+    return clr_stored(clr, thread, Thread_m_Link);
 }
