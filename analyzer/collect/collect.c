@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <time.h>
 #include <unistd.h>
 
 static const int cancelling_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
@@ -61,22 +62,35 @@ static bool is_cancelled(void)
     return false;
 }
 
-static bool write_and_release(const struct collect_options *options, struct core_output *output, int64_t *stopped_ms,
-                              struct error *error)
+static bool write_and_release(pid_t pid, const struct core_request *request, struct core_output *output,
+                              int64_t *stopped_ms, struct error *error)
 {
-    /* The id may be that of any of the process's threads. */
-    struct proc_status status;
-    pid_t pid = proc_read_status(options->pid, &status) ? status.pid : options->pid;
     struct problem problem;
     struct tracee tracee;
     int64_t start = proc_milliseconds();
     if (!tracee_stop(&tracee, pid, &problem))
         return fail_to_dump(error, &problem, pid);
-    struct core_request request = {.format = options->format, .reason = CORE_FOR_REQUEST, .is_cancelled = is_cancelled};
-    bool written = core_write(&tracee, &request, output, &problem);
+    bool written = core_write(&tracee, request, output, &problem);
     tracee_release(&tracee);
     *stopped_ms = proc_milliseconds() - start;
     return written || fail(error, "%s", problem.message);
+}
+
+static bool watch_and_write(const struct collect_options *options, struct core_output *output, int64_t *stopped_ms,
+                            struct error *error)
+{
+    /* The id may be that of any of the process's threads. */
+    struct proc_status status;
+    pid_t pid = proc_read_status(options->pid, &status) ? status.pid : options->pid;
+    struct activity activity = {0};
+    activity_take_sample(&activity.earlier, pid);
+    nanosleep(&(struct timespec){.tv_nsec = ACTIVITY_INTERVAL_MS * 1000000L}, NULL);
+    activity_take_sample(&activity.later, pid);
+    struct core_request request = {
+        .format = options->format, .reason = CORE_FOR_REQUEST, .activity = &activity, .is_cancelled = is_cancelled};
+    bool written = write_and_release(pid, &request, output, stopped_ms, error);
+    activity_free(&activity);
+    return written;
 }
 
 static bool collect_to_file(const struct collect_options *options, int64_t *stopped_ms, struct error *error)
@@ -85,7 +99,7 @@ static bool collect_to_file(const struct collect_options *options, int64_t *stop
     struct core_output output;
     if (!core_output_open(&output, options->output, &problem))
         return fail(error, "%s", problem.message);
-    if (!write_and_release(options, &output, stopped_ms, error)) {
+    if (!watch_and_write(options, &output, stopped_ms, error)) {
         core_output_discard(&output);
         return false;
     }

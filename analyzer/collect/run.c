@@ -9,8 +9,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/vector.h"
+#include "base/clock.h"
 #include "collect/collect.h"
+#include "collect/relay.h"
+#include "collect/suspect.h"
 #include "dump/dump.h"
 
 enum {
@@ -23,7 +25,10 @@ enum {
 struct watch {
     const struct run_options *options;
     pid_t command;
-    VECTOR(pid_t) processes; /* the command and its traced descendants, oldest first */
+    process_list processes; /* the command and its traced descendants */
+    struct relay relay;
+    pid_t suspect;            /* the process that is watched as time runs out, or 0 */
+    struct activity activity; /* of its threads */
     struct core_output output;
     bool output_used;
     bool ended;
@@ -45,10 +50,13 @@ static bool suspends(int number)
     return number == SIGSTOP || number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
 }
 
+/* Untraced processes are spared, except the suspect: they may be servers that are meant to outlive the command. */
 static void kill_all(const struct watch *watch)
 {
     vector_each (pid, &watch->processes)
         kill(*pid, SIGKILL);
+    if (watch->suspect)
+        kill(watch->suspect, SIGKILL);
 }
 
 /* Afterwards the process is no longer traced. */
@@ -86,14 +94,22 @@ static void dump_if_fatal(struct watch *watch, pid_t tid, int number)
         return;
     char event[48];
     snprintf(event, sizeof event, "crashed with %s", linux_signal_name(number));
+    /* A crash is not watched first, so both samples are the same. */
+    struct activity activity = {0};
+    activity_take_sample(&activity.later, status.pid);
+    activity.earlier = activity.later;
+    request.activity = &activity;
     dump_process(watch, status.pid, &request, event);
+    scratch_free(&activity.later.threads);
 }
 
 static void on_stop(struct watch *watch, pid_t tid, int code)
 {
     int number = code & 0xff, event = code >> 8;
     unsigned long child;
-    if (event == 0)
+    if (event == 0 && relay_is_second_copy(&watch->relay, tid))
+        number = 0;
+    else if (event == 0)
         dump_if_fatal(watch, tid, number);
     if ((event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK) && ptrace(PTRACE_GETEVENTMSG, tid, 0, &child) == 0)
         vector_push(&watch->processes, (pid_t)child);
@@ -144,31 +160,60 @@ static void forget_ended_processes(struct watch *watch)
     watch->processes.count = kept;
 }
 
-/* A script waits for the program that hangs, so the youngest process is the one to look at. */
-static void on_timeout(struct watch *watch)
+static pid_t find_suspect(struct watch *watch)
 {
     forget_ended_processes(watch);
+    process_list tree = {0};
+    vector_each (pid, &watch->processes)
+        vector_push(&tree, *pid);
+    add_descendants(&tree);
+    pid_t suspect = choose_suspect(&tree);
+    vector_free(&tree);
+    return suspect ? suspect : watch->command;
+}
+
+static void before_timeout(struct watch *watch)
+{
+    watch->suspect = find_suspect(watch);
+    activity_take_sample(&watch->activity.earlier, watch->suspect);
+}
+
+static void on_timeout(struct watch *watch)
+{
+    activity_take_sample(&watch->activity.later, watch->suspect);
+    pid_t watched = watch->suspect;
+    watch->suspect = find_suspect(watch);
+    struct core_request request = {.reason = CORE_FOR_TIMEOUT,
+                                   .activity = watched == watch->suspect ? &watch->activity : NULL,
+                                   .time_limit_ms = (uint64_t)watch->options->timeout_ms};
     if (watch->output_used)
         kill_all(watch);
     else
-        dump_process(watch, *vector_last(&watch->processes), &(struct core_request){.reason = CORE_FOR_TIMEOUT},
-                     "ran out of time and was killed");
+        dump_process(watch, watch->suspect, &request, "ran out of time and was killed");
 }
 
-static void pass_on_signal(struct watch *watch, const siginfo_t *info)
+/* Takes the step that is due, and gives the time of the next. */
+static int64_t pass_deadline(struct watch *watch)
 {
-    int number = info->si_signo;
-    if (suspends(number) || number == SIGCONT)
-        watch->asked_to_suspend = number != SIGCONT;
-    /* A terminal signals the whole process group, except that a hang-up goes to the session's leader. */
-    bool was_sent = info->si_code <= 0 && info->si_pid != getpid() && info->si_pid != watch->command;
-    if (number != SIGCHLD && (was_sent || (number == SIGHUP && info->si_code == SI_KERNEL && getsid(0) == getpid())))
-        kill(watch->command, number);
+    if (watch->suspect) {
+        on_timeout(watch);
+        return INT64_MAX;
+    }
+    before_timeout(watch);
+    return clock_milliseconds() + ACTIVITY_INTERVAL_MS;
+}
+
+static void on_signal(struct watch *watch, const siginfo_t *info)
+{
+    if (suspends(info->si_signo) || info->si_signo == SIGCONT)
+        watch->asked_to_suspend = info->si_signo != SIGCONT;
+    relay_pass_on(&watch->relay, info);
 }
 
 static void watch_until_end(struct watch *watch, const sigset_t *signals)
 {
-    int64_t deadline = watch->options->timeout_ms ? proc_milliseconds() + watch->options->timeout_ms : INT64_MAX;
+    int64_t timeout_ms = watch->options->timeout_ms;
+    int64_t deadline = timeout_ms ? clock_milliseconds() + timeout_ms - ACTIVITY_INTERVAL_MS : INT64_MAX;
     for (;;) {
         bool busy = handle_events(watch);
         if (watch->ended)
@@ -178,16 +223,15 @@ static void watch_until_end(struct watch *watch, const sigset_t *signals)
             watch->asked_to_suspend = false;
             raise(SIGSTOP);
         }
-        int64_t left = deadline - proc_milliseconds();
+        int64_t left = deadline - clock_milliseconds();
         if (left <= 0) {
-            on_timeout(watch);
-            deadline = INT64_MAX;
+            deadline = pass_deadline(watch);
             continue;
         }
         struct timespec wait = {busy ? 0 : left / 1000, busy ? 0 : left % 1000 * 1000000};
         siginfo_t info;
         if (sigtimedwait(signals, &info, deadline == INT64_MAX && !busy ? NULL : &wait) > 0)
-            pass_on_signal(watch, &info);
+            on_signal(watch, &info);
     }
 }
 
@@ -254,11 +298,13 @@ bool run_and_watch(const struct run_options *options, int *status, struct error 
     bool started = start_command(&watch, &inheritance, error);
     if (started) {
         vector_push(&watch.processes, watch.command);
+        watch.relay.command = watch.command;
         watch_until_end(&watch, &signals);
         *status = watch.status;
     }
     if (!watch.output_used)
         core_output_discard(&watch.output);
+    activity_free(&watch.activity);
     vector_free(&watch.processes);
     return started;
 }

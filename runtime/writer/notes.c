@@ -3,7 +3,7 @@
 #include "writer/container.h"
 
 enum {
-    NOTE_VERSION = 1,
+    NOTE_VERSION = 2,
     NOTE_HAS_FAULT_ADDRESS = 1
 };
 
@@ -14,6 +14,7 @@ struct note_header {
     int32_t signal_code;
     uint32_t flags, reason;
     uint32_t assert_count, assert_size, thread_count, thread_size;
+    uint64_t time_limit_ms, watched_ms;
 };
 
 struct note_assert {
@@ -25,9 +26,12 @@ struct note_thread {
     uint64_t id, thread_pointer;
     int64_t system_call;
     char name[16];
+    uint64_t cpu_ms;
+    uint32_t recent_cpu_ms, recent_sleeps;
+    char state, reserved[7];
 };
 
-_Static_assert(sizeof(struct note_header) == 64 && sizeof(struct note_assert) == 24 && sizeof(struct note_thread) == 40,
+_Static_assert(sizeof(struct note_header) == 80 && sizeof(struct note_assert) == 24 && sizeof(struct note_thread) == 64,
                "docs/core-note.md gives these sizes");
 
 /* A signal that was sent, or a general protection fault, comes with no address. */
@@ -51,10 +55,23 @@ static uint64_t inner_id(const struct snapshot *snapshot, pid_t tid)
     return (uint64_t)(thread ? thread->status.inner_tid : tid);
 }
 
+static void add_activity(struct note_thread *entry, const struct activity *activity, pid_t tid)
+{
+    struct thread_activity earlier = activity_of_thread(&activity->earlier, tid);
+    struct thread_activity later = activity_of_thread(&activity->later, tid);
+    if (!later.tid)
+        return;
+    entry->state = later.state;
+    entry->cpu_ms = later.cpu_ms;
+    entry->recent_cpu_ms = (uint32_t)(later.cpu_ms - earlier.cpu_ms);
+    entry->recent_sleeps = (uint32_t)(later.sleeps - earlier.sleeps);
+}
+
 void note_append_rtdump(const struct snapshot *snapshot, struct scratch *out)
 {
     const struct core_request *request = snapshot->request;
     const struct tracee_thread *first = snapshot_first_thread(snapshot);
+    const struct activity *activity = request->activity;
     struct note_header header = {
         .version = NOTE_VERSION,
         .header_size = sizeof header,
@@ -69,6 +86,8 @@ void note_append_rtdump(const struct snapshot *snapshot, struct scratch *out)
         .assert_size = sizeof(struct note_assert),
         .thread_count = (uint32_t)scratch_count(&snapshot->tracee->threads, struct tracee_thread),
         .thread_size = sizeof(struct note_thread),
+        .time_limit_ms = request->time_limit_ms,
+        .watched_ms = activity ? (uint64_t)(activity->later.time_ms - activity->earlier.time_ms) : 0,
     };
     scratch_append(out, &header, sizeof header);
 
@@ -88,6 +107,8 @@ void note_append_rtdump(const struct snapshot *snapshot, struct scratch *out)
             .system_call = thread->machine.system_call,
         };
         memcpy(entry.name, thread->status.name, sizeof entry.name);
+        if (activity)
+            add_activity(&entry, activity, thread->tid);
         scratch_append(out, &entry, sizeof entry);
     }
     for (size_t i = 0; i < request->assert_count; i++) {

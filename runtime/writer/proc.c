@@ -11,7 +11,12 @@
 #include <unistd.h>
 
 enum {
-    READ_SIZE = 4096
+    READ_SIZE = 4096,
+    /* Fields of /proc/PID/stat, numbered as in proc(5). */
+    STAT_NAME = 2,
+    STAT_USER_TIME = 14,
+    STAT_KERNEL_TIME = 15,
+    STAT_START_TIME = 22,
 };
 
 int proc_open(pid_t id, const char *name)
@@ -86,6 +91,7 @@ static void parse_status(const char *text, pid_t tid, struct proc_status *status
         .blocked_signals = strtoull(value_of(text, "\nSigBlk:"), NULL, 16),
         .ignored_signals = strtoull(value_of(text, "\nSigIgn:"), NULL, 16),
         .caught_signals = strtoull(value_of(text, "\nSigCgt:"), NULL, 16),
+        .sleeps = strtoull(value_of(text, "\nvoluntary_ctxt_switches:"), NULL, 10),
     };
     status->inner_pid = innermost_id(value_of(text, "\nNStgid:"), status->pid);
     const char *name = value_of(text, "Name:\t");
@@ -98,6 +104,30 @@ bool proc_read_status(pid_t tid, struct proc_status *status)
     bool found = proc_read(tid, "status", &text);
     if (found)
         parse_status(text.data, tid, status);
+    scratch_free(&text);
+    return found;
+}
+
+/* The name may hold spaces and brackets, so fields are counted from its end. */
+static uint64_t stat_milliseconds(const char *text, int field)
+{
+    const char *at = strrchr(text, ')');
+    for (int i = STAT_NAME; at && i < field; i++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) * 1000 / (uint64_t)sysconf(_SC_CLK_TCK) : 0;
+}
+
+bool proc_read_times(pid_t tid, struct proc_times *times)
+{
+    /* /proc/TID/stat would give the sum of all threads. */
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/stat", tid);
+    struct scratch text = {0};
+    bool found = proc_read(tid, name, &text);
+    if (found) {
+        times->cpu_ms = stat_milliseconds(text.data, STAT_USER_TIME) + stat_milliseconds(text.data, STAT_KERNEL_TIME);
+        times->start_ms = stat_milliseconds(text.data, STAT_START_TIME);
+    }
     scratch_free(&text);
     return found;
 }

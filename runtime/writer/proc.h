@@ -20,9 +20,18 @@ struct proc_status {
     uid_t uid;
     gid_t gid;
     uint64_t blocked_signals, ignored_signals, caught_signals; /* bit n - 1 for signal n */
+    uint64_t sleeps; /* how often the thread has given up the processor to wait */
 };
 
 bool proc_read_status(pid_t tid, struct proc_status *status);
+
+/* Of one thread. */
+struct proc_times {
+    uint64_t cpu_ms;   /* in user and kernel mode */
+    uint64_t start_ms; /* since the machine booted */
+};
+
+bool proc_read_times(pid_t tid, struct proc_times *times);
 
 static inline bool proc_has_ended(const struct proc_status *status)
 {

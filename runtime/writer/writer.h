@@ -6,6 +6,7 @@
 
 #include <signal.h>
 
+#include "writer/activity.h"
 #include "writer/output.h"
 #include "writer/tracee.h"
 
@@ -35,7 +36,9 @@ struct core_request {
     siginfo_t signal;  /* si_signo is 0 when there was none */
     const struct core_assert *asserts;
     size_t assert_count;
-    bool (*is_cancelled)(void); /* asked between blocks of memory; may be NULL */
+    const struct activity *activity; /* or NULL */
+    uint64_t time_limit_ms;          /* that ran out, or 0 */
+    bool (*is_cancelled)(void);      /* asked between blocks of memory; may be NULL */
 };
 
 bool core_write(struct tracee *tracee, const struct core_request *request, struct core_output *output,

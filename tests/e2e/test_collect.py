@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -107,6 +108,65 @@ def test_wrong_usage(rtdump, tmp_path, arguments, complaint):
     result = rtdump.run(*arguments.split(), cwd=tmp_path)
     assert (result.returncode, list(tmp_path.iterdir())) == (2, [])
     assert complaint in result.stderr
+
+
+@pytest.mark.parametrize("command", ["collect", "run"])
+def test_the_note_tells_spinning_from_waiting(rtdump, tmp_path, command):
+    core = tmp_path / "core"
+    runner = [rtdump.path, "run", "-o", core, "--timeout", "3"] if command == "run" else []
+    with waiting(*runner, VICTIM, "spin") as (child, _):
+        assert child.wait(60) if runner else rtdump.run("collect", child.pid, "-o", core).returncode == 0
+    stored = note(core)
+    assert (stored["reason"], stored["time_limit_ms"]) == ((4, 3000) if runner else (3, 0))
+    spinner, waiter = stored["activity"]["spinner"], stored["activity"]["victim"]
+    assert (spinner["state"], spinner["recent_sleeps"], waiter["state"]) == (b"R", 0, b"S")
+    assert spinner["cpu_ms"] >= 30 + spinner["recent_cpu_ms"] and waiter["recent_cpu_ms"] <= 10
+    assert stored["watched_ms"] >= 150
+
+
+@pytest.mark.parametrize("children", [[], ["--children"]])
+def test_a_timeout_dumps_the_program_and_not_its_pipeline(rtdump, tmp_path, children):
+    script = ["sh", "-c", "sleep 60 | tee log | cat"]
+    result = rtdump.run("run", "-o", "core", "--timeout", "2", *children, *script, cwd=tmp_path)
+    assert result.returncode == 128 + signal.SIGKILL
+    assert list(note(tmp_path / "core")["threads"].values()) == ["sleep"]
+
+
+def test_a_timeout_dumps_dotnet_among_younger_processes(every_build, tmp_path):
+    launch = Launch.of(LATEST[-1], "idle", QUIET)
+    script = ["sh", "-c", '("$@"; true) <&3 | { cat & sleep 1; sleep 60; }', "sh", *launch.command]
+    command = [every_build[-1].path, "run", "-o", tmp_path / "core", "--timeout", "8", "--children", *script]
+    shell = ["sh", "-c", 'exec "$@" 3<&0', "sh", *command]
+    with subprocess.Popen(shell, cwd=tmp_path, env=launch.environment, stdin=subprocess.PIPE) as runner:
+        assert runner.wait(120) == 128 + signal.SIGKILL
+    assert ".NET Finalizer" in note(tmp_path / "core")["threads"].values()
+    (tmp_path / "core").unlink()
+
+
+# Real-time signals queue, so none is merged with its copy. The last of them ends the count.
+COUNTER = """
+import os, select, signal
+reader, writer = os.pipe()
+os.set_blocking(writer, False)
+signal.set_wakeup_fd(writer)
+for number in (signal.SIGTERM, signal.SIGRTMIN, signal.SIGRTMAX):
+    signal.signal(number, lambda *_: None)
+while True:
+    print("ready", flush=True)
+    seen = []
+    while (number := os.read(reader, 1)[0]) != signal.SIGRTMAX:
+        seen.append(number)
+    print(len(seen + list(os.read(reader, 9) if select.select([reader], [], [], 0.05)[0] else [])), flush=True)
+"""
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGRTMIN])
+def test_a_signal_to_the_process_group_arrives_once(rtdump, tmp_path, number):
+    with waiting("setsid", rtdump.path, "run", "-o", tmp_path / "core", sys.executable, "-c", COUNTER) as (runner, _):
+        for _ in range(8):
+            os.killpg(runner.pid, number)
+            runner.send_signal(signal.SIGRTMAX)
+            assert (runner.stdout.readline(), runner.stdout.readline()) == ("1\n", "ready\n")
 
 
 def test_run_passes_on_input_output_and_status(rtdump, tmp_path):

@@ -73,9 +73,15 @@ def note(core):
 
     threads_at = header["size"] + header["asserts"] * header["assert_size"]
     asserts = (struct.unpack_from("<QIII", data, at) for at in range(header["size"], threads_at, header["assert_size"]))
-    threads = (threads_at + i * header["thread_size"] for i in range(header["threads"]))
+    threads = [threads_at + i * header["thread_size"] for i in range(header["threads"])]
+    activity = ("cpu_ms", "recent_cpu_ms", "recent_sleeps", "state")
     return {
         **header,
+        **dict(zip(("time_limit_ms", "watched_ms"), struct.unpack_from("<QQ", data, 64), strict=True)),
+        "activity": {
+            string(at + 24): dict(zip(activity, struct.unpack_from("<QIIc", data, at + 40), strict=True))
+            for at in threads
+        },
         "asserts": [(tid, string(expression), string(file), line) for tid, line, expression, file in asserts],
         "threads": {struct.unpack_from("<Q", data, at)[0]: string(at + 24) for at in threads},
     }
