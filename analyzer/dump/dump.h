@@ -45,6 +45,14 @@ struct dump_mapping {
     bool deleted;
 };
 
+/* What `collect` and `run` saw a thread do before they stopped it. */
+struct dump_thread_activity {
+    char state;      /* as ps shows it: R runs or could, S sleeps, D waits for a device. 0 when nothing is known */
+    uint64_t cpu_ms; /* since the thread started */
+    uint32_t recent_cpu_ms; /* within the dump's `watched_ms`; low even for a spinning thread if the machine was busy */
+    uint32_t recent_sleeps; /* how often it blocked in that time */
+};
+
 struct dump_thread {
     uint64_t os_id;        /* 0 when the dump has none */
     const char *id_source; /* "recorded", "pthread", or NULL */
@@ -53,6 +61,7 @@ struct dump_thread {
     uint64_t thread_pointer;  /* fs base or tpidr_el0, or 0 */
     uint64_t blocked_signals; /* bit n - 1 for signal n; 0 unless the kernel or rtdump wrote the core */
     int64_t system_call;      /* the one that it was stopped in, or -1 */
+    struct dump_thread_activity activity;
 };
 
 /* The fatal signal, as far as the container records it. */
@@ -96,6 +105,9 @@ struct dump {
     bool lists_all_mappings;    /* if not, MEMORY_UNMAPPED may only mean that the producer skipped it */
     uint64_t code_address_mask; /* clears pointer authentication bits */
     uint64_t runtime_base;      /* from createdump's diagnostics header, or 0 */
+    bool timed_out;             /* `rtdump run --timeout` wrote it */
+    uint64_t time_limit_ms;     /* that ran out, or 0 when unknown */
+    uint64_t watched_ms;        /* how long the threads were watched before the stop, or 0 */
     struct dump_signal signal;
     bool
         signal_unrecorded; /* the producer keeps no record, so `signal` is at most a guess from the processor's state */

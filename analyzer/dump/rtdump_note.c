@@ -7,6 +7,7 @@ enum {
     THREAD_SIZE = 40,
     THREAD_NAME_SIZE = 16,
     FLAG_FAULT_ADDRESS = 1,
+    REASON_TIME_LIMIT = 4,
 };
 
 struct entries {
@@ -40,6 +41,11 @@ static void read_thread(struct dump *dump, struct dump_thread *thread, struct by
     thread->system_call = (int64_t)bytes_u64(entry, 16);
     if (bytes_u8(entry, 24))
         thread->name = dump_copy_text(dump, bytes_slice(entry, 24, THREAD_NAME_SIZE));
+    /* An entry of version 1 ends here, and reads past its end give 0. */
+    thread->activity = (struct dump_thread_activity){.cpu_ms = bytes_u64(entry, 40),
+                                                     .recent_cpu_ms = bytes_u32(entry, 48),
+                                                     .recent_sleeps = bytes_u32(entry, 52),
+                                                     .state = (char)bytes_u8(entry, 56)};
 }
 
 bool read_rtdump_note(struct dump *dump, struct bytes note)
@@ -57,9 +63,12 @@ bool read_rtdump_note(struct dump *dump, struct bytes note)
     dump->signal.name = linux_signal_name((int)cursor_u32(&cursor));
     cursor_skip(&cursor, sizeof(uint32_t)); /* the signal's code */
     dump->signal.has_fault_address = cursor_u32(&cursor) & FLAG_FAULT_ADDRESS;
-    cursor_skip(&cursor, sizeof(uint32_t)); /* the reason */
+    dump->timed_out = cursor_u32(&cursor) == REASON_TIME_LIMIT;
     struct entries asserts = read_entries(&cursor, ASSERT_SIZE);
     struct entries threads = read_entries(&cursor, THREAD_SIZE);
+    struct bytes header = bytes_slice(note, 0, header_size); /* that of version 1 ends before these two */
+    dump->time_limit_ms = bytes_u64(header, 64);
+    dump->watched_ms = bytes_u64(header, 72);
 
     cursor = cursor_at(note, header_size);
     for (uint32_t i = 0; i < asserts.count && cursor_left(&cursor) >= asserts.size; i++)
