@@ -60,6 +60,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Loaded on first use, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "liblz4-1, liblzma5, libncursesw6, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libbz2-1.0, liblz4-1, liblzma5, libncursesw6, libzstd1")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libcapstone4 | libcapstone5, libcurl4, libedit2, libicu${ICU_MAJOR}, libpcre2-8-0")
 include(CPack)

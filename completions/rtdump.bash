@@ -4,7 +4,7 @@ _rtdump() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=
     local shared='--log --search --no-files --layout --deep --threads --symbol-server --debuginfod --cache --help'
     if [[ $previous == --format && ${COMP_WORDS[1]} == triage ]]; then
-        words='table json markdown html'
+        words='table details json markdown html'
     elif [[ $previous == --format ]]; then
         words='elf macho'
     elif [[ $word == -* ]]; then
@@ -13,7 +13,7 @@ _rtdump() {
         sos) words="$shared --json -c --command" ;;
         triage)
             words="$shared --json --markdown --html --format --merge --known --results --jobs --timeout"
-            words+=' --memory-limit --unpack-limit'
+            words+=' --details --memory-limit --unpack-limit'
             ;;
         collect) words='-o --output --format --help' ;;
         run) words='-o --output --format --timeout --children --help' ;;

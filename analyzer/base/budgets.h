@@ -3,7 +3,8 @@
 
 /* Containers and images */
 enum {
-    MAX_UNPACKED_GIB = 256, /* of a compressed or piped dump, holes included */
+    MAX_UNPACKED_GIB = 256,    /* of a compressed or piped dump, holes included */
+    MAX_UNPACKED_TEXT_GIB = 8, /* of a compressed or piped log */
     MAX_IMAGES = 8192,
     MAX_IMAGE_SEGMENTS = 256,
     MAX_IMAGE_HEADER_SIZE = 1 << 20,
@@ -41,7 +42,9 @@ enum {
     MAX_PE_PAGES_COMPARED = 16,   /* for each section, to verify a file when the dump lacks its headers */
     MAX_DEBUG_DIRECTORY_ENTRIES = 32,
     MAX_DEBUG_INFO_SIZE = 1 << 20, /* of one method */
-    MAX_LOG_SIZE = 256 << 20,      /* of a longer log, the end is read */
+    MAX_LOG_GIB = 2,               /* of a longer log, the end is read */
+    MAX_LOG_SIZE = 256 << 20,      /* the same for a log in UTF-16, which is decoded at once */
+    LOG_PIECE_SIZE = 64 << 20,
     MAX_LOG_ENTRIES = 4096,
     MAX_LOG_MESSAGE_LENGTH = 4096,
     MAX_LOG_MESSAGE_LINES = 32,
@@ -70,6 +73,10 @@ enum {
     MAX_DOWNLOAD_ATTEMPTS = 100,
     MAX_RETRY_SECONDS = 60,
     MAX_STALL_SECONDS = 60,
+    MAX_SYMBOL_STALL_SECONDS = 20,
+    MAX_PATTERN_STEPS = 1000000, /* of a Known Issue's pattern, from one place in a line */
+    PATTERN_ALLOWANCE_MS = 2000, /* for each pattern in a run, and then for each MiB that it searches: */
+    PATTERN_MS_FOR_A_MIB = 200,
 };
 
 /* The runtime's structures */

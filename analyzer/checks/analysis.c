@@ -61,7 +61,7 @@ static bool read_log(struct analysis *analysis, struct error *error)
     if (analysis->options.log_path)
         return console_log_read(&analysis->log, analysis->options.log_path, &cause) ||
                fail(error, "cannot read the log %s: %s", analysis->options.log_path, cause.message);
-    if (!analysis->options.no_files && dump->pid)
+    if (!analysis->options.log_was_sought && !analysis->options.no_files && dump->pid)
         console_log_find(&analysis->log, dump->path, dump->pid);
     return true;
 }

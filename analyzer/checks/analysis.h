@@ -83,6 +83,7 @@ struct check_result {
 
 struct analysis_options {
     const char *log_path; /* NULL looks beside the dump */
+    bool log_was_sought;  /* by the caller, so it is not looked for again */
     bool no_files;
     bool deep;
     bool one_processor; /* the others are busy with other dumps */

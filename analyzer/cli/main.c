@@ -28,8 +28,8 @@ struct command {
 /* The first runs when no other is named. */
 static const struct command COMMANDS[] = {
     {"", report_command, "[OPTIONS] DUMP", "name the cause",
-     "DUMP is an ELF or Mach-O core, plain or compressed; - is standard input.\n"
-     "It may be a URL, of a file or of a Helix work item.\n"
+     "DUMP is an ELF or Mach-O core, plain, compressed or in an archive.\n"
+     "It may be - for standard input, or the URL of a file or a Helix work item.\n"
      "\nOptions:\n"
      "  --json          one JSON document on standard output\n"
      "  --threads       print every frame of every thread\n" DUMP_OPTIONS "  --help, --version\n"

@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budgets.h"
+#include "base/bus_error.h"
 #include "cli/commands.h"
 
 #define LONGEST_TIMEOUT_SECONDS 1e9
@@ -129,17 +131,32 @@ static bool directories_exist(const string_list *directories)
 
 static bool add_servers(struct options *options, string_list *urls, enum server_protocol protocol)
 {
+    struct error error;
     bool added = true;
-    vector_each (url, urls)
-        added = added && remote_add_server(options, *url, protocol);
+    vector_each (url, urls) {
+        added =
+            added && (symbol_servers_add(options->servers, *url, protocol, &error) || !complain("%s", error.message));
+        options->target.files.download = symbol_servers_download;
+        options->target.files.download_context = options->servers;
+    }
     vector_free(urls);
     return added;
 }
 
-bool options_parse_many(struct options *options, int argc, char **argv, const struct extra_option *extras,
-                        size_t extra_count)
+static void leave_after_bus_error(const char *cause)
 {
-    *options = (struct options){.remote = allocate(1, sizeof *options->remote)};
+    const char *parts[] = {"rtdump: ", cause, "\n"};
+    for (size_t i = 0; i < COUNT_OF(parts) && write(STDERR_FILENO, parts[i], strlen(parts[i])) >= 0;)
+        i++;
+    _exit(EXIT_CANNOT_ANALYSE);
+}
+
+bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
+                   size_t extra_count)
+{
+    *options = (struct options){.servers = allocate(1, sizeof *options->servers),
+                                .inputs = allocate(1, sizeof *options->inputs)};
+    bus_error_catch(leave_after_bus_error);
     string_list logs = {0}, layouts = {0}, caches = {0}, symbol_servers = {0}, debuginfod_servers = {0};
     const struct extra_option shared[] = {
         {"--json", &options->json, NULL},
@@ -163,48 +180,26 @@ bool options_parse_many(struct options *options, int argc, char **argv, const st
     options->target.layout_path = last_value(&layouts);
     options->target.files.search_directories = options->search_directories.items;
     options->target.files.search_directory_count = options->search_directories.count;
-    options->remote->servers.cache = last_value(&caches);
+    options->servers->cache = last_value(&caches);
+    options->inputs->options =
+        (struct input_options){options->servers->cache, (uint64_t)DEFAULT_UNPACK_MIB << 20, false};
     parsed &= add_servers(options, &symbol_servers, SERVER_SSQP);
     parsed &= add_servers(options, &debuginfod_servers, SERVER_DEBUGINFOD);
+    const char *log = options->analysis.log_path;
+    vector_each (operand, &options->operands)
+        if (parsed && log && strcmp(log, "-") == 0 && strcmp(*operand, "-") == 0)
+            parsed = !complain("standard input cannot hold both the dump and the log");
     return parsed && directories_exist(&options->search_directories);
-}
-
-bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
-                   size_t extra_count)
-{
-    return options_parse_many(options, argc, argv, extras, extra_count) && remote_fetch_operand(options);
 }
 
 void options_free(struct options *options)
 {
-    remote_free(options->remote);
+    symbol_servers_free(options->servers);
+    inputs_free(options->inputs);
+    free(options->servers);
+    free(options->inputs);
     vector_free(&options->search_directories);
     vector_free(&options->operands);
-}
-
-static const char *operand_advice(const string_list *operands)
-{
-    if (!operands->count)
-        return "name a dump";
-    if (is_command_name(operands->items[0]))
-        return "the command comes first, before any option";
-    if (strcmp(operands->items[0], "analyze") == 0)
-        return "rtdump DUMP prints the report, and rtdump sos DUMP gives a prompt";
-    return access(operands->items[1], F_OK) == 0 ? "name one dump, or use rtdump triage for many"
-                                                 : "name one dump; an SOS command goes in rtdump sos DUMP -c COMMAND";
-}
-
-struct target *open_operand(const struct options *options)
-{
-    if (options->operands.count != 1) {
-        complain("%s; see rtdump --help", operand_advice(&options->operands));
-        return NULL;
-    }
-    struct error error;
-    struct target *target = target_open(options->operands.items[0], &options->target, &error);
-    if (!target)
-        complain("%s: %s", options->operands.items[0], error.message);
-    return target;
 }
 
 bool parse_timeout(const char *text, int64_t *milliseconds)

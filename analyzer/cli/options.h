@@ -2,7 +2,8 @@
 #pragma once
 
 #include "checks/analysis.h"
-#include "cli/remote.h"
+#include "inputs/inputs.h"
+#include "inputs/symbol_server.h"
 
 enum exit_status {
     EXIT_NO_ERROR_FOUND = 0,
@@ -15,7 +16,8 @@ struct options {
     struct analysis_options analysis;
     bool json, all_threads, help, version;
     string_list search_directories, operands;
-    struct remote *remote;
+    struct symbol_servers *servers;
+    struct inputs *inputs; /* what open_input() has downloaded or unpacked */
 };
 
 /* An option of one command alone. Exactly one of `flag` and `values` is set. */
@@ -28,13 +30,15 @@ struct extra_option {
 /* Parses `argv[1]` on. False after it has printed why the usage is wrong. Call options_free() either way. */
 bool options_parse(struct options *options, int argc, char **argv, const struct extra_option *extras,
                    size_t extra_count);
-/* The same for a command on many dumps: a URL stays an operand, where options_parse() downloads its dump. */
-bool options_parse_many(struct options *options, int argc, char **argv, const struct extra_option *extras,
-                        size_t extra_count);
 void options_free(struct options *options);
 
-/* Opens the one dump that the operands name. NULL after it has printed why not. */
-struct target *open_operand(const struct options *options);
+/*
+ * Opens a dump: a file, a pipe, or the one dump of an archive or a URL. `analysis`, which may be NULL, is pointed at
+ * the log that came with it. NULL after it has printed why not. Close the target before the options are freed.
+ */
+struct target *open_input(const struct options *options, const char *operand, struct analysis_options *analysis);
+/* The same for the one operand that there must be, and the options' own `analysis`. */
+struct target *open_operand(struct options *options);
 /* 90, 2.5s, 10m or 1h. False after it has printed why not. */
 bool parse_timeout(const char *text, int64_t *milliseconds);
 

@@ -20,7 +20,7 @@ static void print_report(struct analysis *analysis, const struct options *option
     text_free(&text);
 }
 
-static int report(const struct options *options)
+static int report(struct options *options)
 {
     if (options->help)
         return print_help();

@@ -4,10 +4,12 @@
 #include "cli/options.h"
 #include "sos/shell.h"
 
-static int run_commands(const struct options *options, const string_list *commands)
+static int run_commands(struct options *options, const string_list *commands)
 {
     if (!commands->count && options->operands.count == 1 && strcmp(options->operands.items[0], "-") == 0)
         return complain("standard input cannot hold both the dump and the commands; use -c");
+    if (!commands->count && options->analysis.log_path && strcmp(options->analysis.log_path, "-") == 0)
+        return complain("standard input cannot hold both the log and the commands; use -c");
     struct target *target = open_operand(options);
     if (!target)
         return EXIT_CANNOT_ANALYSE;

@@ -1,11 +1,13 @@
 #include "triage/triage.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "base/budgets.h"
+#include "base/encoding.h"
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+#include "dump/unpack.h"
 #include "inputs/url.h"
 #include "triage/known_issues.h"
 #include "triage/output.h"
@@ -18,17 +20,18 @@ typedef void formatter(const struct summary *summary, struct text *out);
 
 struct triage_words {
     string_list format, known, jobs, timeout, memory_limit, unpack_limit, results;
-    bool markdown, html, merge;
+    bool details, markdown, html, merge;
 };
 
 static int print_triage_help(void)
 {
     printf("rtdump triage groups many dumps by cause.\n"
            "\nUsage:\n"
-           "  rtdump triage [OPTIONS] PATH|URL...       files, folders, zip and tar archives, Helix jobs\n"
+           "  rtdump triage [OPTIONS] PATH|URL...       files, folders, archives, pipes, Helix jobs\n"
            "  rtdump triage [OPTIONS] --merge FILE...   JSON reports or results files; - is standard input\n"
            "\nOptions, besides those of rtdump --help:\n"
-           "  --json, --markdown, --html   the form of the report; or --format table|json|markdown|html\n"
+           "  --details, --json, --markdown, --html\n"
+           "                               the form of the report; or --format with one of these, or table\n"
            "  --known FILE                 mark buckets as known or new by these Known Issues\n"
            "  --results FILE               keep results there, and reuse those that it holds\n"
            "  -j, --jobs N                 dumps at once (one for each processor)\n"
@@ -61,9 +64,8 @@ static formatter *choose_formatter(const struct options *options, const struct t
         formatter *format;
         bool flag;
     } forms[] = {
-        {"table", format_table, false},
-        {"json", format_json, options->json},
-        {"markdown", format_markdown, words->markdown},
+        {"table", format_table, false},       {"details", format_details, words->details},
+        {"json", format_json, options->json}, {"markdown", format_markdown, words->markdown},
         {"html", format_html, words->html},
     };
     const char *name = words->format.count ? *vector_last(&words->format) : NULL;
@@ -76,26 +78,20 @@ static formatter *choose_formatter(const struct options *options, const struct t
         }
     }
     if (count > 1 || !chosen)
-        complain("choose one form of the report: table, json, markdown or html");
+        complain("choose one form of the report: table, details, json, markdown or html");
     return count > 1 ? NULL : chosen;
 }
 
-/* Read rather than mapped, since it may be a pipe. */
 static bool merge_file(struct summary *summary, const char *path, struct error *error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-    if (!file)
-        return fail(error, "%s", strerror(errno));
-    struct text contents = {0};
-    char buffer[BUFSIZ];
-    while (!feof(file) && !ferror(file))
-        text_append_bytes(&contents, buffer, fread(buffer, 1, sizeof buffer, file));
-    bool merged = ferror(file)
-                      ? fail(error, "%s", strerror(errno))
-                      : summary_merge(summary, (struct bytes){(const uint8_t *)contents.data, contents.length}, error);
-    if (file != stdin)
-        fclose(file);
-    text_free(&contents);
+    struct bytes contents;
+    if (!map_unpacked_text(path, &contents, error))
+        return false;
+    struct text text = {0};
+    bool merged =
+        text_append_file(&text, contents, SIZE_MAX, error) && summary_merge(summary, text_bytes(&text), error);
+    file_unmap(&contents);
+    text_free(&text);
     return merged;
 }
 
@@ -115,10 +111,10 @@ static bool gather(const struct options *options, const struct triage_words *wor
     if (words->timeout.count && !parse_timeout(*vector_last(&words->timeout), &timeout_ms))
         return false;
     struct triage_options triage = {
-        .inputs = {options->remote->servers.cache,
-                   (uint64_t)read_number(&words->unpack_limit, "--unpack-limit", DEFAULT_UNPACK_MIB) << 20},
-        .examine = {options->target, options->analysis},
-        .servers = &options->remote->servers,
+        .inputs = {options->servers->cache,
+                   (uint64_t)read_number(&words->unpack_limit, "--unpack-limit", DEFAULT_UNPACK_MIB) << 20, true},
+        .examine = {.target = options->target, .analysis = options->analysis},
+        .servers = options->servers,
         .limits = {read_number(&words->jobs, "--jobs", available_processors()), (unsigned)((timeout_ms + 999) / 1000),
                    read_number(&words->memory_limit, "--memory-limit", DEFAULT_TRIAGE_MEMORY_MIB)},
         .results_path = words->results.count ? *vector_last(&words->results) : NULL,
@@ -131,13 +127,22 @@ static bool gather(const struct options *options, const struct triage_words *wor
 
 static int exit_status_of(const struct summary *summary)
 {
-    vector_each (result, &summary->results)
-        if (result->severity && strcmp(result->severity, severity_name(SEVERITY_ERROR)) == 0)
+    const struct triage_result *first = summary->failures.items;
+    if (first && summary->buckets.count)
+        complain("%zu could not be analysed; %s: %s", summary->failures.count, first->path, first->error);
+    else if (first)
+        complain("nothing could be analysed; %s: %s", first->path, first->error);
+    vector_each (bucket, &summary->buckets)
+        if (bucket_is_error(bucket))
             return EXIT_ERROR_FOUND;
-    if (summary->failures.count && !summary->buckets.count)
-        return complain("nothing could be analysed; %s: %s", summary->failures.items->path,
-                        summary->failures.items->error);
-    return EXIT_NO_ERROR_FOUND;
+    return first ? EXIT_CANNOT_ANALYSE : EXIT_NO_ERROR_FOUND;
+}
+
+static void report_left_out(struct known_issues *known)
+{
+    vector_each (reason, &known->refused)
+        complain("a Known Issue is left out: %s", *reason);
+    known->refused.count = 0;
 }
 
 static bool read_known_issues(const string_list *paths, struct known_issues *known)
@@ -146,8 +151,7 @@ static bool read_known_issues(const string_list *paths, struct known_issues *kno
     vector_each (path, paths)
         if (!known_issues_read(known, *path, &error))
             return !complain("--known %s: %s", *path, error.message);
-    vector_each (reason, &known->refused)
-        complain("a Known Issue is left out: %s", *reason);
+    report_left_out(known);
     return true;
 }
 
@@ -167,6 +171,10 @@ static int triage(const struct options *options, const struct triage_words *word
         summary_finish(&summary);
         if (words->known.count)
             known_issues_mark(&known, &summary);
+        report_left_out(&known);
+        /* Scripts were promised the largest bucket first. */
+        if (format != format_json)
+            summary_rank(&summary);
         struct text report = {0};
         format(&summary, &report);
         fputs(text_string(&report), stdout);
@@ -184,6 +192,7 @@ int triage_command(int argc, char **argv)
     struct triage_words words = {0};
     const struct extra_option extras[] = {
         {"--format", NULL, &words.format},
+        {"--details", &words.details, NULL},
         {"--markdown", &words.markdown, NULL},
         {"--html", &words.html, NULL},
         {"--merge", &words.merge, NULL},
@@ -196,7 +205,7 @@ int triage_command(int argc, char **argv)
         {"--unpack-limit", NULL, &words.unpack_limit},
     };
     struct options options;
-    bool parsed = options_parse_many(&options, argc, argv, extras, COUNT_OF(extras));
+    bool parsed = options_parse(&options, argc, argv, extras, COUNT_OF(extras));
     int status = parsed ? triage(&options, &words) : EXIT_CANNOT_ANALYSE;
     options_free(&options);
     for (size_t i = 0; i < COUNT_OF(extras); i++)

@@ -7,7 +7,7 @@
 
 static const char PLAIN_REPORT[] = "rtdump DUMP prints the report as plain text, and --threads adds every stack";
 
-static int browse(const struct options *options)
+static int browse(struct options *options)
 {
     if (options->help || options->version)
         return options->help ? print_command_help("tui") : print_version();

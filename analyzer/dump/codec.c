@@ -1,9 +1,11 @@
 #include "dump/codec.h"
 
 #define ZLIB_CONST
+#include <bzlib.h>
 #include <lz4frame.h>
 #include <lzma.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -18,6 +20,7 @@
 #define LZ4_FUNCTIONS(FUNCTION) \
     FUNCTION(LZ4F_createDecompressionContext) FUNCTION(LZ4F_decompress) FUNCTION(LZ4F_isError) \
     FUNCTION(LZ4F_freeDecompressionContext)
+#define BZIP2_FUNCTIONS(FUNCTION) FUNCTION(BZ2_bzDecompressInit) FUNCTION(BZ2_bzDecompress) FUNCTION(BZ2_bzDecompressEnd)
 // clang-format on
 
 enum {
@@ -44,6 +47,13 @@ struct lz4 {
         LZ4_FUNCTIONS(LATE_POINTER)
     } library;
     LZ4F_dctx *context;
+};
+
+struct bzip2 {
+    struct {
+        BZIP2_FUNCTIONS(LATE_POINTER)
+    } library;
+    bz_stream stream;
 };
 
 /* Each state starts with its library's functions. */
@@ -178,6 +188,40 @@ static void lz4_destroy(void *state)
     free(lz4);
 }
 
+static void *bzip2_create(struct error *error)
+{
+    static const char *const names[] = {BZIP2_FUNCTIONS(LATE_NAME) NULL};
+    struct bzip2 *bzip2 = load("libbz2.so.1", names, sizeof *bzip2, error);
+    if (bzip2 && bzip2->library.BZ2_bzDecompressInit(&bzip2->stream, 0, 0) != BZ_OK)
+        return out_of_memory(bzip2, error);
+    return bzip2;
+}
+
+static bool bzip2_decode(void *state, struct codec_buffers *buffers)
+{
+    struct bzip2 *bzip2 = state;
+    bz_stream *stream = &bzip2->stream;
+    stream->next_in = (char *)buffers->input.data;
+    stream->avail_in = (unsigned)buffers->input.size;
+    stream->next_out = (char *)buffers->output;
+    stream->avail_out = (unsigned)buffers->capacity;
+    int result = bzip2->library.BZ2_bzDecompress(stream);
+    buffers->input = (struct bytes){(const uint8_t *)stream->next_in, stream->avail_in};
+    buffers->produced = buffers->capacity - stream->avail_out;
+    if (result == BZ_STREAM_END) { /* another stream may follow */
+        bzip2->library.BZ2_bzDecompressEnd(stream);
+        result = bzip2->library.BZ2_bzDecompressInit(stream, 0, 0);
+    }
+    return result == BZ_OK;
+}
+
+static void bzip2_destroy(void *state)
+{
+    struct bzip2 *bzip2 = state;
+    bzip2->library.BZ2_bzDecompressEnd(&bzip2->stream);
+    free(bzip2);
+}
+
 const struct codec *codec_for(struct bytes start)
 {
     static const struct {
@@ -190,6 +234,7 @@ const struct codec *codec_for(struct bytes start)
         {"\x1f\x8b", {"gzip", gzip_create, gzip_decode, gzip_destroy}},
         {"\3757zXZ", {"xz", xz_create, xz_decode, xz_destroy}},
         {"\x04\x22\x4d\x18", {"lz4", lz4_create, lz4_decode, lz4_destroy}},
+        {"BZh", {"bzip2", bzip2_create, bzip2_decode, bzip2_destroy}},
     };
     for (size_t i = 0; i < COUNT_OF(codecs); i++)
         if (bytes_start_with(start, codecs[i].magic, strlen(codecs[i].magic)))
@@ -210,4 +255,14 @@ size_t codec_unpack(const struct codec *codec, struct bytes input, uint8_t *outp
     if (state)
         codec->destroy(state);
     return size;
+}
+
+size_t length_without_codec_ending(const char *name)
+{
+    static const char *const endings[] = {".gz", ".zst", ".zstd", ".xz", ".lz4", ".bz2"};
+    const char *ending = strrchr(name, '.');
+    for (size_t i = 0; ending && i < COUNT_OF(endings); i++)
+        if (strcasecmp(ending, endings[i]) == 0)
+            return (size_t)(ending - name);
+    return strlen(name);
 }

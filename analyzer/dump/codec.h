@@ -1,4 +1,4 @@
-/* zstd, gzip, xz and lz4 behind one streaming interface. */
+/* zstd, gzip, xz, lz4 and bzip2 behind one streaming interface. */
 #pragma once
 
 #include "base/cursor.h"
@@ -21,3 +21,5 @@ struct codec {
 const struct codec *codec_for(struct bytes start);
 /* As much of the stream as is sound and fits; gives its size. */
 size_t codec_unpack(const struct codec *codec, struct bytes input, uint8_t *output, size_t capacity);
+/* The length of a file's name without a last .gz, .zst or the like. */
+size_t length_without_codec_ending(const char *name);

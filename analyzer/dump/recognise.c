@@ -41,8 +41,8 @@ static bool refuse_foreign_file(struct bytes file, struct error *error)
         {"MZ", "a Windows executable or a .NET assembly, not a core dump"},
         {MACHO_32_MAGIC, "a 32-bit Mach-O file; rtdump reads 64-bit cores only"},
         {"\xca\xfe\xba\xbe", "a universal Mach-O executable or library, not a core dump"},
-        {"PK\x03\x04", "a zip archive; unpack it first, or give it to rtdump triage"},
-        {"BZh", "packed with bzip2; pipe it through bzcat and give - as the dump"},
+        {"PK\x03\x04", "a zip archive; unpack it first"},
+        {"Rar!", "a RAR archive, which rtdump cannot read; unpack it first"},
         {"ProblemType:", "an apport report; apport-unpack takes the core out of it"},
     };
     if (!file.size)

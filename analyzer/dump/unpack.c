@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #include "base/budgets.h"
+#include "base/bus_error.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "base/vector.h"
 #include "dump/codec.h"
 #include "dump/elf_format.h"
 #include "dump/macho_format.h"
@@ -25,10 +27,11 @@ enum {
 };
 
 struct unpacking {
+    const struct unpack_rules *rules;
     int source, target;
     uint64_t source_size; /* 0 for a pipe */
     uint64_t consumed, size;
-    bool foreign; /* the output is no dump, so unpacking stops: its first bytes are enough for the error */
+    bool foreign; /* the output is not wanted, so unpacking stops: its first bytes are enough for the error */
     bool show_progress;
     int64_t progress_time;
     struct error *error;
@@ -85,9 +88,10 @@ static size_t run_end(struct bytes data, size_t offset, bool zero)
 static bool write_sparsely(struct unpacking *job, struct bytes data)
 {
     if (!job->size && data.size >= sizeof(uint32_t))
-        job->foreign = !is_elf(data) && !is_macho(data);
-    if (job->size + data.size > (uint64_t)MAX_UNPACKED_GIB << 30)
-        return fail(job->error, "it unpacks to more than the limit of %d GiB; unpack it yourself", MAX_UNPACKED_GIB);
+        job->foreign = job->rules->is_wanted && !job->rules->is_wanted(data);
+    if (job->size + data.size > (uint64_t)job->rules->limit_gib << 30)
+        return fail(job->error, "it unpacks to more than the limit of %u GiB; unpack it yourself",
+                    job->rules->limit_gib);
     for (size_t offset = run_end(data, 0, true); offset < data.size; offset = run_end(data, offset, true)) {
         size_t end = run_end(data, offset, false);
         ssize_t written = pwrite(job->target, data.data + offset, end - offset, (off_t)(job->size + offset));
@@ -161,13 +165,14 @@ static bool map_target(struct unpacking *job, struct bytes *contents)
                : write_failed(job);
 }
 
-static int unpack(int source, struct bytes *contents, struct error *error)
+static int unpack(int source, const struct unpack_rules *rules, struct bytes *contents, struct error *error)
 {
     int target = create_temporary_file(error);
     if (target < 0)
         return -1;
     struct stat status;
     struct unpacking *job = allocate(1, sizeof *job);
+    job->rules = rules;
     job->source = source;
     job->target = target;
     job->error = error;
@@ -193,22 +198,88 @@ static int open_stream(const char *path, struct error *error)
     return source;
 }
 
-int map_unpacked(const char *path, struct bytes *contents, struct error *error)
+bool is_pipe(const char *path)
 {
-    *contents = (struct bytes){0};
-    if (strcmp(path, "-") == 0) {
-        if (!isatty(STDIN_FILENO))
-            return unpack(STDIN_FILENO, contents, error);
-        fail(error, "standard input is a terminal; pipe a dump into it");
+    struct stat status;
+    return strcmp(path, "-") == 0 || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode));
+}
+
+static int unpack_pipe(const char *path, const struct unpack_rules *rules, struct error *error)
+{
+    bool is_standard_input = strcmp(path, "-") == 0;
+    if (is_standard_input && isatty(STDIN_FILENO)) {
+        fail(error, "standard input is a terminal; pipe a file into it");
         return -1;
     }
-    struct stat status;
-    bool is_pipe = stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
-    int source = is_pipe ? open_stream(path, error) : file_open_mapped(path, contents, error);
-    if (source < 0 || (!is_pipe && !codec_for(*contents)))
+    int source = is_standard_input ? STDIN_FILENO : open_stream(path, error);
+    struct bytes contents = {0};
+    int target = source < 0 ? -1 : unpack(source, rules, &contents, error);
+    file_unmap(&contents);
+    if (source >= 0 && !is_standard_input)
+        close(source);
+    return target;
+}
+
+struct drained {
+    char *path;
+    int descriptor;
+};
+
+int drain_pipe(const char *path, const struct unpack_rules *rules, struct error *error)
+{
+    static VECTOR(struct drained) pipes;
+    vector_each (known, &pipes)
+        if (strcmp(known->path, path) == 0)
+            return known->descriptor;
+    int descriptor = unpack_pipe(path, rules, error);
+    if (descriptor >= 0)
+        vector_push(&pipes,
+                    (struct drained){memcpy(allocate(strlen(path) + 1, 1), path, strlen(path) + 1), descriptor});
+    return descriptor;
+}
+
+static int map_pipe(const char *path, const struct unpack_rules *rules, struct bytes *contents, struct error *error)
+{
+    int drained = drain_pipe(path, rules, error);
+    if (drained < 0 || !file_map_descriptor(drained, (size_t)lseek(drained, 0, SEEK_END), contents, error))
+        return -1;
+    int copy = fcntl(drained, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0) {
+        fail(error, "%s", strerror(errno));
+        file_unmap(contents);
+    }
+    return copy;
+}
+
+static int map_by_rules(const char *path, const struct unpack_rules *rules, struct bytes *contents, struct error *error)
+{
+    *contents = (struct bytes){0};
+    if (is_pipe(path))
+        return map_pipe(path, rules, contents, error);
+    int source = file_open_mapped(path, contents, error);
+    if (source < 0 || !codec_for(*contents))
         return source;
     file_unmap(contents);
-    int target = unpack(source, contents, error);
+    int target = unpack(source, rules, contents, error);
     close(source);
     return target;
+}
+
+static bool may_be_dump(struct bytes data)
+{
+    return is_elf(data) || is_macho(data);
+}
+
+int map_unpacked(const char *path, struct bytes *contents, struct error *error)
+{
+    int descriptor = map_by_rules(path, &(struct unpack_rules){may_be_dump, MAX_UNPACKED_GIB}, contents, error);
+    if (descriptor >= 0)
+        bus_error_watch_dump(*contents, descriptor);
+    return descriptor;
+}
+
+bool map_unpacked_text(const char *path, struct bytes *contents, struct error *error)
+{
+    int descriptor = map_by_rules(path, &(struct unpack_rules){NULL, MAX_UNPACKED_TEXT_GIB}, contents, error);
+    return descriptor >= 0 && close(descriptor) == 0;
 }

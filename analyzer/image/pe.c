@@ -331,13 +331,14 @@ struct bytes pe_image_metadata(struct pe_image *image)
 }
 
 const struct process_file *pe_image_find_pdb(struct pe_image *image, const char *name, const char *identity,
-                                             file_judge *judge, void *context)
+                                             const char *checksum, file_judge *judge, void *context)
 {
     const char *beside = image->host ? image->host->path : image->location.path ? image->location.path : "/";
     const char *path = arena_format(&image->arena, "%.*s%s", (int)(path_name(beside) - beside), beside, name);
     /* Most PDBs are missing. With no identity given, that costs no search among files of other names. */
     struct process_file *file = process_find_file(image->process, path, NULL, judge, context);
     file->wanted_identity = arena_string(&image->arena, identity);
+    file->wanted_checksum = *checksum ? arena_string(&image->arena, checksum) : NULL;
     process_download_file(image->process, file, FILE_KIND_PDB, judge, context);
     return file;
 }

@@ -48,4 +48,4 @@ bool pe_image_attach_file(struct pe_image *image);
 const char *pe_image_path(const struct pe_image *image);
 /* Looks for the PDB called `name` beside the assembly, and wherever the process's other files may be. */
 const struct process_file *pe_image_find_pdb(struct pe_image *image, const char *name, const char *identity,
-                                             file_judge *judge, void *context);
+                                             const char *checksum, file_judge *judge, void *context);

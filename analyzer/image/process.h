@@ -30,11 +30,13 @@ struct file_request {
     const char *name, *identity;
     file_judge *judge;
     void *context;
+    const char *checksum; /* of a PDB, as ALGORITHM:HEX; or NULL */
 };
 
 struct file_options {
     const char *const *search_directories;
     size_t search_directory_count;
+    const string_list *search_files; /* searched after those, for a caller that has listed a folder already; or NULL */
     bool no_files;
     bool system_lines; /* source lines from /usr/lib/debug too, whose sections take long to unpack */
     /* The path of a fetched file that the request's judge verified, or NULL. May be NULL. */
@@ -48,6 +50,7 @@ struct process_file {
     const char *found_path; /* also for FILE_WRONG; else NULL when missing */
     enum file_state state;
     const char *wanted_identity, *found_identity; /* printable, or NULL */
+    const char *wanted_checksum;                  /* as in a file_request */
     struct bytes contents;                        /* none unless verified or unverified */
     bool missed;                                  /* something was wanted from it that the dump does not hold either */
     bool only_listed;                             /* it was looked for only to show its state */

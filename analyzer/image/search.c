@@ -65,6 +65,9 @@ static struct search_index *get_index(struct process *process)
         add_path(&walk, state->options.search_directories[i], 0);
     for (size_t i = 0; i < walk.queue.count && walk.index->entry_count < MAX_SEARCH_ENTRIES; i++)
         list_directory(&walk, walk.queue.items[i]);
+    if (state->options.search_files)
+        vector_each (path, state->options.search_files)
+            vector_push(&walk.index->paths, *path);
     if (walk.too_deep || walk.index->entry_count >= MAX_SEARCH_ENTRIES)
         process->limit_met = "the folders of --search are too large or deep to be searched whole; name narrower ones";
     vector_free(&walk.queue);
@@ -172,7 +175,8 @@ void process_download_file(struct process *process, struct process_file *file, e
     const struct file_options *options = &process->state->options;
     if (!options->download || options->no_files || file->state == FILE_VERIFIED || !file->wanted_identity)
         return;
-    struct file_request request = {kind, path_name(file->recorded_path), file->wanted_identity, judge, context};
+    struct file_request request = {kind,    path_name(file->recorded_path), file->wanted_identity, judge,
+                                   context, file->wanted_checksum};
     const char *path = options->download(options->download_context, &request);
     if (path)
         consider(&(struct file_search){process, file, judge, context}, path, FILE_VERIFIED);

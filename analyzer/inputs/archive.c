@@ -25,6 +25,8 @@
     X(archive_error_string) \
     X(archive_read_support_format_zip) \
     X(archive_read_support_format_tar) \
+    X(archive_read_support_format_7zip) \
+    X(archive_read_has_encrypted_entries) \
     X(archive_read_support_filter_gzip) \
     X(archive_read_support_filter_xz) \
     X(archive_read_support_filter_zstd) \
@@ -51,8 +53,16 @@ struct unpacker {
     struct error *error;
 };
 
+static bool fail_writing(struct unpacker *unpacker)
+{
+    return fail(unpacker->error, "cannot write below %s: %s; --cache names another folder", unpacker->folder,
+                strerror(errno));
+}
+
 static bool fail_reading(struct unpacker *unpacker)
 {
+    if (unpacker->library.archive_read_has_encrypted_entries(unpacker->archive) > 0)
+        return fail(unpacker->error, "the archive is encrypted; unpack it with its password first");
     const char *cause = unpacker->library.archive_error_string(unpacker->archive);
     return fail(unpacker->error, "the archive is cut or damaged: %s", cause ? cause : "it ends too soon");
 }
@@ -89,11 +99,10 @@ static bool copy_data(struct unpacker *unpacker, int descriptor)
             return fail(unpacker->error, "the archive unpacks to more than %" PRIu64 " MiB; see --unpack-limit",
                         unpacker->limit >> 20);
         if (size && !write_sparsely(descriptor, data, size, (uint64_t)offset))
-            return fail(unpacker->error, "cannot write below %s: %s", unpacker->folder, strerror(errno));
+            return fail_writing(unpacker);
     }
     unpacker->size += end;
-    return ftruncate(descriptor, (off_t)end) == 0 ||
-           fail(unpacker->error, "cannot write below %s: %s", unpacker->folder, strerror(errno));
+    return ftruncate(descriptor, (off_t)end) == 0 || fail_writing(unpacker);
 }
 
 static const char *place_of(struct unpacker *unpacker, const char *name)
@@ -130,13 +139,15 @@ static bool unpack_entries(struct unpacker *unpacker, const char *path)
     struct archive *archive = unpacker->archive;
     unpacker->library.archive_read_support_format_zip(archive);
     unpacker->library.archive_read_support_format_tar(archive);
+    unpacker->library.archive_read_support_format_7zip(archive);
     unpacker->library.archive_read_support_filter_gzip(archive);
     unpacker->library.archive_read_support_filter_xz(archive);
     unpacker->library.archive_read_support_filter_zstd(archive);
     unpacker->library.archive_read_support_filter_bzip2(archive);
     unpacker->library.archive_read_support_filter_lz4(archive);
     if (unpacker->library.archive_read_open_filename(archive, path, READ_SIZE) != ARCHIVE_OK)
-        return fail_reading(unpacker);
+        return fail(unpacker->error, "the archive is damaged, or is no zip, tar or 7z (%s); unpack it yourself",
+                    unpacker->library.archive_error_string(archive));
     for (unsigned index = 0; index < MAX_ARCHIVE_ENTRIES; index++) {
         struct archive_entry *entry;
         int status = unpacker->library.archive_read_next_header(archive, &entry);

@@ -1,4 +1,4 @@
-/* Zip and tar archives, through libarchive. */
+/* Zip, tar and 7z archives, through libarchive. */
 #pragma once
 
 #include "base/text.h"

@@ -17,6 +17,8 @@ struct client {
     const char *job_url, *job_folder;
     json_t *job_list; /* where the payloads are */
     bool job_list_sought;
+    json_t *results; /* where the files are, and what a restricted job needs to read them */
+    bool results_sought;
     struct map payloads; /* those that have been tried */
     struct helix_copy copy;
 };
@@ -168,15 +170,42 @@ static bool is_wanted(const struct helix_address *address, const char *name)
     return true;
 }
 
+/*
+ * The files of a restricted job are read with a signature from its /results route, in place of the link's own query. It
+ * is a secret of that storage, so a link to another host does not get it.
+ */
+static const char *signed_link(struct client *client, const char *link)
+{
+    struct arena *arena = client->arena;
+    if (!client->results_sought)
+        client->results =
+            get_json(client, route(client, arena_format(arena, "%s/results", client->job_url), ""), JSON_OBJECT, NULL);
+    client->results_sought = true;
+    const char *signature = json_text_member(client->results, "ResultsUriRSAS");
+    const char *storage = json_text_member(client->results, "ResultsUri");
+    if (!signature || (storage && strcasecmp(url_parse(storage, arena).origin, url_parse(link, arena).origin) != 0))
+        return link;
+    return arena_format(arena, "%.*s?%s", (int)strcspn(link, "?#"), link, signature + (*signature == '?'));
+}
+
+static const char *file_url(struct client *client, const struct helix_work_item *place, const char *name)
+{
+    return arena_format(client->arena, "%s/%s", place->files_url, safe_relative_path(name, client->arena));
+}
+
+static void add_skipped(struct client *client, const char *url, const char *reason)
+{
+    vector_push(&client->copy.skipped, (struct helix_failure){url, NULL, reason});
+}
+
 static bool fetch_file(struct client *client, const char *work_item, const struct helix_work_item *place,
                        const char *name, const char *url)
 {
-    struct error error;
-    const char *relative = safe_relative_path(name, client->arena);
-    const char *path = arena_format(client->arena, "%s/%s", place->folder, relative);
-    if (http_download(client->http, url, path, NEVER_CHANGES, &error))
+    struct error error = {"Helix lists it without a link"};
+    const char *path = arena_format(client->arena, "%s/%s", place->folder, safe_relative_path(name, client->arena));
+    if (url && http_download(client->http, signed_link(client, url), path, NEVER_CHANGES, &error))
         return true;
-    add_failure(client, arena_format(client->arena, "%s/%s", place->files_url, relative), work_item, &error);
+    add_failure(client, file_url(client, place, name), work_item, &error);
     return false;
 }
 
@@ -198,8 +227,14 @@ static void fetch_work_item(struct client *client, const char *name)
     json_array_foreach(files, index, file)
     {
         const char *file_name = json_text_member(file, "Name"), *link = json_text_member(file, "Link");
-        if (!file_name || !link || !is_wanted(client->address, file_name))
+        if (!file_name)
             continue;
+        if (!is_wanted(client->address, file_name)) {
+            if (!client->address->file)
+                add_skipped(client, file_url(client, &place, file_name),
+                            "not downloaded, since its ending is no dump's");
+            continue;
+        }
         has_console |= starts_with(path_name(file_name), "console.") && ends_with(file_name, ".log");
         may_have_dump |= fetch_file(client, name, &place, file_name, link) && !console_log_is_named(file_name) &&
                          !ends_with(file_name, ".json");
@@ -230,7 +265,7 @@ static void fetch_job(struct client *client)
     json_t *items = get_json(client, url, JSON_ARRAY, &error), *item;
     if (!items)
         add_failure(client, client->job_url, NULL, &error);
-    size_t index, unfinished = 0;
+    size_t index;
     json_array_foreach(items, index, item)
     {
         const char *name = json_text_member(item, "Name");
@@ -238,14 +273,15 @@ static void fetch_job(struct client *client)
             continue;
         print_progress("work item %zu of %zu: %s", index + 1, json_array_size(items), name);
         if (is_unfinished(json_text_member(item, "State")))
-            unfinished++;
+            add_skipped(
+                client,
+                arena_format(client->arena, "%s/workitems/%s", client->job_url, url_encode(name, client->arena)),
+                "a work item that Helix has not finished");
         else
             fetch_work_item(client, name);
     }
     json_decref(items);
     clear_progress();
-    if (unfinished)
-        print_notice("left out %zu work item%s that Helix has not finished", unfinished, unfinished == 1 ? "" : "s");
 }
 
 struct helix_copy helix_fetch(struct http *http, const struct helix_address *address, const char *cache,
@@ -268,6 +304,7 @@ struct helix_copy helix_fetch(struct http *http, const struct helix_address *add
         fetch_job(&client);
     http_authorize(http, NULL, NULL);
     json_decref(client.job_list);
+    json_decref(client.results);
     map_free(&client.payloads);
     return client.copy;
 }
@@ -276,4 +313,5 @@ void helix_copy_free(struct helix_copy *copy)
 {
     vector_free(&copy->work_items);
     vector_free(&copy->failures);
+    vector_free(&copy->skipped);
 }

@@ -29,7 +29,7 @@ struct helix_failure {
 
 struct helix_copy {
     VECTOR(struct helix_work_item) work_items;
-    VECTOR(struct helix_failure) failures;
+    VECTOR(struct helix_failure) failures, skipped;
 };
 
 /* Strings in the result live in `arena`. What cannot be fetched is a failure, and the rest goes on. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/budgets.h"
+#include "base/clock.h"
 #include "base/folder.h"
 #include "base/progress.h"
 #include "inputs/cache.h"
@@ -34,7 +35,8 @@ enum {
 struct http {
     CURL *handle;
     struct arena arena;
-    const char *cache, *trusted_origin, *authorization;
+    const char *cache, *trusted_origin, *authorization, *header;
+    struct http_limits limits;
     long status;
 };
 
@@ -77,6 +79,23 @@ void http_close(struct http *http)
     libcurl.curl_easy_cleanup(http->handle);
     arena_free(&http->arena);
     free(http);
+}
+
+void http_limit(struct http *http, struct http_limits limits)
+{
+    http->limits = limits;
+}
+
+void http_set_header(struct http *http, const char *line)
+{
+    http->header = line;
+}
+
+/* At least 1, or 0 for no limit, as libcurl wants it. */
+static long milliseconds_left(const struct http *http)
+{
+    int64_t left = http->limits.deadline - clock_milliseconds();
+    return !http->limits.deadline ? 0 : left > 1 ? left : 1;
 }
 
 long http_status(const struct http *http)
@@ -186,8 +205,10 @@ static CURLcode request(struct transfer *transfer, const char *url)
 {
     struct http *http = transfer->http;
     struct arena *arena = &transfer->arena;
-    const char *lines[3];
+    const char *lines[4];
     size_t count = 0;
+    if (http->header)
+        lines[count++] = http->header;
     if (http->authorization && strcasecmp(url_parse(url, arena).origin, http->trusted_origin) == 0)
         lines[count++] = http->authorization;
     if (transfer->holds_all) {
@@ -209,7 +230,9 @@ static CURLcode request(struct transfer *transfer, const char *url)
     set(http->handle, CURLOPT_NOSIGNAL, 1L);
     set(http->handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     set(http->handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    set(http->handle, CURLOPT_LOW_SPEED_TIME, (long)MAX_STALL_SECONDS);
+    set(http->handle, CURLOPT_LOW_SPEED_TIME,
+        (long)(http->limits.stall_seconds ? http->limits.stall_seconds : MAX_STALL_SECONDS));
+    set(http->handle, CURLOPT_TIMEOUT_MS, milliseconds_left(http));
     set(http->handle, CURLOPT_WRITEFUNCTION, on_body);
     set(http->handle, CURLOPT_WRITEDATA, transfer);
     transfer->answer = (struct answer){0};
@@ -244,7 +267,8 @@ static enum outcome judge_answer(struct transfer *transfer, CURLcode code, struc
     }
     if (code != CURLE_OK && (has_body || !status)) {
         fail(error, "%s", libcurl.curl_easy_strerror(code));
-        return is_transient(code) ? WORTH_RETRYING : HOPELESS;
+        bool gives_up = code == CURLE_OPERATION_TIMEDOUT && transfer->http->limits.stall_seconds;
+        return is_transient(code) && !gives_up ? WORTH_RETRYING : HOPELESS;
     }
     if (status == STATUS_PARTIAL && transfer->size < transfer->answer.range_total) {
         fail(error, "the server sent only a part of it");
@@ -288,6 +312,8 @@ static void wait_before_retry(struct http *http, unsigned failures)
     long milliseconds = (long)FIRST_RETRY_MILLISECONDS << (failures - 1);
     if (asked > 0)
         milliseconds = 1000 * (asked < MAX_RETRY_SECONDS ? (long)asked : MAX_RETRY_SECONDS);
+    if (http->limits.deadline && milliseconds > milliseconds_left(http))
+        milliseconds = milliseconds_left(http);
     nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
 }
 

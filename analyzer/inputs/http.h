@@ -15,6 +15,16 @@ void http_close(struct http *http);
  */
 bool http_authorize(struct http *http, const char *url, const char *token);
 
+/* For files that the work can do without. Zeroed, it is as patient as a download of a dump. */
+struct http_limits {
+    unsigned stall_seconds; /* a server that sends nothing for so long is not tried again */
+    int64_t deadline;       /* by clock_milliseconds() */
+};
+
+void http_limit(struct http *http, struct http_limits limits);
+/* Later requests carry this line too; NULL ends that. */
+void http_set_header(struct http *http, const char *line);
+
 bool http_get(struct http *http, const char *url, struct text *body, struct error *error);
 
 enum freshness {

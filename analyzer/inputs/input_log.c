@@ -1,10 +1,120 @@
 #include "inputs/input_log.h"
 
 #include <dirent.h>
+#include <inttypes.h>
+#include <stdio.h>
 
-#include "base/file.h"
+#include "inputs/cache.h"
+#include "inputs/paths.h"
 #include "inputs/sniff.h"
 #include "log/console_log.h"
+#include "log/log_file.h"
+
+struct indexed_log {
+    const char *path;
+    struct indexed_log *next;
+};
+
+/* Of the first `length` bytes of a path. */
+static uint64_t hash_start(const char *path, size_t length)
+{
+    struct text start = {0};
+    text_append_bytes(&start, path, length);
+    uint64_t hash = hash_string(0, text_string(&start));
+    text_free(&start);
+    return hash;
+}
+
+static size_t folder_length(const char *path)
+{
+    return (size_t)(path_name(path) - path);
+}
+
+static uint64_t process_key(const char *path, uint64_t pid)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, pid);
+    return hash_string(hash_start(path, folder_length(path)), digits);
+}
+
+bool log_index_add_folder(struct log_index *index, const char *path)
+{
+    return map_add(&index->folders, hash_start(path, folder_length(path)));
+}
+
+static void add_under(struct log_index *index, uint64_t key, const char *path)
+{
+    struct indexed_log *log = arena_new(&index->arena, struct indexed_log);
+    *log = (struct indexed_log){path, map_get(&index->logs, key)};
+    map_put(&index->logs, key, log);
+}
+
+void log_index_add(struct log_index *index, const char *log_path, const address_list *pids)
+{
+    size_t stem = log_name_stem(path_name(log_path));
+    if (!stem)
+        return;
+    add_under(index, hash_start(log_path, folder_length(log_path) + stem), log_path);
+    vector_each (pid, pids)
+        add_under(index, process_key(log_path, *pid), log_path);
+}
+
+static void collect(const struct log_index *index, uint64_t key, string_list *paths)
+{
+    for (const struct indexed_log *log = map_get(&index->logs, key); log; log = log->next)
+        vector_push(paths, log->path);
+}
+
+/* Those that name the process, and those that are named after the dump. */
+static string_list indexed_candidates(const struct log_index *index, const char *dump_path, uint64_t pid)
+{
+    string_list paths = {0};
+    collect(index, process_key(dump_path, pid), &paths);
+    for (size_t end = folder_length(dump_path), length = strlen(dump_path); end <= length; end++)
+        if (end == length || dump_path[end] == '.')
+            collect(index, hash_start(dump_path, end), &paths);
+    sort_unique(&paths);
+    return paths;
+}
+
+/* Where the dump would be if it lay at the top of its work item. */
+static const char *path_at_home(const struct input *input, struct arena *arena)
+{
+    return input->work_item ? path_join(arena, input->home.local, path_name(input->place.local)) : input->place.local;
+}
+
+uint64_t log_index_hash(const struct log_index *index, const struct input *input, uint64_t pid)
+{
+    struct arena arena = {0};
+    const char *places[] = {input->place.local, path_at_home(input, &arena)};
+    uint64_t hash = 0;
+    for (size_t i = 0; i < (input->work_item ? 2 : 1); i++) {
+        string_list paths = indexed_candidates(index, places[i], pid);
+        vector_each (path, &paths)
+            hash = hash_file_identity(hash, *path);
+        vector_free(&paths);
+    }
+    arena_free(&arena);
+    return hash;
+}
+
+void log_index_free(struct log_index *index)
+{
+    map_free(&index->folders);
+    map_free(&index->logs);
+    arena_free(&index->arena);
+}
+
+static const char *log_beside(const struct log_index *index, const char *dump_path, uint64_t pid, struct arena *arena)
+{
+    bool is_indexed = map_has(&index->folders, hash_start(dump_path, folder_length(dump_path)));
+    string_list paths = is_indexed ? indexed_candidates(index, dump_path, pid) : console_logs_beside(dump_path, arena);
+    struct console_log log = {0};
+    const char *path = console_log_choose(&log, &paths, dump_path, pid) ? arena_string(arena, log.path) : NULL;
+    console_log_free(&log);
+    vector_free(&paths);
+    return path;
+}
 
 /* When the kernel writes the core, nothing in the log need name the process. */
 static const char *log_of_only_dump(const char *folder, struct arena *arena)
@@ -16,7 +126,7 @@ static const char *log_of_only_dump(const char *folder, struct arena *arena)
     unsigned dumps = 0, logs = 0;
     for (const struct dirent *entry; (entry = readdir(directory));) {
         dumps += is_named_like_dump(entry->d_name);
-        if (starts_with(entry->d_name, "console") && ends_with(entry->d_name, ".log") && !logs++)
+        if (starts_with(entry->d_name, "console") && console_log_is_named(entry->d_name) && !logs++)
             path = arena_format(arena, "%s/%s", folder, entry->d_name);
     }
     closedir(directory);
@@ -26,13 +136,10 @@ static const char *log_of_only_dump(const char *folder, struct arena *arena)
     return fits ? path : NULL;
 }
 
-const char *find_input_log(const struct input *input, uint64_t pid, struct arena *arena)
+const char *find_input_log(const struct log_index *index, const struct input *input, uint64_t pid, struct arena *arena)
 {
-    struct console_log log = {0};
-    const char *at_top = arena_format(arena, "%s/%s", input->home.local, path_name(input->place.local));
-    bool found = console_log_find(&log, input->place.local, pid) ||
-                 (input->work_item && strcmp(at_top, input->place.local) != 0 && console_log_find(&log, at_top, pid));
-    const char *path = found ? arena_string(arena, log.path) : NULL;
-    console_log_free(&log);
+    const char *path = log_beside(index, input->place.local, pid, arena), *at_home = path_at_home(input, arena);
+    if (!path && strcmp(at_home, input->place.local) != 0)
+        path = log_beside(index, at_home, pid, arena);
     return path || !input->work_item ? path : log_of_only_dump(input->home.local, arena);
 }

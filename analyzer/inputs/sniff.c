@@ -1,5 +1,8 @@
 #include "inputs/sniff.h"
 
+#include <elf.h>
+#include <strings.h>
+
 #include "base/budgets.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -11,14 +14,26 @@ enum {
     TAR_MAGIC_OFFSET = 257,
 };
 
-static enum content_kind sniff_plain(struct bytes start)
+static bool starts_with_any(struct bytes start, const char *const *magics, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        if (bytes_start_with(start, magics[i], strlen(magics[i])))
+            return true;
+    return false;
+}
+
+enum content_kind sniff_plain(struct bytes start)
+{
+    static const char *const archives[] = {"PK\3\4", "PK\5\6", "7z\xbc\xaf\x27\x1c", "Rar!\x1a"};
+    /* ELF, Mach-O and its universal form, PE, and the two kinds of PDB. */
+    static const char *const binaries[] = {ELFMAG, "\xcf\xfa\xed\xfe", "\xca\xfe\xba\xbe", "MZ",
+                                           "BSJB", "Microsoft C/C++"};
     if (starts_like_dump(start))
         return CONTENT_DUMP;
-    bool is_archive = bytes_start_with(start, "PK\3\4", 4) || bytes_start_with(start, "PK\5\6", 4) ||
-                      bytes_start_with(bytes_from(start, TAR_MAGIC_OFFSET), "ustar", 5) ||
-                      (bytes_start_with(start, "BZh", 3) && bytes_start_with(bytes_from(start, 4), "1AY&SY", 6));
-    return is_archive ? CONTENT_ARCHIVE : CONTENT_OTHER;
+    if (starts_with_any(start, archives, COUNT_OF(archives)) ||
+        bytes_start_with(bytes_from(start, TAR_MAGIC_OFFSET), "ustar", 5))
+        return CONTENT_ARCHIVE;
+    return starts_with_any(start, binaries, COUNT_OF(binaries)) ? CONTENT_BINARY : CONTENT_OTHER;
 }
 
 static enum content_kind sniff_compressed(const struct codec *codec, struct bytes contents)
@@ -26,28 +41,40 @@ static enum content_kind sniff_compressed(const struct codec *codec, struct byte
     uint8_t start[SNIFFED_SIZE];
     contents.size = contents.size < MAX_SNIFFED_INPUT ? contents.size : MAX_SNIFFED_INPUT;
     size_t size = codec_unpack(codec, contents, start, sizeof start);
-    return sniff_plain((struct bytes){start, size});
+    enum content_kind kind = size ? sniff_plain((struct bytes){start, size}) : CONTENT_UNREADABLE;
+    return kind == CONTENT_BINARY ? CONTENT_OTHER : kind;
 }
 
 enum content_kind sniff_file(const char *path)
 {
     struct bytes contents;
     if (!file_map(path, &contents, NULL))
-        return CONTENT_OTHER;
+        return CONTENT_UNREADABLE;
     const struct codec *codec = codec_for(contents);
     enum content_kind kind = codec ? sniff_compressed(codec, contents) : sniff_plain(contents);
     file_unmap(&contents);
     return kind;
 }
 
+static bool has_ending(const char *name, size_t length, const char *ending)
+{
+    return length >= strlen(ending) && strncasecmp(name + length - strlen(ending), ending, strlen(ending)) == 0;
+}
+
 bool is_named_like_dump(const char *name)
 {
-    if (ends_with(name, ".dmp") || ends_with(name, ".core") || strcmp(name, "core") == 0)
+    size_t length = length_without_codec_ending(name);
+    if (has_ending(name, length, ".dmp") || has_ending(name, length, ".mdmp") || has_ending(name, length, ".core"))
         return true;
-    return starts_with(name, "core.") && !name[strlen("core") + strspn(name + strlen("core"), ".0123456789")];
+    size_t word = starts_with(name, "coredump") ? strlen("coredump") : starts_with(name, "core") ? strlen("core") : 0;
+    return word && (length == word || (name[word] == '.' && word + strspn(name + word, ".0123456789") >= length));
 }
 
 bool is_named_like_archive(const char *name)
 {
-    return ends_with(name, ".zip") || ends_with(name, ".tar") || ends_with(name, ".tgz") || strstr(name, ".tar.");
+    static const char *const endings[] = {".zip", ".tar", ".tgz", ".tbz2", ".txz", ".tzst", ".7z", ".rar"};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (has_ending(name, strlen(name), endings[i]))
+            return true;
+    return strcasestr(name, ".tar.");
 }

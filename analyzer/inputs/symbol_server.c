@@ -1,8 +1,12 @@
 #include "inputs/symbol_server.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/budgets.h"
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "inputs/cache.h"
@@ -10,6 +14,7 @@
 
 enum {
     BUILD_ID_DIGITS = 40, /* a shorter id is padded with zeros in a key */
+    STATUS_FORBIDDEN = 403,
     STATUS_NOT_FOUND = 404,
 };
 
@@ -72,23 +77,69 @@ static bool keep_if_verified(const char *path, const struct file_request *reques
     return verified;
 }
 
+static bool download(struct symbol_servers *servers, const char *url, const struct file_request *request,
+                     const char *path, struct error *error)
+{
+    int64_t start = clock_milliseconds();
+    int64_t deadline = servers->allowance_ms ? start + servers->allowance_ms - servers->spent_ms : 0;
+    http_limit(servers->http, (struct http_limits){MAX_SYMBOL_STALL_SECONDS, deadline});
+    /* NuGet's server refuses a request for a PDB without it. */
+    http_set_header(servers->http,
+                    request->checksum ? arena_format(&servers->arena, "SymbolChecksum: %s", request->checksum) : NULL);
+    bool downloaded = http_download(servers->http, url, path, NEVER_CHANGES, error);
+    servers->spent_ms += clock_milliseconds() - start;
+    return downloaded;
+}
+
 static bool ask_server(struct symbol_servers *servers, struct symbol_server *server, const struct file_request *request,
                        const char *path)
 {
-    const char *url = server->unreachable ? NULL : file_url(server, request, &servers->arena);
+    const char *url = file_url(server, request, &servers->arena);
     if (!url)
         return false;
+    if (*server->unreachable || (servers->allowance_ms && servers->spent_ms >= servers->allowance_ms)) {
+        servers->went_without = true;
+        return false;
+    }
     struct error error;
-    const char *shown = url_redacted(server->url, &servers->arena);
-    if (http_download(servers->http, url, path, NEVER_CHANGES, &error)) {
+    const char *shown = url_redacted(server->url, &servers->arena), *name = path_name(request->name);
+    bool is_first = !servers->spent_ms;
+    if (download(servers, url, request, path, &error)) {
         if (keep_if_verified(path, request))
             return true;
-        print_notice("%s sent a %s of another build, which is not used", shown, path_name(request->name));
-    } else if (http_status(servers->http) != STATUS_NOT_FOUND) {
-        server->unreachable = true;
-        print_notice("going on without %s: %s", shown, error.message);
+        print_notice("%s sent a %s of another build, which is not used", shown, name);
+        return false;
     }
+    long status = http_status(servers->http);
+    if (status == STATUS_NOT_FOUND)
+        return false;
+    servers->went_without = true;
+    /* A server is not given up for refusing one file, nor because this dump's time for downloads ran out. */
+    bool out_of_time = servers->allowance_ms && servers->spent_ms >= servers->allowance_ms;
+    if (status == STATUS_FORBIDDEN || (out_of_time && (status || !is_first)))
+        print_notice("going on without %s from %s: %s", name, shown, error.message);
+    else if (!atomic_exchange(server->unreachable, true))
+        print_notice("going on without %s: %s", shown, error.message);
     return false;
+}
+
+bool symbol_servers_add(struct symbol_servers *servers, const char *url, enum server_protocol protocol,
+                        struct error *error)
+{
+    if (!is_url(url))
+        return fail(error, "a server's address must begin with http:// or https://");
+    atomic_bool *shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED)
+        return fail(error, "%s", strerror(errno));
+    vector_push(&servers->list, (struct symbol_server){url, protocol, shared});
+    return true;
+}
+
+static void forget_servers(struct symbol_servers *servers)
+{
+    vector_each (server, &servers->list)
+        munmap(server->unreachable, sizeof *server->unreachable);
+    vector_free(&servers->list);
 }
 
 const char *symbol_servers_download(void *context, const struct file_request *request)
@@ -107,7 +158,8 @@ const char *symbol_servers_download(void *context, const struct file_request *re
         servers->http = http_open(cache, &error);
     if (!path || !servers->http) {
         print_notice("going on without symbol servers: %s", error.message);
-        servers->list.count = 0;
+        servers->went_without = true;
+        forget_servers(servers);
         return NULL;
     }
     vector_each (server, &servers->list)
@@ -119,6 +171,6 @@ const char *symbol_servers_download(void *context, const struct file_request *re
 void symbol_servers_free(struct symbol_servers *servers)
 {
     http_close(servers->http);
-    vector_free(&servers->list);
+    forget_servers(servers);
     arena_free(&servers->arena);
 }

@@ -472,13 +472,14 @@ void console_log_parse_tail(struct console_log *log, struct bytes contents, size
     struct error error;
     if (!console_log_decode(contents, most, &text, &error))
         log->problem = arena_string(&log->arena, error.message);
+    bool holds_nul = strlen(text_string(&text)) < text.length;
     /* In a dump's memory a NUL ends the text, and what follows is unrelated. */
     for (size_t start = 0; start < text.length;) {
         size_t length = strlen(text.data + start);
         read_lines(&parser, text.data + start, text.data + start + length);
         start += length + 1;
     }
-    if (strlen(text_string(&text)) < text.length && !log->pids.count && !log->asserts.count && !log->last_words.count)
+    if (holds_nul && !log->pids.count && !log->asserts.count && !log->last_words.count)
         log->problem = "it is not text, or is UTF-16 without a byte order mark";
     text_free(&text);
     map_free(&parser.known_pids);

@@ -50,6 +50,9 @@ void console_log_parse_tail(struct console_log *log, struct bytes contents, size
 bool console_log_read(struct console_log *log, const char *path, struct error *error);
 /* Reads the log in the dump's folder that names `pid`, if there is one. */
 bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid);
+/* The same among `paths`, such as those that console_logs_beside() gives. */
+bool console_log_choose(struct console_log *log, const string_list *paths, const char *dump_path, uint64_t pid);
+string_list console_logs_beside(const char *dump_path, struct arena *arena);
 void console_log_free(struct console_log *log);
 bool console_log_names_pid(const struct console_log *log, uint64_t pid);
 /* Whether a file's name is that of a log. */

@@ -2,29 +2,30 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <strings.h>
 
 #include "base/budgets.h"
 #include "base/encoding.h"
 #include "base/file.h"
+#include "dump/unpack.h"
 #include "log/console_log.h"
+#include "log/log_file.h"
 
 bool console_log_read(struct console_log *log, const char *path, struct error *error)
 {
-    struct bytes contents;
-    if (!file_map(path, &contents, error))
+    struct log_file file;
+    if (!log_file_open(&file, path, error))
         return false;
     log->path = arena_string(&log->arena, path);
-    log->partly_read = contents.size > MAX_LOG_SIZE;
-    console_log_parse_tail(log, contents, MAX_LOG_SIZE);
-    file_unmap(&contents);
+    log->partly_read = file.start_left_out;
+    for (struct bytes piece; (piece = log_file_next(&file)).size;)
+        console_log_parse_tail(log, piece, MAX_LOG_SIZE);
+    log_file_close(&file);
     return true;
 }
 
 bool console_log_is_named(const char *path)
 {
-    const char *extension = strrchr(path_name(path), '.');
-    return extension && (strcasecmp(extension, ".log") == 0 || strcasecmp(extension, ".txt") == 0);
+    return log_name_stem(path_name(path)) != 0;
 }
 
 struct candidate {
@@ -41,23 +42,32 @@ static int compare_candidates(const void *left, const void *right)
                                                 : strcmp(a->path, b->path);
 }
 
-static candidate_list list_logs_beside(const char *dump_path, struct arena *arena)
+string_list console_logs_beside(const char *dump_path, struct arena *arena)
 {
-    candidate_list logs = {0};
+    string_list logs = {0};
     const char *dump_name = path_name(dump_path);
     const char *folder = arena_format(arena, "%.*s", (int)(dump_name - dump_path), dump_path);
     DIR *directory = opendir(*folder ? folder : ".");
     if (!directory)
         return logs;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (!console_log_is_named(entry->d_name) || strcmp(entry->d_name, dump_name) == 0)
-            continue;
-        size_t shared = 0;
-        while (dump_name[shared] && dump_name[shared] == entry->d_name[shared])
-            shared++;
-        vector_push(&logs, (struct candidate){arena_format(arena, "%s%s", folder, entry->d_name), shared});
-    }
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (console_log_is_named(entry->d_name))
+            vector_push(&logs, arena_format(arena, "%s%s", folder, entry->d_name));
     closedir(directory);
+    return logs;
+}
+
+static candidate_list rank_by_name(const string_list *paths, const char *dump_name)
+{
+    candidate_list logs = {0};
+    vector_each (path, paths) {
+        const char *name = path_name(*path);
+        size_t shared = 0;
+        while (dump_name[shared] && dump_name[shared] == name[shared])
+            shared++;
+        if (strcmp(name, dump_name) != 0)
+            vector_push(&logs, (struct candidate){*path, shared});
+    }
     vector_sort(&logs, compare_candidates);
     return logs;
 }
@@ -96,14 +106,14 @@ static enum kinship judge_log(const struct candidate *candidate, const char *dum
     char digits[24];
     snprintf(digits, sizeof digits, "%" PRIu64, pid);
     const char *name = path_name(candidate->path);
-    size_t stem_length = (size_t)(strrchr(name, '.') - name);
+    size_t stem_length = log_name_stem(name);
     bool same_stem =
         candidate->shared_length >= stem_length && (!dump_name[stem_length] || dump_name[stem_length] == '.');
     if (same_stem && memmem(name, stem_length, digits, strlen(digits)))
         return NAMED_AFTER_DUMP;
 
     struct bytes contents;
-    if (!file_map(candidate->path, &contents, NULL))
+    if (is_pipe(candidate->path) || !map_unpacked_text(candidate->path, &contents, NULL))
         return UNRELATED;
     *searched += searched_size(contents);
     enum kinship kinship = judge_contents(contents, digits, pid);
@@ -111,12 +121,11 @@ static enum kinship judge_log(const struct candidate *candidate, const char *dum
     return kinship != UNRELATED && same_stem ? NAMED_AFTER_DUMP : kinship;
 }
 
-bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid)
+bool console_log_choose(struct console_log *log, const string_list *paths, const char *dump_path, uint64_t pid)
 {
     if (!pid)
         return false;
-    struct arena arena = {0};
-    candidate_list logs = list_logs_beside(dump_path, &arena);
+    candidate_list logs = rank_by_name(paths, path_name(dump_path));
     const char *best_path = NULL;
     enum kinship best = UNRELATED;
     size_t searched = 0;
@@ -131,6 +140,15 @@ bool console_log_find(struct console_log *log, const char *dump_path, uint64_t p
     }
     bool found = best_path && console_log_read(log, best_path, NULL);
     vector_free(&logs);
+    return found;
+}
+
+bool console_log_find(struct console_log *log, const char *dump_path, uint64_t pid)
+{
+    struct arena arena = {0};
+    string_list paths = console_logs_beside(dump_path, &arena);
+    bool found = console_log_choose(log, &paths, dump_path, pid);
+    vector_free(&paths);
     arena_free(&arena);
     return found;
 }

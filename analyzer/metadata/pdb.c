@@ -16,6 +16,8 @@ enum {
     DEBUG_ENTRY_SIZE = 28,
     DEBUG_TYPE_CODE_VIEW = 2,
     DEBUG_TYPE_EMBEDDED_PDB = 17,
+    DEBUG_TYPE_PDB_CHECKSUM = 19,
+    CHECKSUM_TEXT_SIZE = 160,
     PORTABLE_MINOR_VERSION = 0x504d,
     GUID_SIZE = 16,
     MOST_DEFLATE_GAINS = 1032,
@@ -50,6 +52,7 @@ void pdb_close(struct pdb *pdb)
 /* What an assembly says about its PDB. */
 struct pdb_reference {
     char identity[64];
+    char checksum[CHECKSUM_TEXT_SIZE]; /* or empty */
     const char *name;
     struct pe_range embedded;
 };
@@ -59,6 +62,18 @@ static void format_identity(struct bytes guid, char identity[static 64])
 {
     snprintf(identity, 64, "%08x%04x%04x%016llx", bytes_u32(guid, 0), bytes_u16(guid, 4), bytes_u16(guid, 6),
              (unsigned long long)__builtin_bswap64(bytes_u64(guid, 8)));
+}
+
+/* The entry is an algorithm's name and then the digest. The text goes into an HTTP header, so odd names are refused. */
+static void format_checksum(struct bytes entry, char text[static CHECKSUM_TEXT_SIZE])
+{
+    const char *algorithm = bytes_string(entry, 0);
+    if (!algorithm || algorithm[strspn(algorithm, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789")] ||
+        2 * entry.size >= CHECKSUM_TEXT_SIZE)
+        return;
+    size_t length = (size_t)snprintf(text, CHECKSUM_TEXT_SIZE, "%s:", algorithm);
+    for (size_t i = length; i < entry.size; i++)
+        length += (size_t)snprintf(text + length, CHECKSUM_TEXT_SIZE - length, "%02x", entry.data[i]);
 }
 
 /* A ReadyToRun image also has an entry for its native symbols, which is not marked as portable. */
@@ -75,6 +90,8 @@ static bool read_reference(struct pe_image *image, struct pdb_reference *referen
         struct pe_range range = {cursor_u32(&entry), size};
         if (type == DEBUG_TYPE_EMBEDDED_PDB)
             reference->embedded = range;
+        if (type == DEBUG_TYPE_PDB_CHECKSUM && range.size < CHECKSUM_TEXT_SIZE)
+            format_checksum(pe_image_optional_bytes(image, range), reference->checksum);
         if (type != DEBUG_TYPE_CODE_VIEW || minor_version != PORTABLE_MINOR_VERSION)
             continue;
         struct bytes code_view = pe_image_optional_bytes(image, range);
@@ -127,7 +144,9 @@ struct pdb *pdb_find(struct pe_image *image)
     if (reference.embedded.size)
         return open_embedded(pe_image_optional_bytes(image, reference.embedded), &reference);
 
-    return pdb_open(pe_image_find_pdb(image, reference.name, reference.identity, judge_pdb, &reference)->contents);
+    return pdb_open(
+        pe_image_find_pdb(image, reference.name, reference.identity, reference.checksum, judge_pdb, &reference)
+            ->contents);
 }
 
 /* A document's name is stored as a separator, and then the blob of each part of the path. */

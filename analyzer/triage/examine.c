@@ -1,6 +1,10 @@
 #include "triage/examine.h"
 
+#include <unistd.h>
+
 #include "base/budgets.h"
+#include "base/file.h"
+#include "dump/unpack.h"
 #include "heap/gc_heap.h"
 #include "inputs/cache.h"
 #include "inputs/input_log.h"
@@ -77,15 +81,14 @@ static void describe_analysis(struct analysis *analysis, struct triage_result *r
 static bool analyse(const struct input *input, const struct examine_options *options, struct triage_result *result,
                     struct arena *arena, struct error *error)
 {
-    string_list folders = input_search_folders(input, &options->target.files);
     struct target_options target_options = options->target;
-    target_options.files.search_directories = folders.items;
-    target_options.files.search_directory_count = folders.count;
+    target_options.files = input_file_options(input, options->target.files, arena);
     struct target *target = target_open(input->place.local, &target_options, error);
     struct analysis_options analysis_options = options->analysis;
     analysis_options.one_processor = true;
+    analysis_options.log_was_sought = true;
     if (target && !analysis_options.log_path && !analysis_options.no_files)
-        analysis_options.log_path = find_input_log(input, target->dump->pid, arena);
+        analysis_options.log_path = find_input_log(options->logs, input, target->dump->pid, arena);
     struct analysis *analysis = target ? analysis_run(target, &analysis_options, error) : NULL;
     bool analysed = analysis != NULL;
     if (analysed)
@@ -96,7 +99,6 @@ static bool analyse(const struct input *input, const struct examine_options *opt
     analysis_free(analysis);
     if (target)
         target_close(target);
-    vector_free(&folders);
     return analysed;
 }
 
@@ -111,8 +113,33 @@ static const char *explain_failure(const char *reason, const char *crash_report_
                         report.method ? report.method : "");
 }
 
+/* A full disk or a permission can be mended; what the file holds cannot. */
+static bool fails_for_its_contents(const char *path, const struct error *failure)
+{
+    struct bytes contents;
+    int descriptor = map_unpacked(path, &contents, NULL);
+    if (descriptor < 0)
+        return false;
+    close(descriptor);
+    file_unmap(&contents);
+    struct error again = {""};
+    dump_close(dump_open(path, &again));
+    return strcmp(again.message, failure->message) == 0;
+}
+
+static void add_result(json_t *answer, const struct triage_result *result)
+{
+    json_array_append_new(json_object_get(answer, "dumps"), result_to_json(result));
+}
+
+static void add_skipped(json_t *answer, const struct input *input, const char *reason, bool in_part)
+{
+    json_array_append_new(json_object_get(answer, "skipped"),
+                          skipped_to_json(&(struct skipped_file){input->place.shown, reason, in_part}));
+}
+
 static void examine_dump(const struct input *input, const struct examine_options *options, struct arena *arena,
-                         json_t *results)
+                         json_t *answer)
 {
     struct triage_result result = input_result(input);
     const char *crash_report = arena_format(arena, "%s.crashreport.json", input->place.local);
@@ -121,46 +148,74 @@ static void examine_dump(const struct input *input, const struct examine_options
     else
         result.crash_report = input_shown_path(input, crash_report, arena);
     struct error error;
-    if (!analyse(input, options, &result, arena, &error))
+    if (!analyse(input, options, &result, arena, &error)) {
         result.error = explain_failure(error.message, crash_report, arena);
-    json_array_append_new(results, result_to_json(&result));
+        json_object_set_new(answer, "may_pass", json_boolean(!fails_for_its_contents(input->place.local, &error)));
+    }
+    add_result(answer, &result);
 }
 
 /* A process's first assert is its cause. */
-static void examine_log(const struct input *input, struct arena *arena, json_t *results)
+static void add_asserts(const struct input *input, const struct console_log *log, struct arena *arena, json_t *answer)
 {
     struct triage_result result = input_result(input);
-    struct console_log log = {0};
     struct map counted = {0};
-    struct error error = {"it is no dump, and no log with an assert"};
-    console_log_read(&log, input->place.local, &error);
     set_log(&result, input->place.shown, input->place.local, arena);
-    vector_each (failed, &log.asserts) {
-        if (counted.count == MAX_LOG_RESULTS || !map_add(&counted, failed->pid + 1))
+    vector_each (failed, &log->asserts) {
+        if (!map_add(&counted, failed->pid + 1) || counted.count > MAX_LOG_RESULTS)
             continue;
         result.pid = failed->pid;
         result.finding = "crash.assert";
         result.severity = severity_name(SEVERITY_ERROR);
         result.signature = assert_signature(failed, arena);
         result.cause = assert_message(failed, arena);
-        json_array_append_new(results, result_to_json(&result));
+        add_result(answer, &result);
     }
-    if (!log.asserts.count && input->named) {
-        result.error = log.problem ? log.problem : error.message;
-        json_array_append_new(results, result_to_json(&result));
-    }
+    if (counted.count > MAX_LOG_RESULTS)
+        add_skipped(answer, input,
+                    arena_format(arena, "the asserts of all but a log's first %d processes", MAX_LOG_RESULTS), true);
     map_free(&counted);
+}
+
+static void examine_log(const struct input *input, struct arena *arena, json_t *answer)
+{
+    struct triage_result failure = input_result(input);
+    struct console_log log = {0};
+    struct error error;
+    if (!console_log_read(&log, input->place.local, &error)) {
+        failure.error = error.message;
+        json_object_set_new(answer, "may_pass", json_true());
+    } else if (log.asserts.count) {
+        add_asserts(input, &log, arena, answer);
+    } else if (input->named) {
+        failure.error = log.problem ? log.problem : "it is no dump, and no log with an assert";
+    } else if (log.problem) {
+        add_skipped(answer, input, log.problem, false);
+    } else {
+        add_skipped(answer, input,
+                    log.last_words.count ? "a log of a crash that is no assert and left no dump"
+                                         : "a log with no assert",
+                    false);
+    }
+    if (failure.error)
+        add_result(answer, &failure);
+    if (log.partly_read)
+        add_skipped(answer, input, "part of a log that is too long, or has too many asserts, to be read whole", true);
+    json_t *pids = json_array();
+    vector_each (pid, &log.pids)
+        json_array_append_new(pids, json_integer((json_int_t)*pid));
+    json_object_set_new(answer, "pids", pids);
     console_log_free(&log);
 }
 
 json_t *examine_input(const struct input *input, const struct examine_options *options)
 {
     struct arena arena = {0};
-    json_t *results = json_array();
+    json_t *answer = json_pack("{s[] s[]}", "dumps", "skipped");
     if (input->kind == INPUT_DUMP)
-        examine_dump(input, options, &arena, results);
+        examine_dump(input, options, &arena, answer);
     else
-        examine_log(input, &arena, results);
+        examine_log(input, &arena, answer);
     arena_free(&arena);
-    return results;
+    return answer;
 }

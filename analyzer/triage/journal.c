@@ -33,7 +33,10 @@ bool journal_open(struct journal *journal, const char *path, struct error *error
     struct bytes *contents = &journal->contents;
     if (access(path, F_OK) == 0 && !file_map(path, contents, error))
         return false;
-    if (contents->size && !bytes_start_with(*contents, line_start, strlen(line_start))) {
+    /* A full disk can cut even the first line. */
+    size_t first_length = contents->size ? line_at(*contents).size - 1 : 0;
+    size_t compared = first_length && first_length < strlen(line_start) ? first_length : strlen(line_start);
+    if (contents->size && !bytes_start_with(*contents, line_start, compared)) {
         file_unmap(contents);
         return fail(error, "it exists and is no results file of rtdump triage");
     }
@@ -62,20 +65,17 @@ json_t *journal_recall(const struct journal *journal, uint64_t key)
     if (!start)
         return NULL;
     struct bytes line = line_at(bytes_from(journal->contents, (size_t)(start - journal->contents.data)));
-    json_t *entry = json_loadb((const char *)line.data, line.size, 0, NULL);
-    json_t *results = json_incref(json_object_get(entry, "dumps"));
-    json_decref(entry);
-    return results;
+    return json_loadb((const char *)line.data, line.size, 0, NULL);
 }
 
-bool journal_keep(struct journal *journal, uint64_t key, json_t *results)
+bool journal_keep(struct journal *journal, uint64_t key, json_t *answer)
 {
-    char *encoded = journal->file ? json_dumps(results, JSON_COMPACT) : NULL;
+    char *encoded = journal->file ? json_dumps(answer, JSON_COMPACT | JSON_EMBED) : NULL;
     if (!encoded)
         return !journal->file;
     struct text line = {0};
-    text_format(&line, "%s%016" PRIx64 "\",\"schema_version\":%d,\"dumps\":%s}\n", line_start, key,
-                TRIAGE_SCHEMA_VERSION, encoded);
+    text_format(&line, "%s%016" PRIx64 "\",\"schema_version\":%d,%s}\n", line_start, key, TRIAGE_SCHEMA_VERSION,
+                encoded);
     /* One write, so that runs that share the file do not mix their lines. */
     bool written = write(fileno(journal->file), line.data, line.length) == (ssize_t)line.length;
     text_free(&line);

@@ -15,6 +15,7 @@ struct journal {
 bool journal_open(struct journal *journal, const char *path, struct error *error);
 void journal_close(struct journal *journal);
 
-/* The array of results that was kept under `key`, or NULL. The caller owns it. */
+/* The answer that was kept under `key`, or NULL. The caller owns it. */
 json_t *journal_recall(const struct journal *journal, uint64_t key);
-bool journal_keep(struct journal *journal, uint64_t key, json_t *results);
+/* `answer` is an object with at least one member, as examine_input() gives it. */
+bool journal_keep(struct journal *journal, uint64_t key, json_t *answer);

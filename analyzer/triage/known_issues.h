@@ -1,21 +1,21 @@
 /* Build Analysis's Known Issues: patterns that tell a failure that has an issue from a new one. */
 #pragma once
 
+#include "triage/pattern.h"
 #include "triage/summary.h"
 
 struct known_issue {
-    const char *name;     /* its URL or title, else its first pattern */
-    string_list messages; /* or regular expressions; each must match a later line than the one before */
-    void **expressions;   /* NULL for plain messages */
+    const char *name;                /* its URL or title, else its first pattern */
+    VECTOR(struct pattern) patterns; /* each must match a later line than the one before */
     bool excludes_console_log;
+    bool cut_off; /* its pattern was too costly, so it is no longer tried */
 };
 
 /* A zeroed one is empty. */
 struct known_issues {
     struct arena arena;
     VECTOR(struct known_issue) list;
-    string_list refused; /* why each issue that is not in the list was left out */
-    struct regex_library *library;
+    string_list refused; /* why each issue was left out or cut off */
 };
 
 /*
@@ -24,8 +24,8 @@ struct known_issues {
  */
 bool known_issues_read(struct known_issues *issues, const char *path, struct error *error);
 /* Matches each result's signature, cause and report, and its console log if that can still be read. */
-void known_issues_mark(const struct known_issues *issues, struct summary *summary);
+void known_issues_mark(struct known_issues *issues, struct summary *summary);
 void known_issues_free(struct known_issues *issues);
 
-/* The JSON of a Known Issue for a signature. It matches a log into which rtdump has printed its verdict. */
-void append_known_issue_json(struct text *text, const char *signature);
+/* The JSON of a Known Issue that matches rtdump's verdict on this bucket in a log, and that on no other bucket. */
+void append_known_issue_json(struct text *text, const struct summary *summary, const struct bucket *bucket);

@@ -7,6 +7,7 @@
 
 enum {
     WORK_ITEMS_LISTED = 20,
+    SKIPPED_LISTED = 5,
     SHORTEST_FENCE = 3,
 };
 
@@ -63,10 +64,12 @@ static void append_block(struct text *out, const char *language, const char *unt
 static void append_overview(const struct summary *summary, struct text *out, struct arena *arena)
 {
     bool with_status = summary->compared_with_known;
-    text_format(out, "\n| Bucket | Count | Signature | Platforms |%s\n|--:|--:|---|---|%s\n",
+    text_format(out, "\n| Bucket | Count | Severity | Signature | Platforms |%s\n|--:|--:|---|---|---|%s\n",
                 with_status ? " Status |" : "", with_status ? "---|" : "");
     vector_each (bucket, &summary->buckets) {
         text_format(out, "| %td | %zu | ", bucket - summary->buckets.items + 1, bucket->count);
+        append_span(out, bucket_severity(bucket), true);
+        text_append(out, " | ");
         append_span(out, bucket->example->signature, true);
         text_append(out, " | ");
         append_span(out, list_text(&bucket->platforms, SIZE_MAX, arena), true);
@@ -74,7 +77,8 @@ static void append_overview(const struct summary *summary, struct text *out, str
     }
 }
 
-static void append_bucket(const struct bucket *bucket, struct text *out, struct arena *arena)
+static void append_bucket(const struct summary *summary, const struct bucket *bucket, struct text *out,
+                          struct arena *arena)
 {
     append_span(out, bucket->example->signature, false);
     text_format(out, "\n\n- count: %zu\n", bucket->count);
@@ -93,7 +97,7 @@ static void append_bucket(const struct bucket *bucket, struct text *out, struct 
     if (!bucket->example->finding)
         return;
     struct text issue = {0};
-    append_known_issue_json(&issue, bucket->example->signature);
+    append_known_issue_json(&issue, summary, bucket);
     text_append(out, "\nKnown Issue:\n\n");
     append_block(out, "json", text_string(&issue));
     text_free(&issue);
@@ -105,9 +109,12 @@ void format_markdown(const struct summary *summary, struct text *out)
     text_format(out, "## Crash triage: %s\n", summary_headline(summary, &arena));
     if (summary->buckets.count)
         append_overview(summary, out, &arena);
+    if (summary->buckets.count > 1)
+        text_append(out, "\nFile each bucket as an issue of its own: Build Analysis reads no Known Issue from an issue "
+                         "that has two JSON blocks.\n");
     vector_each (bucket, &summary->buckets) {
         text_format(out, "\n### %td. ", bucket - summary->buckets.items + 1);
-        append_bucket(bucket, out, &arena);
+        append_bucket(summary, bucket, out, &arena);
     }
     if (summary->failures.count)
         text_append(out, "\n### Not analysed\n\n");
@@ -116,5 +123,13 @@ void format_markdown(const struct summary *summary, struct text *out)
         append_span(out, arena_format(&arena, "%s: %s", failure->path, failure->error), false);
         text_append(out, "\n");
     }
+    string_list skipped = skipped_lines(summary, SKIPPED_LISTED, &arena);
+    text_append(out, skipped.count ? "\n### Skipped\n\n" : "");
+    vector_each (line, &skipped) {
+        text_append(out, "- ");
+        append_span(out, *line, false);
+        text_append(out, "\n");
+    }
+    vector_free(&skipped);
     arena_free(&arena);
 }

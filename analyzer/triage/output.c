@@ -1,10 +1,14 @@
 /* The table for a terminal, JSON, and what all forms share. */
 #include "triage/output.h"
 
+#include <sys/param.h>
+
 #include "triage/known_issues.h"
 
 enum {
     WORK_ITEMS_IN_TABLE = 5,
+    RUNTIMES_IN_TABLE = 3,
+    SKIPPED_IN_TABLE = 3,
 };
 
 static const char *plural(size_t count)
@@ -47,6 +51,25 @@ const char *bucket_status(const struct summary *summary, const struct bucket *bu
     return !summary->compared_with_known ? "" : bucket->known ? "known" : "new";
 }
 
+const char *bucket_severity(const struct bucket *bucket)
+{
+    return bucket->example->severity ? bucket->example->severity : "";
+}
+
+string_list skipped_lines(const struct summary *summary, size_t most_paths, struct arena *arena)
+{
+    string_list lines = {0}, paths = {0};
+    vector_each (file, &summary->skipped) {
+        vector_push(&paths, file->path);
+        if (file != vector_last(&summary->skipped) && strcmp(file[1].reason, file->reason) == 0)
+            continue;
+        vector_push(&lines, arena_format(arena, "%s: %s", file->reason, list_text(&paths, most_paths, arena)));
+        paths.count = 0;
+    }
+    vector_free(&paths);
+    return lines;
+}
+
 void append_escaped_lines(struct text *out, const char *lines)
 {
     struct text line = {0};
@@ -85,30 +108,64 @@ static void append_line(struct text *out, const char *untrusted)
     text_append(out, "\n");
 }
 
-/* A signature is never wrapped or cut, because Known Issues match it in a log. */
-void format_table(const struct summary *summary, struct text *out)
+static void append_facts(struct text *out, const struct bucket *bucket, struct arena *arena)
+{
+    struct bucket_fact facts[BUCKET_FACT_COUNT];
+    size_t count = bucket_facts(bucket, WORK_ITEMS_IN_TABLE, arena, facts);
+    for (size_t i = 0; i < count; i++)
+        append_line(out, arena_format(arena, "         %-12s%s", facts[i].label, facts[i].value));
+}
+
+/* A signature is never wrapped or cut, and ends its line, because Known Issues match it in a log. */
+static void append_buckets(const struct summary *summary, bool with_facts, struct text *out, struct arena *arena)
+{
+    int status_width = summary->compared_with_known ? (int)strlen("status  ") : 0, runtimes_width = 0;
+    vector_each (bucket, &summary->buckets) {
+        int width = (int)strlen(list_text(&bucket->runtimes, RUNTIMES_IN_TABLE, arena));
+        if (!with_facts && width)
+            runtimes_width = MAX(runtimes_width, MAX(width, (int)strlen("runtimes")) + 2);
+    }
+    text_format(out, "\ncount  %-*.*sseverity  %-*.*ssignature\n", status_width, status_width, "status", runtimes_width,
+                runtimes_width, "runtimes");
+    vector_each (bucket, &summary->buckets) {
+        text_append(out, with_facts && bucket != summary->buckets.items ? "\n" : "");
+        append_line(out, arena_format(arena, "%5zu  %-*s%-8s  %-*.*s%s", bucket->count, status_width,
+                                      bucket_status(summary, bucket), bucket_severity(bucket), runtimes_width,
+                                      runtimes_width, list_text(&bucket->runtimes, RUNTIMES_IN_TABLE, arena),
+                                      bucket->example->signature));
+        if (with_facts)
+            append_facts(out, bucket, arena);
+    }
+}
+
+static void append_table(const struct summary *summary, bool with_facts, struct text *out)
 {
     struct arena arena = {0};
-    int status_width = summary->compared_with_known ? (int)strlen("status  ") : 0;
     append_line(out, summary_headline(summary, &arena));
     if (summary->buckets.count)
-        text_format(out, "\ncount  %-*.*ssignature\n", status_width, status_width, "status");
-    vector_each (bucket, &summary->buckets) {
-        text_format(out, "%s%5zu  %-*s", bucket == summary->buckets.items ? "" : "\n", bucket->count, status_width,
-                    bucket_status(summary, bucket));
-        append_line(out, bucket->example->signature);
-        struct bucket_fact facts[BUCKET_FACT_COUNT];
-        size_t count = bucket_facts(bucket, WORK_ITEMS_IN_TABLE, &arena, facts);
-        for (size_t i = 0; i < count; i++) {
-            text_format(out, "%*s%-12s", 9 + status_width, "", facts[i].label);
-            append_line(out, facts[i].value);
-        }
-    }
+        append_buckets(summary, with_facts, out, &arena);
     if (summary->failures.count)
         text_append(out, "\nnot analysed\n");
     vector_each (failure, &summary->failures)
         append_line(out, arena_format(&arena, "  %s: %s", failure->path, failure->error));
+    string_list skipped = skipped_lines(summary, SKIPPED_IN_TABLE, &arena);
+    text_append(out, skipped.count ? "\nskipped\n" : "");
+    vector_each (line, &skipped)
+        append_line(out, arena_format(&arena, "  %s", *line));
+    if (summary->buckets.count && !with_facts)
+        text_append(out, "\n--details adds each bucket's cause and an example dump\n");
+    vector_free(&skipped);
     arena_free(&arena);
+}
+
+void format_table(const struct summary *summary, struct text *out)
+{
+    append_table(summary, false, out);
+}
+
+void format_details(const struct summary *summary, struct text *out)
+{
+    append_table(summary, true, out);
 }
 
 static json_t *list_json(const string_list *list)
@@ -146,6 +203,10 @@ void format_json(const struct summary *summary, struct text *out)
     json_stream_list(&stream, "buckets");
     vector_each (bucket, &summary->buckets)
         json_stream_value(&stream, NULL, bucket_json(summary, bucket));
+    json_stream_end(&stream);
+    json_stream_list(&stream, "skipped");
+    vector_each (file, &summary->skipped)
+        json_stream_value(&stream, NULL, skipped_to_json(file));
     json_stream_end(&stream);
     json_stream_end(&stream);
     text_append(out, "\n");

@@ -4,6 +4,8 @@
 #include "triage/summary.h"
 
 void format_table(const struct summary *summary, struct text *out);
+/* The table, with several lines about each bucket. */
+void format_details(const struct summary *summary, struct text *out);
 void format_json(const struct summary *summary, struct text *out);
 void format_markdown(const struct summary *summary, struct text *out);
 void format_html(const struct summary *summary, struct text *out);
@@ -16,6 +18,10 @@ const char *summary_headline(const struct summary *summary, struct arena *arena)
 const char *list_text(const string_list *list, size_t most, struct arena *arena);
 /* "known", "new", or "" when there was nothing to compare with. */
 const char *bucket_status(const struct summary *summary, const struct bucket *bucket);
+/* "error", "warning", or "" when nothing was found. */
+const char *bucket_severity(const struct bucket *bucket);
+/* One line for each reason: "a log with no assert: a, b and 1 more". The caller frees the list. */
+string_list skipped_lines(const struct summary *summary, size_t most_paths, struct arena *arena);
 /* Escapes for a terminal, but keeps line ends. */
 void append_escaped_lines(struct text *out, const char *lines);
 

@@ -10,12 +10,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/bus_error.h"
 #include "base/text.h"
 #include "base/vector.h"
 #include "dump/dump.h"
 
 enum {
     EXIT_OUT_OF_MEMORY = 2, /* as base/arena.h says */
+    EXIT_WITH_CAUSE = 3,    /* the answer is a sentence */
 };
 
 struct worker {
@@ -51,6 +53,23 @@ static void apply_limits(const struct pool_limits *limits)
     alarm(limits->seconds);
 }
 
+static int own_answer; /* in a child, for its signal handler */
+
+static void answer_with_cause(const char *cause)
+{
+    _exit(write(own_answer, cause, strlen(cause)) > 0 ? EXIT_WITH_CAUSE : EXIT_FAILURE);
+}
+
+unsigned pool_pause_timer(void)
+{
+    return alarm(0);
+}
+
+void pool_resume_timer(unsigned seconds)
+{
+    alarm(seconds);
+}
+
 static _Noreturn void run_child(const struct pool_tasks *tasks, const struct pool_limits *limits, struct worker worker,
                                 pid_t parent)
 {
@@ -58,6 +77,8 @@ static _Noreturn void run_child(const struct pool_tasks *tasks, const struct poo
     if (getppid() != parent)
         _exit(EXIT_FAILURE);
     apply_limits(limits);
+    own_answer = worker.answer;
+    bus_error_catch(answer_with_cause);
     char *answer = json_dumps(tasks->work(tasks->context, worker.index), JSON_COMPACT);
     if (!answer)
         _exit(EXIT_OUT_OF_MEMORY);
@@ -106,9 +127,12 @@ static void finish_worker(const struct pool_tasks *tasks, const struct pool_limi
                           int status)
 {
     json_t *answer = status == 0 ? read_answer(worker.answer) : NULL;
+    struct error error = {""};
+    bool has_cause = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_WITH_CAUSE &&
+                     pread(worker.answer, error.message, sizeof error.message - 1, 0) > 0;
     close(worker.answer);
-    struct error error;
-    describe_end(status, limits, &error);
+    if (!has_cause)
+        describe_end(status, limits, &error);
     tasks->done(tasks->context, worker.index, answer, answer ? NULL : error.message);
     json_decref(answer);
 }

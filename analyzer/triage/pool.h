@@ -20,3 +20,6 @@ struct pool_tasks {
 
 unsigned available_processors(void);
 void pool_run(const struct pool_tasks *tasks, const struct pool_limits *limits);
+/* For a task that waits for something with a limit of its own. Pausing gives the seconds that are left. */
+unsigned pool_pause_timer(void);
+void pool_resume_timer(unsigned seconds);

@@ -15,6 +15,12 @@ static const struct {
 #undef STRING_MEMBER
 };
 
+json_t *skipped_to_json(const struct skipped_file *skipped)
+{
+    return json_pack("{so so sb}", "path", json_text(skipped->path), "reason", json_text(skipped->reason), "in_part",
+                     skipped->in_part);
+}
+
 json_t *result_to_json(const struct triage_result *result)
 {
     json_t *json = json_object();

@@ -24,6 +24,13 @@ struct triage_result {
     char *report; /* the text report, on the heap; kept only for the best example of a signature */
 };
 
+/* A file that gave no result, and why. */
+struct skipped_file {
+    const char *path, *reason;
+    bool in_part; /* the rest of it was read */
+};
+
+json_t *skipped_to_json(const struct skipped_file *skipped);
 json_t *result_to_json(const struct triage_result *result);
 /* Strings go into `arena`. False when `json` is no result. */
 bool result_from_json(const json_t *json, struct arena *arena, struct triage_result *result);

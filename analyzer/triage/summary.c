@@ -17,6 +17,7 @@ static int compare_results(const void *left, const void *right)
     order = order ? order : strcmp(a->path, b->path);
     order = order ? order : compare_u64(a->pid, b->pid);
     order = order ? order : compare_optional(a->work_item, b->work_item);
+    order = order ? order : compare_optional(a->error, b->error);
     return order ? order : (a->report == NULL) - (b->report == NULL);
 }
 
@@ -53,8 +54,24 @@ static void add_result(struct summary *summary, struct triage_result result)
     vector_push(&summary->results, result);
 }
 
-bool summary_add(struct summary *summary, const json_t *results)
+void summary_skip(struct summary *summary, struct skipped_file skipped)
 {
+    skipped.path = arena_string(&summary->arena, skipped.path);
+    skipped.reason = arena_string(&summary->arena, skipped.reason);
+    vector_push(&summary->skipped, skipped);
+}
+
+bool summary_add(struct summary *summary, const json_t *document)
+{
+    const json_t *results = json_object_get(document, "dumps"), *skipped = json_object_get(document, "skipped");
+    for (size_t i = 0; i < json_array_size(skipped); i++) {
+        const json_t *entry = json_array_get(skipped, i);
+        struct skipped_file file = {json_text_member(entry, "path"), json_text_member(entry, "reason"),
+                                    json_is_true(json_object_get(entry, "in_part"))};
+        if (!file.path || !file.reason)
+            return false;
+        summary_skip(summary, file);
+    }
     for (size_t i = 0; i < json_array_size(results); i++) {
         struct triage_result result;
         if (!result_from_json(json_array_get(results, i), &summary->arena, &result))
@@ -69,7 +86,7 @@ static bool merge_document(struct summary *summary, const json_t *document, stru
     json_int_t version = json_integer_value(json_object_get(document, "schema_version"));
     if (version > TRIAGE_SCHEMA_VERSION)
         return fail(error, "a later rtdump wrote it (schema %" JSON_INTEGER_FORMAT ")", version);
-    return (version > 0 && summary_add(summary, json_object_get(document, "dumps"))) ||
+    return (version > 0 && summary_add(summary, document)) ||
            fail(error, "it is JSON, but not what rtdump triage writes");
 }
 
@@ -84,7 +101,7 @@ static size_t cut_line_length(struct bytes rest)
 
 bool summary_merge(struct summary *summary, struct bytes stored, struct error *error)
 {
-    size_t offset = bytes_start_with(stored, "\xef\xbb\xbf", 3) ? 3 : 0, documents = 0;
+    size_t offset = 0, documents = 0;
     while (offset < stored.size) {
         if (isspace(stored.data[offset])) {
             offset++;
@@ -148,7 +165,7 @@ static void drop_redundant_results(struct summary *summary)
         if (!result->signature)
             continue;
         map_add(&evidence.used_paths, hash_string(0, result->path));
-        if (result->log)
+        if (result->log && result->has_dump)
             map_add(&evidence.used_paths, hash_string(0, result->log));
         if (result->has_dump) {
             map_add(&evidence.dumped_processes, process_key(result->folder, result->pid));
@@ -157,16 +174,56 @@ static void drop_redundant_results(struct summary *summary)
     }
     size_t kept = 0;
     vector_each (result, &summary->results) {
-        if ((kept && is_same_result(&summary->results.items[kept - 1], result)) || tells_nothing_new(&evidence, result))
-            drop_report(result);
-        else
+        bool is_copy = kept && is_same_result(&summary->results.items[kept - 1], result);
+        if (!is_copy && !tells_nothing_new(&evidence, result)) {
             summary->results.items[kept++] = *result;
+            continue;
+        }
+        drop_report(result);
+        if (!result->error)
+            summary_skip(summary, (struct skipped_file){result->path, "a log whose assert is counted already", false});
     }
     summary->results.count = kept;
     map_free(&evidence.dumped_processes);
     map_free(&evidence.folders_with_dumps);
     map_free(&evidence.logged_processes);
     map_free(&evidence.used_paths);
+}
+
+static int compare_skipped(const void *left, const void *right)
+{
+    const struct skipped_file *a = left, *b = right;
+    int order = strcmp(a->reason, b->reason);
+    return order ? order : strcmp(a->path, b->path);
+}
+
+/* A log or a crash report that gave nothing by itself is not skipped if a dump has used it. */
+static void drop_used_from_skipped(struct summary *summary)
+{
+    struct map used = {0};
+    vector_each (result, &summary->results) {
+        const char *paths[] = {result->path, result->log, result->crash_report};
+        for (size_t i = 0; i < COUNT_OF(paths); i++)
+            map_add(&used, paths[i] ? hash_string(0, paths[i]) : 0);
+    }
+    vector_sort(&summary->skipped, compare_skipped);
+    size_t kept = 0;
+    vector_each (file, &summary->skipped)
+        if ((!kept || compare_skipped(file, &summary->skipped.items[kept - 1]) != 0) &&
+            (file->in_part || !map_has(&used, hash_string(0, file->path))))
+            summary->skipped.items[kept++] = *file;
+    summary->skipped.count = kept;
+    map_free(&used);
+}
+
+/* A preview, such as 11.0.0-rc.1, comes before its release. */
+static int compare_versions(const void *left, const void *right)
+{
+    const char *a = *(const char *const *)left, *b = *(const char *const *)right;
+    size_t length = strcspn(a, "-");
+    if (length == strcspn(b, "-") && strncmp(a, b, length) == 0 && (!a[length] || !b[length]))
+        return !a[length] - !b[length];
+    return strverscmp(a, b);
 }
 
 static void add_known(string_list *list, const char *string)
@@ -189,6 +246,7 @@ static void fill_bucket(struct summary *summary, struct bucket *bucket)
     }
     sort_unique(&bucket->platforms);
     sort_unique(&bucket->runtimes);
+    vector_sort(&bucket->runtimes, compare_versions);
     sort_unique(&bucket->work_items);
 }
 
@@ -202,6 +260,7 @@ void summary_finish(struct summary *summary)
 {
     vector_sort(&summary->results, compare_results);
     drop_redundant_results(summary);
+    drop_used_from_skipped(summary);
     vector_each (result, &summary->results) {
         if (!result->signature) {
             summary->failures.items = summary->failures.count++ ? summary->failures.items : result;
@@ -216,6 +275,29 @@ void summary_finish(struct summary *summary)
     vector_sort(&summary->buckets, compare_buckets);
 }
 
+bool bucket_is_error(const struct bucket *bucket)
+{
+    return bucket->example->severity && strcmp(bucket->example->severity, severity_name(SEVERITY_ERROR)) == 0;
+}
+
+static int rank_of(const struct bucket *bucket)
+{
+    if (strcmp(bucket->example->signature, "no-finding") == 0)
+        return 4;
+    return (bucket->known ? 2 : 0) + !bucket_is_error(bucket);
+}
+
+static int compare_ranks(const void *left, const void *right)
+{
+    int order = rank_of(left) - rank_of(right);
+    return order ? order : compare_buckets(left, right);
+}
+
+void summary_rank(struct summary *summary)
+{
+    vector_sort(&summary->buckets, compare_ranks);
+}
+
 void summary_free(struct summary *summary)
 {
     vector_each (result, &summary->results)
@@ -227,6 +309,7 @@ void summary_free(struct summary *summary)
     }
     vector_free(&summary->results);
     vector_free(&summary->buckets);
+    vector_free(&summary->skipped);
     map_free(&summary->examples);
     arena_free(&summary->arena);
 }

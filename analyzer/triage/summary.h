@@ -20,19 +20,24 @@ struct summary {
     struct arena arena;
     VECTOR(struct triage_result) results; /* once finished: by signature and path, failures last */
     struct map examples;                  /* by the hash of a signature, while results are added */
-    VECTOR(struct bucket) buckets;        /* largest first */
+    VECTOR(struct bucket) buckets;        /* largest first, until they are ranked */
     struct {
         const struct triage_result *items;
         size_t count;
     } failures;
-    size_t dump_count, log_only_count; /* in buckets */
+    VECTOR(struct skipped_file) skipped; /* once finished: by reason and path */
+    size_t dump_count, log_only_count;   /* in buckets */
     bool compared_with_known;
 };
 
-/* Adds an array of results. False when one of them is none. */
-bool summary_add(struct summary *summary, const json_t *results);
+/* Adds the `dumps` and `skipped` of a report or of a worker's answer. False when it is neither. */
+bool summary_add(struct summary *summary, const json_t *document);
+void summary_skip(struct summary *summary, struct skipped_file skipped);
 /* Adds what earlier runs wrote: any number of JSON reports or lines of a results file, end to end. */
 bool summary_merge(struct summary *summary, struct bytes stored, struct error *error);
 /* Fills the buckets. Nothing can be added afterwards. */
 void summary_finish(struct summary *summary);
+/* Orders the buckets for a reader: new before known, errors before warnings, and no-finding last. */
+void summary_rank(struct summary *summary);
+bool bucket_is_error(const struct bucket *bucket);
 void summary_free(struct summary *summary);

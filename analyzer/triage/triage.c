@@ -4,10 +4,17 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/budgets.h"
 #include "base/folder.h"
 #include "base/progress.h"
+#include "dump/unpack.h"
 #include "inputs/cache.h"
+#include "inputs/paths.h"
 #include "triage/journal.h"
+
+enum {
+    DUMPS_WORTH_AN_INDEX = 8, /* for fewer, reading every log of their folder may cost more than it saves */
+};
 
 struct task {
     const struct input *input;
@@ -16,17 +23,20 @@ struct task {
 
 struct run {
     const struct triage_options *options;
+    struct examine_options examine;
     struct summary *summary;
     struct journal journal;
+    struct log_index logs;
     VECTOR(struct task) tasks;
-    size_t done_count;
+    size_t first_unasked; /* of the inputs; those from there on are logs that are read only for the index */
+    const struct inputs *inputs;
+    size_t done_count, recalled_count, total_count;
     uint64_t settings;
 };
 
 /* Hashes what a result depends on besides its input: the options, and the build of rtdump. */
-static uint64_t hash_settings(const struct triage_options *options)
+static uint64_t hash_settings(const struct examine_options *examine, const struct symbol_servers *servers)
 {
-    const struct examine_options *examine = &options->examine;
     uint64_t hash = hash_file_identity(0, "/proc/self/exe");
     hash = hash_string(hash_string(hash, examine->analysis.deep ? "deep" : ""),
                        examine->target.files.no_files ? "no files" : "");
@@ -34,63 +44,180 @@ static uint64_t hash_settings(const struct triage_options *options)
     hash = examine->target.layout_path ? hash_file_identity(hash, examine->target.layout_path) : hash;
     for (size_t i = 0; i < examine->target.files.search_directory_count; i++)
         hash = hash_file_identity(hash, examine->target.files.search_directories[i]);
-    vector_each (server, &options->servers->list)
+    vector_each (server, &servers->list)
         hash = hash_string(hash, server->url);
     return hash;
+}
+
+static bool was_asked_for(const struct run *run, const struct input *input)
+{
+    return (size_t)(input - run->inputs->list.items) < run->first_unasked;
 }
 
 static void add_failure(struct run *run, const struct input *input, const char *reason)
 {
     struct triage_result result = input_result(input);
     result.error = reason;
-    json_t *results = json_pack("[o]", result_to_json(&result));
-    summary_add(run->summary, results);
-    json_decref(results);
+    json_t *answer = json_pack("{s[o]}", "dumps", result_to_json(&result));
+    summary_add(run->summary, answer);
+    json_decref(answer);
+}
+
+/* Downloads have an allowance of their own, so that a slow server costs the symbols and not the dump. */
+static const char *download_off_the_clock(void *servers, const struct file_request *request)
+{
+    unsigned seconds = pool_pause_timer();
+    const char *path = symbol_servers_download(servers, request);
+    pool_resume_timer(seconds);
+    return path;
+}
+
+/* A stored result is good only while the logs that may be its dump's are unchanged. */
+static json_int_t hash_logs(const struct run *run, const struct input *input, const json_t *answer)
+{
+    const json_t *result = json_array_get(json_object_get(answer, "dumps"), 0);
+    uint64_t pid = (uint64_t)json_integer_value(json_object_get(result, "pid"));
+    return input->kind == INPUT_DUMP ? (json_int_t)(log_index_hash(&run->logs, input, pid) >> 16) : 0;
 }
 
 static json_t *work(void *context, size_t index)
 {
     const struct run *run = context;
-    return examine_input(run->tasks.items[index].input, &run->options->examine);
+    const struct input *input = run->tasks.items[index].input;
+    json_t *answer = examine_input(input, &run->examine);
+    if (!was_asked_for(run, input)) {
+        json_array_clear(json_object_get(answer, "dumps"));
+        json_array_clear(json_object_get(answer, "skipped"));
+    }
+    if (run->options->servers->went_without)
+        json_object_set_new(answer, "may_pass", json_true());
+    json_object_set_new(answer, "logs", json_integer(hash_logs(run, input, answer)));
+    return answer;
+}
+
+static bool take_answer(struct run *run, const struct input *input, const json_t *answer)
+{
+    if (!summary_add(run->summary, answer))
+        return false;
+    const json_t *stored = json_object_get(answer, "pids");
+    address_list pids = {0};
+    for (size_t i = 0; i < json_array_size(stored); i++)
+        vector_push(&pids, (uint64_t)json_integer_value(json_array_get(stored, i)));
+    if (input->kind == INPUT_LOG)
+        log_index_add(&run->logs, input->place.local, &pids);
+    vector_free(&pids);
+    return true;
 }
 
 /* A worker that hit a limit or was killed may succeed next time, so its failure is not stored. */
-static void finish_task(void *context, size_t index, json_t *results, const char *failure)
+static void finish_task(void *context, size_t index, json_t *answer, const char *failure)
 {
     struct run *run = context;
     const struct task *task = &run->tasks.items[index];
-    if (failure) {
+    if (failure && was_asked_for(run, task->input))
         add_failure(run, task->input, failure);
-    } else {
-        summary_add(run->summary, results);
-        if (!journal_keep(&run->journal, task->key, results)) {
-            print_notice("results are no longer kept: %s", strerror(errno));
-            journal_close(&run->journal);
-        }
+    if (!failure && take_answer(run, task->input, answer) && !json_is_true(json_object_get(answer, "may_pass")) &&
+        !journal_keep(&run->journal, task->key, answer)) {
+        print_notice("results are no longer kept: %s", strerror(errno));
+        journal_close(&run->journal);
     }
-    print_progress("analysed %zu of %zu files", ++run->done_count, run->tasks.count);
+    print_progress("analysed %zu of %zu files", ++run->done_count + run->recalled_count, run->total_count);
 }
 
-/* Gives how many results an earlier run supplied. */
-static size_t plan_tasks(struct run *run, const struct inputs *inputs)
+static uint64_t task_key(const struct run *run, const struct input *input)
 {
-    size_t recalled = 0;
-    vector_each (input, &inputs->list) {
-        if (input->kind == INPUT_FAILURE) {
-            add_failure(run, input, input->failure);
+    uint64_t key = hash_file_identity(run->settings, input->place.local);
+    key = hash_string(key, was_asked_for(run, input) ? input->place.shown : "");
+    key = hash_string(key, input->named ? "named" : "");
+    key = hash_string(key, input->root ? input->root->path : "");
+    vector_each (folder, &input->payloads)
+        key = hash_string(key, *folder);
+    return key;
+}
+
+/* Makes a task of each input of that kind for which no earlier run has left an answer. */
+static void plan_tasks(struct run *run, enum input_kind kind)
+{
+    run->tasks.count = 0;
+    vector_each (input, &run->inputs->list) {
+        if (input->kind != kind)
             continue;
-        }
-        uint64_t key = hash_string(hash_file_identity(run->settings, input->place.local), input->place.shown);
-        for (size_t i = 0; i < input->search_folders.count; i++)
-            key = hash_string(key, input->search_folders.items[i]);
-        json_t *results = journal_recall(&run->journal, key);
-        if (results && summary_add(run->summary, results))
-            recalled++;
+        uint64_t key = task_key(run, input);
+        json_t *answer = journal_recall(&run->journal, key);
+        if (answer && json_integer_value(json_object_get(answer, "logs")) == hash_logs(run, input, answer) &&
+            take_answer(run, input, answer))
+            run->recalled_count++;
         else
             vector_push(&run->tasks, (struct task){input, key});
-        json_decref(results);
+        json_decref(answer);
     }
-    return recalled;
+}
+
+static void add_unasked_logs(struct inputs *inputs, const char *dump_path)
+{
+    string_list paths = console_logs_beside(dump_path, &inputs->arena);
+    sort_unique(&paths);
+    vector_each (path, &paths)
+        if (!is_pipe(*path) && map_add(&inputs->seen, hash_string(0, *path)))
+            vector_push(&inputs->list, (struct input){.kind = INPUT_LOG, .place = {*path, *path}, .home = {"", ""}});
+    vector_free(&paths);
+}
+
+/* A folder that was walked has all its logs among the inputs. One whose dumps were named, as by a glob, gets them here.
+ */
+static void choose_indexed_folders(struct run *run, struct inputs *inputs)
+{
+    struct map named_counts = {0};
+    run->first_unasked = inputs->list.count;
+    for (size_t i = 0; i < run->first_unasked; i++) {
+        const struct input input = inputs->list.items[i];
+        if (input.kind != INPUT_DUMP)
+            continue;
+        uint64_t folder = hash_string(0, path_parent(&inputs->arena, input.place.local));
+        uint64_t count = map_get_address(&named_counts, folder) + input.named;
+        map_put_address(&named_counts, folder, count);
+        if ((!input.named || count == DUMPS_WORTH_AN_INDEX) && log_index_add_folder(&run->logs, input.place.local) &&
+            input.named && !run->examine.analysis.no_files)
+            add_unasked_logs(inputs, input.place.local);
+    }
+    map_free(&named_counts);
+}
+
+static void examine_inputs(struct run *run)
+{
+    vector_each (input, &run->inputs->list) {
+        if (input->kind == INPUT_FAILURE)
+            add_failure(run, input, input->reason);
+        else if (input->kind == INPUT_SKIPPED)
+            summary_skip(run->summary, (struct skipped_file){input->place.shown, input->reason, false});
+        else
+            run->total_count++;
+    }
+    /* Logs come first, since the dumps need the index of them. */
+    plan_tasks(run, INPUT_LOG);
+    pool_run(&(struct pool_tasks){run->tasks.count, run, work, finish_task}, &run->options->limits);
+    plan_tasks(run, INPUT_DUMP);
+    if (run->recalled_count)
+        print_notice("resuming: %zu of %zu files were analysed before", run->recalled_count, run->total_count);
+    pool_run(&(struct pool_tasks){run->tasks.count, run, work, finish_task}, &run->options->limits);
+    clear_progress();
+}
+
+/* Workers cannot share a pipe, so a piped --log is read before they start. */
+static bool prepare_workers(struct run *run, struct arena *arena, struct error *error)
+{
+    run->examine = run->options->examine;
+    run->examine.logs = &run->logs;
+    if (run->examine.target.files.download)
+        run->examine.target.files.download = download_off_the_clock;
+    run->options->servers->allowance_ms = run->options->limits.seconds * INT64_C(1000);
+    const char *log = run->examine.analysis.log_path;
+    if (!log || !is_pipe(log))
+        return true;
+    struct error cause;
+    int copy = drain_pipe(log, &(struct unpack_rules){NULL, MAX_UNPACKED_TEXT_GIB}, &cause);
+    run->examine.analysis.log_path = arena_format(arena, "/proc/self/fd/%d", copy);
+    return copy >= 0 || fail(error, "cannot read the log %s: %s", log, cause.message);
 }
 
 /* If the cache cannot be written, the run goes on but cannot be resumed. */
@@ -110,25 +237,24 @@ static const char *open_interim_journal(struct run *run, struct inputs *inputs)
 bool triage_run(const char *const *paths_and_urls, size_t count, const struct triage_options *options,
                 struct summary *summary, struct error *error)
 {
-    struct run run = {.options = options, .summary = summary, .settings = hash_settings(options)};
-    struct error cause;
-    if (options->results_path && !journal_open(&run.journal, options->results_path, &cause))
-        return fail(error, "%s: %s", options->results_path, cause.message);
     struct inputs inputs = {.options = options->inputs};
-    for (size_t i = 0; i < count; i++)
+    struct run run = {.options = options, .summary = summary, .inputs = &inputs};
+    struct error cause;
+    bool ready = prepare_workers(&run, &inputs.arena, error) &&
+                 (!options->results_path || journal_open(&run.journal, options->results_path, &cause) ||
+                  fail(error, "%s: %s", options->results_path, cause.message));
+    run.settings = hash_settings(&run.examine, options->servers);
+    for (size_t i = 0; ready && i < count; i++)
         inputs_add(&inputs, paths_and_urls[i]);
+    choose_indexed_folders(&run, &inputs);
     const char *interim_path = options->results_path ? NULL : open_interim_journal(&run, &inputs);
-    size_t recalled = plan_tasks(&run, &inputs);
-    if (recalled)
-        print_notice("resuming: %zu of %zu files were analysed before", recalled, recalled + run.tasks.count);
-
-    pool_run(&(struct pool_tasks){run.tasks.count, &run, work, finish_task}, &options->limits);
-    clear_progress();
+    examine_inputs(&run);
 
     journal_close(&run.journal);
     if (interim_path)
         unlink(interim_path);
     vector_free(&run.tasks);
+    log_index_free(&run.logs);
     inputs_free(&inputs);
-    return true;
+    return ready;
 }

@@ -9,7 +9,7 @@
 struct triage_options {
     struct input_options inputs;
     struct examine_options examine;
-    const struct symbol_servers *servers;
+    struct symbol_servers *servers;
     struct pool_limits limits;
     const char *results_path; /* or NULL: results are then kept in the cache until the run is complete */
 };

@@ -10,6 +10,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/bus_error.h"
 #include "base/late_library.h"
 
 // clang-format off
@@ -125,6 +126,7 @@ static void prepare_farewell(const struct terminal *terminal)
 /* Call this before newterm(), which takes every unhandled signal. SIGTSTP and SIGWINCH are left to ncurses. */
 static void take_signals(struct terminal *terminal)
 {
+    bus_error_prepare(restore_in_haste);
     for (size_t i = 0; i < COUNT_OF(FATAL_SIGNALS); i++) {
         sigaction(FATAL_SIGNALS[i], NULL, &terminal->earlier_actions[i]);
         if (terminal->earlier_actions[i].sa_handler == SIG_DFL)

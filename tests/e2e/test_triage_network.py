@@ -1,9 +1,9 @@
 """The Helix client, plain URLs and symbol servers, against servers on the loopback interface."""
 
+import hashlib
 import json
 import re
 import shutil
-import signal
 import struct
 import subprocess
 import threading
@@ -193,22 +193,65 @@ def test_a_file_of_another_build_is_refused(rtdump, heap_dump, private_cache):
     assert not [file for file in private_cache.glob("symbols/**/*") if file.is_file()]
 
 
-def test_a_stalled_analysis_times_out_and_an_interrupted_run_resumes(rtdump, heap_dump, tmp_path):
-    """A symbol server that does not answer is what holds the analysis up."""
-    (tmp_path / "a.log").write_text(ASSERT_LOG)
-    asked, released = threading.Event(), threading.Event()
+def test_a_stalled_symbol_server_costs_only_the_symbols(rtdump, heap_dump, tmp_path):
+    """It is asked by one dump alone, and what was analysed without it is analysed again in the next run."""
+    (tmp_path / "in").mkdir()
+    for name in ("a.dmp", "b.dmp", "c.dmp"):
+        (tmp_path / "in" / name).symlink_to(heap_dump[0])
+    released, keys = threading.Event(), ssqp_keys(heap_dump[1])
 
     def answer(request):
-        asked.set()
         released.wait()
-        request.reply(404)
+        request.reply(*((200, keys[request.route].read_bytes()) if request.route in keys else (404,)))
 
     with serve(answer) as server:
-        arguments = ["-j1", "--symbol-server", server.url, tmp_path / "a.log", heap_dump[0]]
-        with subprocess.Popen([rtdump.path, "triage", *arguments], stdout=subprocess.DEVNULL) as interrupted:
-            assert asked.wait(60)
-            interrupted.send_signal(signal.SIGKILL)
-        resumed = rtdump.run("triage", "--timeout", "1", *arguments)
+        arguments = ["-j1", "--results", tmp_path / "results", "--symbol-server", server.url, tmp_path / "in"]
+        stalled = rtdump.run("triage", "--json", "--timeout", "6", *arguments)
+        requests = len(server.requests)
         released.set()
-    assert "resuming: 1 of 2" in resumed.stderr
-    assert "count > 0" in resumed.stdout and "took more than 1 s" in resumed.stdout
+        mended = triage(rtdump, *arguments)
+    report = json.loads(stalled.stdout)
+    assert (report["buckets"][0]["count"], requests, stalled.stderr.count("going on without")) == (3, 1, 1)
+    assert "store_through" not in report["dumps"][0]["report"] and "store_through" in mended["dumps"][0]["report"]
+
+
+def test_a_pdb_is_asked_for_with_its_checksum_and_one_refusal_drops_no_server(rtdump, heap_dump):
+    """As NuGet's server does. The digest is of the PDB with its 20-byte id set to zero."""
+    core, app = heap_dump
+    keys, pdb = ssqp_keys(app), (app / "Fixture.pdb").read_bytes()
+    at = pdb.index((app / "Fixture.dll").read_bytes().partition(b"RSDS")[2][:16])
+    checksum = "SHA256:" + hashlib.sha256(pdb[:at] + bytes(20) + pdb[at + 20 :]).hexdigest()
+
+    def answer(request):
+        allowed = not request.route.endswith(".pdb") or request.headers["SymbolChecksum"] == checksum
+        request.reply(*((200, keys[request.route].read_bytes()) if allowed and request.route in keys else (403,)))
+
+    with serve(answer) as server:
+        assert knows_symbols(rtdump.report(core, "--symbol-server", server.url)) == (True, True)
+    assert set(server.visits) - set(keys)
+
+
+def test_a_restricted_job_is_read_with_the_signature_of_its_results(rtdump):
+    def answer_storage(request):
+        signed = request.path.endswith("?sv=1&sig=SECRET")
+        request.reply(*((200, ASSERT_LOG.encode()) if signed else (404,)))
+
+    def answer_api(request):
+        links = {"console.1.log": f"{storage.url}/c/a?helixlogtype=result", "other.log": f"{elsewhere.url}/b?own"}
+        links["results.xml"] = f"{storage.url}/c/results.xml"
+        answers = {
+            "results": {"ResultsUri": f"{storage.url}/c", "ResultsUriRSAS": "?sv=1&sig=SECRET"},
+            "workitems": [{"Name": "a", "State": "Finished"}, {"Name": "late", "State": "Running"}],
+            "files": [{"Name": name, "Link": link} for name, link in links.items()],
+        }
+        request.reply(200, json.dumps(answers[request.route.rpartition("/")[2]]).encode())
+
+    def answer_elsewhere(request):
+        request.reply(200 if request.path == "/b?own" else 403, b"passed\n")
+
+    with serve(answer_storage) as storage, serve(answer_elsewhere) as elsewhere, serve(answer_api) as api:
+        result = rtdump.run("triage", "--json", f"{api.url}/api/jobs/{JOB}")
+    report = json.loads(result.stdout)
+    assert [(dump["work_item"], dump["error"]) for dump in report["dumps"]] == [("a", None)]
+    assert {file["path"].rpartition("/")[2] for file in report["skipped"]} == {"late", "other.log", "results.xml"}
+    assert "SECRET" not in result.stdout + result.stderr

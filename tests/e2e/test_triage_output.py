@@ -69,11 +69,11 @@ def test_markdown_has_text_from_dumps_only_in_code(rtdump, hostile):
     prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", outside_blocks)
     assert not re.search("<script|<b>|<img|@someone|`", prose)
     rows = [line for line in markdown.splitlines() if line.startswith("|")]
-    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [5] * 5
+    assert [len(re.findall(r"(?<!\\)\|", row)) for row in rows] == [6] * 5
 
 
 def test_the_table_is_safe_in_a_terminal(rtdump, hostile):
-    table = rtdump.run("triage", hostile[0]).stdout
+    table = rtdump.run("triage", "--details", hostile[0]).stdout
     assert table.startswith("1 dump and 12 asserts without a dump in 3 buckets\n")
     assert "\x1b" not in table and "often0, often1, often2, often3, often4 and 5 more" in table
 
@@ -93,7 +93,13 @@ def test_the_known_issue_blocks_match_a_log_with_the_verdict(rtdump, hostile, tm
 @pytest.mark.parametrize(
     "issue, known",
     [
-        ({"ErrorMessage": "COUNT > 0", "ErrorPattern": ""}, True),
+        ({"ErrorMessage": "count > 0", "ErrorPattern": ""}, True),
+        ({"ErrorMessage": "COUNT > 0"}, False),
+        ({"ErrorPattern": "COUNT > 0"}, True),
+        ({"ErrorMessage": "count > 0", "ErrorPattern": "other"}, False),
+        ({"ErrorMessage": "other", "ErrorPattern": "count"}, True),
+        ({"errormessage": "count > 0"}, True),
+        ({"ERRORPATTERN": "Thread: 34", "excludeConsoleLog": True}, False),
         ({"ErrorMessage": "count > 1"}, False),
         ({"ErrorMessage": "", "ErrorPattern": r"PID \d+ .*(?:count|size) > 0$"}, True),
         ({"ErrorPattern": r"count > 0\s+File"}, False),
