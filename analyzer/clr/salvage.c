@@ -64,6 +64,21 @@ static bool note_list(void *context, uint64_t address, struct bytes bytes)
     return lists->count >= MOST_STORE_CANDIDATES;
 }
 
+/* A list that links the Threads themselves does not point to itself, so it must have the length that its store says. */
+static bool is_plain_thread_list(void *context, uint64_t address, struct bytes bytes)
+{
+    struct clr *clr = context;
+    uint64_t count = peek(clr, bytes, ThreadStore_m_ThreadCount), thread = peek(clr, bytes, ThreadStore_m_ThreadList);
+    uint64_t background = peek(clr, bytes, ThreadStore_m_BackgroundThreadCount), length = 0;
+    if (!thread || thread % 8 || !background || background > count || count > MAX_MANAGED_THREADS)
+        return false;
+    for (; thread && length <= count && clr_may_search(clr, length); length++)
+        if (!clr_read(clr, thread, Thread_m_Link, &thread))
+            return false;
+    return length > 1 && length + 1 >= count && !thread &&
+           is_thread_list(clr, address + clr_value_or_zero(clr, ThreadStore_m_ThreadList), clr->process->dump);
+}
+
 /* The first assembly is the core library, and no other has so many types. */
 static bool is_assembly_list(void *context, uint64_t address, struct bytes bytes)
 {
@@ -135,7 +150,8 @@ static bool fits(struct clr *clr, const address_list *lists)
         if (layout_keys[key].kind == KEY_GLOBAL ||
             (layout_keys[key].kind == KEY_FRAME && clr_value_or_zero(clr, constant_frames_have_vtables)))
             layout_drop(&clr->layout, key);
-    bool has_store = false;
+    bool has_store =
+        clr_value_or_zero(clr, constant_links_point_to_threads) && search(clr->process, is_plain_thread_list, clr);
     vector_each (list, lists)
         has_store = has_store || is_thread_list(clr, *list, clr->process->dump);
     /* Neighbouring releases can have equal Threads, but no two have equal Modules. */

@@ -30,10 +30,11 @@ struct parts {
 static struct parts read_header(struct bytes header, enum debug_info_format format)
 {
     struct nibble_reader reader = {.bytes = header};
-    uint64_t size = read_number(&reader), original_size = 0, between = 0, variables_size = 0;
+    uint64_t size = read_number(&reader), original_size = 0, variables_size;
+    bool variables_first = format == DEBUG_INFO_PACKED_WIDE;
     if (format == DEBUG_INFO_PACKED_WIDE && size == 0) {
         size = read_number(&reader);
-        between = read_number(&reader);
+        variables_size = read_number(&reader);
         original_size = read_number(&reader);
         for (int later_parts = 0; later_parts < 3; later_parts++)
             read_number(&reader);
@@ -47,9 +48,10 @@ static struct parts read_header(struct bytes header, enum debug_info_format form
     if (reader.failed || variables_size > MAX_DEBUG_INFO_SIZE)
         return (struct parts){0};
     uint64_t start = next_byte(&reader);
+    struct extent original = {start + size + (variables_first ? variables_size : 0), original_size};
     return (struct parts){
-        original_size ? (struct extent){start + size + between, original_size} : (struct extent){start, size},
-        {start + size + original_size, format == DEBUG_INFO_PACKED_WIDE ? 0 : variables_size},
+        original_size ? original : (struct extent){start, size},
+        {start + size + (variables_first ? 0 : original_size), variables_size},
     };
 }
 

@@ -28,7 +28,7 @@ bool jit_il_offset(struct process *process, uint64_t address, enum debug_info_fo
 /* `function_index` is that of the method's body in the image's function table. The image says which format it has. */
 bool ready_to_run_il_offset(struct pe_image *image, uint32_t function_index, uint32_t native_offset,
                             uint32_t *il_offset);
-/* What variable_place() reads; none in the last format, whose entries differ. */
+/* What variable_place() reads. */
 struct bytes jit_variables(struct process *process, uint64_t address, enum debug_info_format format,
                            const struct debug_info_prefix *prefix, struct arena *arena);
 struct bytes ready_to_run_variables(struct pe_image *image, uint32_t function_index);

@@ -4,6 +4,7 @@
 
 enum {
     HIDDEN_VARIABLES = 4, /* hidden variables have negative numbers, so every number is stored plus 4 */
+    HIDDEN_VARIABLES_WIDE = 6,
 };
 
 enum place_kind {
@@ -21,13 +22,18 @@ enum place_kind {
     PLACE_KINDS,
 };
 
-bool variable_place(struct bytes variables, uint32_t number, uint32_t native_offset, struct variable_place *place)
+bool variable_place(struct bytes variables, enum debug_info_format format, uint32_t number, uint32_t native_offset,
+                    struct variable_place *place)
 {
     static const uint8_t OPERANDS[PLACE_KINDS] = {1, 1, 1, 2, 2, 2, 3, 3, 2, 1, 1};
     struct nibble_reader reader = {.bytes = variables};
     for (uint32_t left = read_number(&reader); left; left--) {
+        /* The last format puts the variable's number first. */
+        bool wide = format == DEBUG_INFO_PACKED_WIDE;
+        uint32_t found = wide ? read_number(&reader) - HIDDEN_VARIABLES_WIDE : 0;
         uint32_t start = read_number(&reader), length = read_number(&reader);
-        uint32_t found = read_number(&reader) - HIDDEN_VARIABLES, kind = read_number(&reader), operands[3] = {0};
+        found = wide ? found : read_number(&reader) - HIDDEN_VARIABLES;
+        uint32_t kind = read_number(&reader), operands[3] = {0};
         for (unsigned i = 0; kind < PLACE_KINDS && i < OPERANDS[kind]; i++)
             operands[i] = read_number(&reader);
         if (reader.failed || kind >= PLACE_KINDS)

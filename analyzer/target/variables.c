@@ -47,7 +47,8 @@ static bool read_value(const struct reader *reader, struct bytes type, struct va
 {
     struct process *process = reader->clr->process;
     struct variable_place place;
-    if (!variable_place(reader->places, (uint32_t)reader->variables.count, reader->native_offset, &place) ||
+    enum debug_info_format format = (enum debug_info_format)clr_value_or_zero(reader->clr, constant_debug_info_format);
+    if (!variable_place(reader->places, format, (uint32_t)reader->variables.count, reader->native_offset, &place) ||
         !register_known(reader->registers, dwarf_register(process->arch, place.base)))
         return false;
     uint64_t word = reader->registers->value[dwarf_register(process->arch, place.base)];

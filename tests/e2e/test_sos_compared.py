@@ -199,13 +199,23 @@ def test_parallelstacks(rtdump, dumps, version):
     assert tree(ours)[1]
 
 
+def is_of_11(core):
+    return "11.0.0" in core.parts
+
+
 def without_dynamic_names(text):
     """dotnet-dump gives dynamic modules no names."""
     return re.sub(r"(?m)(^0{16} 0{8}|\(Dynamic\).*\n.*\n +\w+|Name:(?=.*\nAttributes: +Reflection)).*", r"\1", text)
 
 
-def test_domain_and_version(answers):
-    assert_same(answers("dumpdomain"), without="^Stage:", change=without_dynamic_names)
+def test_domain_and_version(answers, core):
+    def without_system_domain(text):
+        """On .NET 11 dotnet-dump shows none, and zero for the stub heap that this release lacks."""
+        return re.sub(r"(?s)System Domain:.*?(?=Domain 1)|StubHeap:[^\n]*", "", text) if is_of_11(core) else text
+
+    assert_same(
+        answers("dumpdomain"), without="^Stage:", change=lambda text: without_system_domain(without_dynamic_names(text))
+    )
     assert_same(answers("eeversion"), without=r"^SOS Version|^\.NET|^DATAS")
 
 
@@ -237,8 +247,13 @@ def test_dumpclass(answers):
     assert_same(answers("dumpclass"), without=without, change=token_and_offset)
 
 
-def test_methods(answers):
-    assert_same(answers("dumpmd", "ip2md"), without="^Class:")
+def test_methods(answers, core):
+    # On .NET 11 dotnet-dump gives no address for IL that was not replaced, and no tier to a method that has only one.
+    assert_same(
+        answers("dumpmd", "ip2md"),
+        without="^Class:|IL Addr:" if is_of_11(core) else "^Class:",
+        change=lambda text: re.sub(r"(?m)(CodeAddr:.*)\(.*", r"\1", text) if is_of_11(core) else text,
+    )
 
 
 def test_clru_covers_a_method_with_its_funclets_and_no_more(answers):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from dumpmaker.cache import LATEST
-from harness import heap
+from harness import dotnet_dump, heap
 
 # Each command, with the patterns that pick its values from either program's text.
 ON_ANY_HEAP = {
@@ -44,7 +44,9 @@ def on_known_objects(version, facts):
         questions[f"gcwhere {facts[name]}"] = [r"^(\w{12}) +(\d+) +(\w+) +(\w+) +(\S+) +(\S+) +(\S+)"]
     for name in ("animal", "boxed", "by_key"):
         questions[f"listnearobj {facts[name]}"] = [r"^(Before|Current|Next): +(\w+) (\d+) \S+ +(\S+)", r"^Heap local.*"]
-    questions[f"dumpdelegate {facts['delegate']}"] = [r"^([0-9a-f]{16}) ([0-9a-f]{16}) (.+)$"]
+    # On .NET 11 dotnet-dump lists nothing for a multicast delegate.
+    if not version.startswith("11."):
+        questions[f"dumpdelegate {facts['delegate']}"] = [r"^([0-9a-f]{16}) ([0-9a-f]{16}) (.+)$"]
     for name in ROOTED_BY_HANDLES:
         questions[f"gcroot -nostacks {facts[name]}"] = [r"^    \w{16} \(\w+ handle\)", r"-> (\w+) +(\S[^(\n]*\w\S*)"]
     # dotnet-dump's dumpobj crashes on .NET 10.
@@ -75,7 +77,11 @@ def test_known_objects(dumps, version, scenario, rtdump):
 @pytest.mark.parametrize("version", LATEST)
 def test_web_service_under_load(dumps, version, rtdump):
     dump = dumps.at_rest(version, "web-service")
-    check_agreement(rtdump, dump.core, ON_ANY_HEAP)
+    # On .NET 11 dotnet-dump gives a recursion of 1 to a lock that nobody holds.
+    without_recursion = {
+        "syncblk -all": [heap.SYNC_BLOCK.replace(r"+(\d+) ([0-9A-F]{16}) +(\w+)", r"+\d+ (\w{16}) +(\w+)")]
+    }
+    check_agreement(rtdump, dump.core, ON_ANY_HEAP | (without_recursion if version.startswith("11.") else {}))
     totals = heap.ask(rtdump, dump.core, "dumpasync --stats --type AwaitDelivery")["types"]
     assert [total["count"] for total in totals] == [dump.answers["facts"]["waiters"]]
 
@@ -98,3 +104,21 @@ def test_damaged_object(dumps, rtdump):
     ours = heap.text(rtdump, dump.core, "verifyheap")
     assert heap.rows(failure, ours) == heap.rows(failure, theirs)
     assert re.search(r" (\d+) errors", ours)[1] == re.search(r" (\d+) errors", theirs)[1]
+
+
+def test_continuation_types_without_metadata(dumps, rtdump):
+    core = dumps.get("11.0.0", "awaiting-pipe").core
+    command = "dumpheap -stat -type Continuation_"
+    ours = rtdump.run("sos", core, "-c", command, "-c", "verifyheap").stdout
+    rows = [
+        set(re.findall(r"(?m)^\w{12} +\d+ +\d+ Continuation_.*", text))
+        for text in (ours, dotnet_dump.analyze(core, command))
+    ]
+    assert rows[0] == rows[1] != set()
+    assert "No heap corruption detected." in ours
+
+
+def test_multicast_delegate_on_11(dumps, rtdump):
+    dump = dumps.get("11.0.0", "objects")
+    listing = heap.text(rtdump, dump.core, f"dumpdelegate {dump.answers['facts']['delegate']}")
+    assert re.findall(r"(\S+)\(\)", listing) == ["Ledger.Invoice.Total", "Ledger.Receipt.Print", "System.Console.Read"]

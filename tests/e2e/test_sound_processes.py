@@ -41,7 +41,7 @@ HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "precode.reset", "c
 
 
 def processes():
-    """Each round runs every scenario once. Any three rounds give each scenario every major."""
+    """Each round runs every scenario once. Any four rounds give each scenario every major."""
     wanted = int(os.environ.get("RTDUMP_SOUND_DUMPS", "56"))
     by_major = [[v for v in VERSIONS if v.split(".")[0] == latest.split(".")[0]] for latest in LATEST]
     for number in range(math.ceil(wanted / len(PRODUCERS))):
@@ -96,7 +96,7 @@ def test_no_false_alarm_in_dumps_without_a_heap(version, every_build, tmp_path):
 
 
 @pytest.mark.parametrize("version", LATEST)
-@pytest.mark.parametrize("scenario", ["idle", "stacks-server"])
+@pytest.mark.parametrize("scenario", ["idle", "stacks-server", "awaiting-pipe"])
 def test_silence_comes_from_checks_that_ran(dumps, version, scenario, rtdump):
     dump = dumps.get(version, scenario)
     report = rtdump.report(dump.core)

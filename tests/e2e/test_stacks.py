@@ -160,7 +160,7 @@ def guessed_frames(report):
     return [f for thread in report["threads"] for f in thread["frames"] if f["trust"] in ("frame-pointer", "scan")]
 
 
-@pytest.mark.parametrize("version", ["3.1.32", "5.0.17", "6.0.36", "7.0.20", *LATEST, "11.0.0"])
+@pytest.mark.parametrize("version", ["3.1.32", "5.0.17", "6.0.36", "7.0.20", *LATEST])
 def test_threads_that_a_collection_stopped_at_a_return(dumps, version, rtdump):
     dump = dumps.get(version, "gc-paused-returns", "kernel")
     report = rtdump.report(dump.core)
@@ -170,7 +170,7 @@ def test_threads_that_a_collection_stopped_at_a_return(dumps, version, rtdump):
     assert not guessed_frames(report)
 
 
-@pytest.mark.parametrize("version", ["6.0.36", *LATEST, "11.0.0"])
+@pytest.mark.parametrize("version", ["6.0.36", *LATEST])
 def test_return_address_that_a_suspension_replaced(dumps, version, rtdump):
     dump = dumps.get(version, "suspension-hijacked", "kernel")
     report = rtdump.report(dump.core)

@@ -92,7 +92,8 @@ void fuzz_pdb(struct bytes input)
     }
     for (enum debug_info_format format = DEBUG_INFO_NIBBLES; !pdb && format <= DEBUG_INFO_PACKED_WIDE; format++)
         debug_info_il_offset(input, format, (uint32_t)input.size, &found);
-    variable_place(input, 1, (uint32_t)input.size, &(struct variable_place){0});
+    variable_place(input, (enum debug_info_format)(input.size % 3), 1, (uint32_t)input.size,
+                   &(struct variable_place){0});
     text_free(&file);
     pdb_close(pdb);
 }

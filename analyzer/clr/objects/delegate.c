@@ -19,11 +19,15 @@ static struct delegate_call read_call(struct clr *clr, uint64_t delegate)
 
 bool delegate_call(struct clr *clr, uint64_t delegate, uint64_t index, struct delegate_call *call)
 {
+    /* .NET 11 renamed both fields, and wraps each entry of the list in a struct. */
+    bool renamed = object_field(clr, delegate, "_helperObject").address;
     struct array list;
-    if (array_read(clr, value_bits(clr, object_field(clr, delegate, "_invocationList")), &list)) {
+    if (array_read(clr, value_bits(clr, object_field(clr, delegate, renamed ? "_helperObject" : "_invocationList")),
+                   &list)) {
         /* Delegates share one list, so the entries past this delegate's count may belong to another. */
-        if (index >= value_bits(clr, object_field(clr, delegate, "_invocationCount")) ||
-            !value_read(clr, array_element(&list, index), &delegate))
+        uint64_t entry = array_element(&list, index).address;
+        if (index >= value_bits(clr, object_field(clr, delegate, renamed ? "_extraData" : "_invocationCount")) ||
+            !entry || !process_read_u64(clr->process, entry, &delegate))
             return false;
     } else if (index) {
         return false;

@@ -167,11 +167,15 @@ const char *clr_thread_name(struct clr *clr, const struct clr_thread *thread)
     return clr_string(clr, clr_read_or_zero(clr, clr_thread_object(clr, thread), ThreadBaseObject_m_Name));
 }
 
-uint64_t clr_thread_current_exception(struct clr *clr, const struct clr_thread *thread)
+static uint64_t tracked_exception(struct clr *clr, uint64_t tracker)
 {
-    uint64_t tracker = clr_read_or_zero(clr, thread->address, Thread_m_pCurrentTracker);
     uint64_t thrown = clr_read_or_zero(clr, tracker, ExceptionTracker_m_hThrowable);
     return clr_value_or_zero(clr, constant_tracker_holds_object) ? thrown : clr_pointer_or_zero(clr, thrown);
+}
+
+uint64_t clr_thread_current_exception(struct clr *clr, const struct clr_thread *thread)
+{
+    return tracked_exception(clr, clr_read_or_zero(clr, thread->address, Thread_m_pCurrentTracker));
 }
 
 uint64_t clr_thread_last_thrown(struct clr *clr, const struct clr_thread *thread)
@@ -197,6 +201,6 @@ address_list clr_thread_nested_exceptions(struct clr *clr, const struct clr_thre
     uint64_t tracker = clr_read_or_zero(clr, thread->address, Thread_m_pCurrentTracker);
     while (objects.count < MAX_INNER_EXCEPTIONS &&
            (tracker = clr_read_or_zero(clr, tracker, ExceptionTracker_m_pPrevNestedInfo)) != 0)
-        vector_push(&objects, clr_pointer_or_zero(clr, clr_read_or_zero(clr, tracker, ExceptionTracker_m_hThrowable)));
+        vector_push(&objects, tracked_exception(clr, tracker));
     return objects;
 }

@@ -42,6 +42,17 @@ static bool listed_by_its_module(struct clr *clr, const struct method_table *tab
     return module && module_map_entry(clr, module, Module_m_TypeDefToMethodTableMap, table->row) == table->address;
 }
 
+/* All of them have one parent and share one class, which points back to a model table like them. */
+bool method_table_is_continuation(struct clr *clr, const struct method_table *table)
+{
+    struct method_table model, parent;
+    return !table->row && table->canonical == table->address && !table->component_size &&
+           method_table_read(clr, clr_read_or_zero(clr, table->ee_class, EEClass_m_pMethodTable), &model) &&
+           model.address != table->address && !model.row && model.ee_class == table->ee_class &&
+           model.parent == table->parent && method_table_read(clr, table->parent, &parent) &&
+           parent.base_size == model.base_size && parent.base_size <= table->base_size;
+}
+
 static enum validity judge(struct clr *clr, uint64_t address)
 {
     struct method_table table;
@@ -56,7 +67,8 @@ static enum validity judge(struct clr *clr, uint64_t address)
     bool same_type = table.canonical == address ||
                      (method_table_read(clr, table.canonical, &canonical) && canonical.row == table.row &&
                       (method_table_is_array(&table) || method_table_is_generic(&table)));
-    if ((has_class && back == table.canonical && same_type) || listed_by_its_module(clr, &table))
+    if ((has_class && back == table.canonical && same_type) || listed_by_its_module(clr, &table) ||
+        method_table_is_continuation(clr, &table))
         return VALID;
     uint64_t missing = table.canonical == address || table.ee_class ? table.ee_class : table.canonical;
     return has_class || clr_pointer_is_wild(clr, missing) ? INVALID : VALIDITY_UNKNOWN;

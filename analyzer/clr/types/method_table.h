@@ -29,6 +29,8 @@ bool method_table_is_value_type(const struct method_table *table);
 bool method_table_has_references(const struct method_table *table);
 bool method_table_is_generic(const struct method_table *table);
 bool method_table_is_generic_definition(const struct method_table *table);
+/* Holds the state of a suspended async method, from .NET 11 on. The runtime makes such types, without metadata. */
+bool method_table_is_continuation(struct clr *clr, const struct method_table *table);
 /* 0 for a vector, T[]. */
 unsigned method_table_array_rank(struct clr *clr, const struct method_table *table);
 /* A type handle. */

@@ -134,6 +134,22 @@ static void shorten_primitive(struct text *name, size_t start)
     }
 }
 
+/* Continuation_32_0_2_24_1: the size of its data, then the offset and count of each run of references in that data. */
+static bool append_continuation(struct clr *clr, const struct method_table *table, struct text *name)
+{
+    uint64_t inherited = clr_read_or_zero(clr, table->parent, MethodTable_m_BaseSize), data = inherited - 8;
+    uint64_t runs = clr_pointer_or_zero(clr, table->address - 8);
+    text_format(name, "Continuation_%u", (unsigned)(table->base_size - inherited));
+    for (uint64_t run = table->address - 24; runs-- && name->length < MAX_NAME_LENGTH; run -= 16) {
+        uint64_t offset = clr_pointer_or_zero(clr, run + 8), size = clr_pointer_or_zero(clr, run) + table->base_size;
+        if (size > table->base_size || !offset)
+            break;
+        if (offset >= data)
+            text_format(name, "_%u_%u", (unsigned)(offset - data), (unsigned)size / 8);
+    }
+    return true;
+}
+
 static bool append_definition(struct clr *clr, const struct method_table *table, enum spelling spelling,
                               struct text *name)
 {
@@ -199,6 +215,8 @@ static bool append_type(struct clr *clr, uint64_t handle, enum spelling spelling
         return false;
     if (method_table_is_array(&table))
         return append_array(clr, &table, spelling, depth, name);
+    if (method_table_is_continuation(clr, &table))
+        return append_continuation(clr, &table, name);
     if (spelling == SPELL_SHORT && method_table_is_generic(&table) && !method_table_is_generic_definition(&table))
         return append_instantiation(clr, &table, depth, name);
     if (!append_definition(clr, &table, spelling, name))
