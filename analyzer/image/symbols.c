@@ -96,7 +96,8 @@ static void scan_table(struct lookup *lookup, const struct symbol_table *table)
     for (size_t left = table->entries.size / entry_size; left; left--, next += entry_size) {
         struct bytes bytes = {next, entry_size};
         struct table_entry entry;
-        if (address - bytes_u64(bytes, ENTRY_ADDRESS) <= bytes_u64(bytes, ENTRY_SIZE) && table->decode(bytes, &entry))
+        uint64_t size = bytes_u64(bytes, ENTRY_SIZE); /* all ones in a page that the dump lacks */
+        if (address - bytes_u64(bytes, ENTRY_ADDRESS) <= size && size <= UINT32_MAX && table->decode(bytes, &entry))
             consider(lookup, table, &entry);
     }
 }

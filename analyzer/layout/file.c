@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/budgets.h"
+#include "base/map.h"
 
 enum {
     FORMAT_VERSION = 1,
@@ -14,16 +15,35 @@ struct parser {
     struct layout *layout;
     struct error *error;
     size_t last_key; /* files mostly follow the order of fields.h, so the search starts here */
+    bool has_entries;
 };
 
 static bool parse_text(struct parser *parser, struct bytes text, unsigned depth);
 
+/* Layouts inherit in long chains and many are tried on one dump, so each is parsed once. Not for several threads. */
 static bool parse_builtin(struct parser *parser, const char *name, unsigned depth)
 {
-    for (const struct builtin_layout *builtin = builtin_layouts; builtin->name; builtin++)
-        if (strcmp(builtin->name, name) == 0)
-            return parse_text(parser, (struct bytes){(const uint8_t *)builtin->text, strlen(builtin->text)}, depth);
-    return fail(parser->error, "there is no built-in layout %s", name);
+    static struct map parsed;
+    const struct builtin_layout *builtin = builtin_layouts;
+    while (builtin->name && strcmp(builtin->name, name) != 0)
+        builtin++;
+    if (!builtin->name)
+        return fail(parser->error, "there is no built-in layout %s", name);
+    bool is_whole_layout = !parser->has_entries;
+    struct layout *known = is_whole_layout ? map_get(&parsed, (uintptr_t)builtin) : NULL;
+    if (known) {
+        *parser->layout = *known;
+        parser->has_entries = true;
+        return true;
+    }
+    if (!parse_text(parser, (struct bytes){(const uint8_t *)builtin->text, strlen(builtin->text)}, depth))
+        return false;
+    if (is_whole_layout) {
+        known = allocate(1, sizeof *known);
+        *known = *parser->layout;
+        map_put(&parsed, (uintptr_t)builtin, known);
+    }
+    return true;
 }
 
 static bool find_key(struct parser *parser, const char *name, enum layout_key *key)
@@ -75,6 +95,7 @@ static bool parse_entry(struct parser *parser, const char *name, const char *wor
     if (strcmp(name, "inherit") == 0)
         return depth < MAX_LAYOUT_INHERITANCE ? parse_builtin(parser, word, depth + 1)
                                               : fail(parser->error, "layouts inherit too deeply");
+    parser->has_entries |= strcmp(name, "format") != 0;
     if (strcmp(name, "platform") == 0) {
         snprintf(layout->platform, sizeof layout->platform, "%.31s", word);
         return true;
@@ -139,11 +160,11 @@ static bool parse_text(struct parser *parser, struct bytes text, unsigned depth)
 bool layout_parse(struct layout *layout, struct bytes text, struct error *error)
 {
     *layout = (struct layout){0};
-    return parse_text(&(struct parser){layout, error, 0}, text, 0);
+    return parse_text(&(struct parser){layout, error, 0, false}, text, 0);
 }
 
 bool layout_load_builtin(struct layout *layout, const char *name, struct error *error)
 {
     *layout = (struct layout){0};
-    return parse_builtin(&(struct parser){layout, error, 0}, name, 0);
+    return parse_builtin(&(struct parser){layout, error, 0, false}, name, 0);
 }
