@@ -20,7 +20,7 @@ if(RTDUMP_WERROR)
     add_compile_options(-Werror)
 endif()
 if(RTDUMP_FUZZ)
-    add_compile_options(-fsanitize=fuzzer-no-link)
+    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,indirect-calls,stack-depth)
     add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 

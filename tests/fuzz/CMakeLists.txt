@@ -1,6 +1,7 @@
-add_library(fuzz_targets STATIC targets.c native_targets.c managed_targets.c dump_targets.c triage_target.c)
+file(GLOB targets CONFIGURE_DEPENDS *_target.c *targets.c)
+add_library(fuzz_targets STATIC ${targets} samples.c)
 target_compile_definitions(fuzz_targets PRIVATE COMMITTED_DUMPS="${PROJECT_SOURCE_DIR}/fixtures/dumps")
-target_link_libraries(fuzz_targets PUBLIC rtdump_sos)
+target_link_libraries(fuzz_targets PUBLIC rtdump_sos test_support)
 
 add_library(read_trace OBJECT read_trace.c)
 target_link_libraries(read_trace PUBLIC librtdump)

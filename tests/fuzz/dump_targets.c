@@ -1,4 +1,4 @@
-/* The targets that work on a real dump: SOS commands, and the whole path to the report. */
+/* The targets that work on a whole dump: SOS commands, and the whole path to the report. */
 #include <unistd.h>
 
 #include "report/report.h"
@@ -24,7 +24,7 @@ void fuzz_commands(struct bytes input)
 {
     static struct target *target;
     if (!target)
-        target = target_open(sample_get(0)->copy.path, &NO_FILES, NULL);
+        target = target_open(sample_get(SAMPLE_REAL, 0)->copy.path, &NO_FILES, NULL);
     if (!input.size || memchr(input.data, '|', input.size) || memchr(input.data, '>', input.size))
         return;
     char *lines = strndup((const char *)input.data, input.size), *rest = lines;
@@ -72,13 +72,13 @@ static void apply(const struct sample *sample, const struct patch *patch, bool u
         abort();
 }
 
-void fuzz_report(struct bytes input)
+static void patch_and_report(enum sample_kind kind, struct bytes input)
 {
     struct patch patches[MOST_PATCHES] = {0};
     size_t count = input.size < sizeof patches ? input.size / sizeof *patches : MOST_PATCHES;
     if (count)
         memcpy(patches, input.data, count * sizeof *patches);
-    const struct sample *sample = sample_get(patches[0].sample);
+    const struct sample *sample = sample_get(kind, patches[0].sample);
     for (size_t i = 0; i < count; i++)
         apply(sample, &patches[i], false);
     struct error error;
@@ -91,4 +91,14 @@ void fuzz_report(struct bytes input)
     target_close(target);
     for (size_t i = 0; i < count; i++)
         apply(sample, &patches[i], true);
+}
+
+void fuzz_report(struct bytes input)
+{
+    patch_and_report(SAMPLE_BUILT, input);
+}
+
+void fuzz_real_report(struct bytes input)
+{
+    patch_and_report(SAMPLE_REAL, input);
 }

@@ -11,13 +11,15 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 
 static const struct fuzz_target *target;
-static read_trace reads[SAMPLE_COUNT];
-static address_list first_of_reader[SAMPLE_COUNT]; /* indices into `reads`, and then its count */
+static bool takes_patches;
+static enum sample_kind kind;
+static read_trace reads[SAMPLES_OF_A_KIND];
+static address_list first_of_reader[SAMPLES_OF_A_KIND]; /* indices into `reads`, and then its count */
 
 static void trace_samples(void)
 {
-    for (unsigned sample = 0; sample < SAMPLE_COUNT; sample++) {
-        reads[sample] = trace_report(sample_get(sample)->copy.path);
+    for (unsigned sample = 0; sample < SAMPLES_OF_A_KIND; sample++) {
+        reads[sample] = trace_report(sample_get(kind, sample)->copy.path);
         const struct traced_read *items = reads[sample].items;
         for (size_t i = 0; i <= reads[sample].count; i++)
             if (!i || i == reads[sample].count || items[i].reader != items[i - 1].reader)
@@ -35,7 +37,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
         fputs("rtdump-fuzz: name one of the targets with --target=\n", stderr);
         exit(2);
     }
-    if (target->run == fuzz_report)
+    takes_patches = target->run == fuzz_report || target->run == fuzz_real_report;
+    kind = target->run == fuzz_report ? SAMPLE_BUILT : SAMPLE_REAL;
+    if (takes_patches)
         trace_samples();
     return 0;
 }
@@ -57,7 +61,7 @@ static struct patch random_patch(uint8_t sample, unsigned *seed)
     const uint64_t *range = &first_of_reader[sample].items[below(seed, first_of_reader[sample].count - 1)];
     const struct traced_read *read = &reads[sample].items[range[0] + below(seed, range[1] - range[0])];
     const struct traced_read *other = &reads[sample].items[range[0] + below(seed, range[1] - range[0])];
-    struct bytes file = sample_get(sample)->original->file;
+    struct bytes file = sample_get(kind, sample)->original->file;
     uint64_t old = bytes_u64(file, read->offset);
     const uint64_t values[] = {
         0,
@@ -80,15 +84,15 @@ static struct patch random_patch(uint8_t sample, unsigned *seed)
 /* Nearly all of a dump is never read, so blind changes to the offsets of patches would be wasted. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
 {
-    struct patch patch = {.sample = (uint8_t)below(&seed, SAMPLE_COUNT)};
-    if (target->run != fuzz_report || capacity < sizeof patch)
+    struct patch patch = {.sample = (uint8_t)below(&seed, SAMPLES_OF_A_KIND)};
+    if (!takes_patches || capacity < sizeof patch)
         return LLVMFuzzerMutate(data, size, capacity);
     size_t count = size / sizeof patch;
     if (count)
         memcpy(&patch, data, sizeof patch);
     for (size_t left = 1 + below(&seed, 4); left; left--) {
         size_t place = count && (count == capacity / sizeof patch || below(&seed, 2)) ? below(&seed, count) : count++;
-        patch = random_patch(patch.sample % SAMPLE_COUNT, &seed);
+        patch = random_patch(patch.sample % SAMPLES_OF_A_KIND, &seed);
         memcpy(data + place * sizeof patch, &patch, sizeof patch);
     }
     return count * sizeof patch;

@@ -124,6 +124,8 @@ def seeds(scratch):
     # The size of an input chooses how it is presented.
     images += [image + b"\0" for image in images]
     assemblies = [(app / "Fixture.dll").read_bytes(), (framework / "System.Memory.dll").read_bytes()]
+    # Room for eight patches, of which none changes anything.
+    no_patches = [struct.pack("<6xB121x", sample) for sample in range(len(DUMPS))]
     return {
         "cores": [shrunk(unpacked(DUMPS[0])), *macho_cores(scratch)],
         "image": [*images, (app / "libfixture.so").read_bytes()],
@@ -144,8 +146,8 @@ def seeds(scratch):
             *log_texts(),
         ],
         "commands": commands(),
-        # Room for eight patches, of which none changes anything.
-        "report": [struct.pack("<6xB121x", sample) for sample in range(len(DUMPS))],
+        "report": no_patches,
+        "real-report": no_patches,
     }
 
 

@@ -11,7 +11,7 @@ const struct fuzz_target *fuzz_target_named(const char *name)
     static const struct fuzz_target targets[] = {
         {"cores", fuzz_core},    {"image", fuzz_image},   {"unwind", fuzz_unwind}, {"metadata", fuzz_metadata},
         {"pdb", fuzz_pdb},       {"layout", fuzz_layout}, {"log", fuzz_log},       {"commands", fuzz_commands},
-        {"report", fuzz_report}, {"types", fuzz_types},   {"triage", fuzz_triage},
+        {"report", fuzz_report}, {"types", fuzz_types},   {"triage", fuzz_triage}, {"real-report", fuzz_real_report},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)
@@ -61,22 +61,4 @@ void unload_file(struct loaded_file *loaded)
     process_close(loaded->process);
     dump_close(loaded->dump);
     close(loaded->file.descriptor);
-}
-
-const struct sample *sample_get(unsigned number)
-{
-    static const char *const paths[SAMPLE_COUNT] = {
-        COMMITTED_DUMPS "/chunk-assert/core.zst",
-        COMMITTED_DUMPS "/orphan-running/core.zst",
-        COMMITTED_DUMPS "/stacks/core.zst",
-    };
-    static struct sample samples[SAMPLE_COUNT];
-    struct sample *sample = &samples[number % SAMPLE_COUNT];
-    if (!sample->original) {
-        sample->original = dump_open(paths[number % SAMPLE_COUNT], NULL);
-        if (!sample->original)
-            abort();
-        sample->copy = memory_file_create(sample->original->file);
-    }
-    return sample;
 }

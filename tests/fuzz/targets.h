@@ -22,6 +22,7 @@ void fuzz_log(struct bytes input);
 void fuzz_triage(struct bytes input);
 void fuzz_commands(struct bytes input);
 void fuzz_report(struct bytes input);
+void fuzz_real_report(struct bytes input);
 
 /* A file without a name, which the analyzer can open by `path`. */
 struct memory_file {
@@ -44,7 +45,7 @@ static const uint64_t LOADED_AT = 0x7f0000000000, STACK_AT = 0x7ffe00000000;
 struct loaded_file load_file(struct bytes file, size_t saved);
 void unload_file(struct loaded_file *loaded);
 
-/* The input of `report` is a list of these. The first one also chooses the dump. */
+/* The input of `report` and `real-report` is a list of these. The first one also chooses the dump. */
 struct patch {
     uint32_t offset; /* in the file; for PATCH_LAYOUT, a layout key */
     uint8_t size, kind, sample, unused;
@@ -57,14 +58,19 @@ enum patch_kind {
     PATCH_LAYOUT, /* as a hostile descriptor or layout file could */
 };
 
-/* One of the committed dumps, unpacked. */
+enum sample_kind {
+    SAMPLE_BUILT, /* by the unit tests' builder */
+    SAMPLE_REAL,  /* a committed dump, unpacked */
+    SAMPLE_KIND_COUNT,
+};
+
 struct sample {
     struct dump *original;
     struct memory_file copy;
 };
 
 enum {
-    SAMPLE_COUNT = 3,
+    SAMPLES_OF_A_KIND = 3,
 };
 
-const struct sample *sample_get(unsigned number);
+const struct sample *sample_get(enum sample_kind kind, unsigned number);
