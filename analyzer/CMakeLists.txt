@@ -38,3 +38,6 @@ add_executable(rtdump ${cli_sources})
 target_compile_definitions(rtdump PRIVATE RTDUMP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rtdump PRIVATE librtdump core_writer rtdump_tui rtdump_sos)
 install(TARGETS rtdump)
+# The tarball keeps its libraries there. An RPATH, unlike a RUNPATH, also serves the libraries that those need.
+set_target_properties(rtdump PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/rtdump")
+target_link_options(rtdump PRIVATE LINKER:--disable-new-dtags)
