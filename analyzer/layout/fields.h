@@ -70,6 +70,14 @@
     MEMBER(LoaderAllocator, m_pLowFrequencyHeap, 8, "LoaderAllocator.LowFrequencyHeap")                                \
     MEMBER(LoaderAllocator, m_pHighFrequencyHeap, 8, "LoaderAllocator.HighFrequencyHeap")                              \
     MEMBER(LoaderAllocator, m_pStubHeap, 8, "LoaderAllocator.StubHeap")                                                \
+    MEMBER(LoaderAllocator, m_pStaticsHeap, 8, "LoaderAllocator.StaticsHeap")                                          \
+    MEMBER(LoaderAllocator, m_pFixupPrecodeHeap, 8, "LoaderAllocator.FixupPrecodeHeap")                                \
+    MEMBER(LoaderAllocator, m_pNewStubPrecodeHeap, 8, "LoaderAllocator.NewStubPrecodeHeap")                            \
+    MEMBER(UnlockedLoaderHeap, m_pFirstBlock, 8, NULL)                                                                 \
+    MEMBER(UnlockedLoaderHeap, m_pPtrToEndOfCommittedRegion, 8, NULL)                                                  \
+    MEMBER(LoaderHeapBlock, pNext, 8, NULL)                                                                            \
+    MEMBER(LoaderHeapBlock, pVirtualAddress, 8, NULL)                                                                  \
+    MEMBER(LoaderHeapBlock, dwVirtualSize, 8, NULL)                                                                    \
     MEMBER(ArrayListBase, m_count, 4, "ArrayListBase.Count")                                                           \
     MEMBER(ArrayListBase, m_firstBlock, 8, "ArrayListBase.FirstBlock")                                                 \
     MEMBER(ArrayListBlock, m_next, 8, "ArrayListBlock.Next")                                                           \
@@ -265,6 +273,14 @@
     MEMBER(gc_heap, ephemeral_heap_segment, 8, NULL)                                                                   \
     MEMBER(gc_heap, generation_table, 8, NULL)                                                                         \
     MEMBER(GcDacVars, finalize_queue, 8, NULL)                                                                         \
+    MEMBER(GcDacVars, oom_info, 8, NULL)                                                                               \
+    MEMBER(gc_heap_field_offsets, oom_info, 4, NULL)                                                                   \
+    MEMBER(oom_history, reason, 4, NULL)                                                                               \
+    MEMBER(oom_history, alloc_size, 8, NULL)                                                                           \
+    MEMBER(oom_history, gc_index, 8, NULL)                                                                             \
+    MEMBER(GcDacVars, bookkeeping_start, 8, NULL)                                                                      \
+    MEMBER(card_table_info, lowest_address, 8, NULL)                                                                   \
+    MEMBER(card_table_info, highest_address, 8, NULL)                                                                  \
     MEMBER(GcDacVars, handle_table_map, 8, NULL)                                                                       \
     MEMBER(gc_heap_field_offsets, finalize_queue, 4, NULL)                                                             \
     MEMBER(gc_heap, finalize_queue, 8, NULL)                                                                           \
