@@ -23,7 +23,7 @@ static bool is_task_type(void *context, const struct heap_type *type)
 
 static bool is_completed(struct clr *clr, uint64_t task)
 {
-    return value_bits(clr, object_field(clr, task, "m_stateFlags")) & COMPLETED;
+    return value_or_zero(clr, object_field(clr, task, "m_stateFlags")) & COMPLETED;
 }
 
 static size_t add_task(struct reader *reader, uint64_t address)
@@ -37,11 +37,11 @@ static size_t add_task(struct reader *reader, uint64_t address)
     /* The compiler makes it a struct, or a class in a debug build. */
     struct value machine = object_field(clr, address, "StateMachine");
     uint64_t type =
-        machine.element == ELEMENT_CLASS ? object_method_table(clr, value_bits(clr, machine)) : machine.type;
+        machine.element == ELEMENT_CLASS ? object_method_table(clr, value_or_zero(clr, machine)) : machine.type;
     if (machine.address && type) {
         task.state_machine = machine;
         task.type = type;
-        task.state = (int32_t)value_bits(clr, value_field(clr, machine, "<>1__state"));
+        task.state = (int32_t)value_or_zero(clr, value_field(clr, machine, "<>1__state"));
     }
     vector_push(&reader->graph.tasks, task);
     map_put_address(&reader->place, address, reader->graph.tasks.count);
@@ -61,7 +61,7 @@ static uint64_t unwrap(const struct reader *reader, uint64_t object)
             struct value value = object_field(clr, object, INNER[i]);
             /* Other types have a _continuation too, which need not be what runs next. */
             bool fits = strcmp(INNER[i], "_continuation") != 0 || object_field(clr, object, "_invokeAction").address;
-            inner = value.element == ELEMENT_CLASS && fits ? value_bits(clr, value) : 0;
+            inner = value.element == ELEMENT_CLASS && fits ? value_or_zero(clr, value) : 0;
         }
         if (!inner)
             break;
@@ -86,10 +86,10 @@ static void add_continuations(struct reader *reader, size_t place, struct map *l
     size_t first = reader->graph.continuations.count;
     struct value next = object_field(clr, reader->graph.tasks.items[place].address, "m_continuationObject");
     struct array list;
-    if (!array_read(clr, value_bits(clr, value_field(clr, next, "_items")), &list)) {
-        add_continuation(reader, value_bits(clr, next));
+    if (!array_read(clr, value_or_zero(clr, value_field(clr, next, "_items")), &list)) {
+        add_continuation(reader, value_or_zero(clr, next));
     } else if (map_add(lists_seen, list.address)) {
-        uint64_t object, count = value_bits(clr, value_field(clr, next, "_size"));
+        uint64_t object, count = value_or_zero(clr, value_field(clr, next, "_size"));
         for (uint64_t i = 0; i < count && value_read(clr, array_element(&list, i), &object); i++)
             add_continuation(reader, object);
     }
@@ -140,7 +140,7 @@ static bool holds_anything(struct heap *heap, struct value value)
     struct clr *clr = heap->clr;
     const struct heap_type *type = heap_type_of(heap, value.type);
     if (value.element != ELEMENT_VALUE_TYPE || !type)
-        return value_bits(clr, value);
+        return value_or_zero(clr, value);
     /* Offsets are those of the boxed struct. */
     struct typed_object boxed = {value.address - object_data(0), type->base_size, type, NULL};
     return reference_walk_next(clr->process->dump, &boxed, &(struct reference_walk){0});
@@ -170,7 +170,7 @@ uint64_t task_data(struct clr *clr, const struct task *task)
     struct value machine = task->state_machine;
     if (!machine.address)
         return object_data(task->address);
-    return machine.element == ELEMENT_CLASS ? object_data(value_bits(clr, machine)) : machine.address;
+    return machine.element == ELEMENT_CLASS ? object_data(value_or_zero(clr, machine)) : machine.address;
 }
 
 struct task_walk task_walk_start(const struct task_graph *graph, struct arena *arena)

@@ -25,7 +25,7 @@ static struct value core_static(struct clr *clr, const char *type, const char *f
 static struct array array_in(struct clr *clr, struct value reference)
 {
     struct array array;
-    return array_read(clr, value_bits(clr, reference), &array) &&
+    return array_read(clr, value_or_zero(clr, reference), &array) &&
                    dump_status(clr->process->dump, array_element(&array, array.count - 1).address) == MEMORY_PRESENT
                ? array
                : (struct array){0};
@@ -42,9 +42,9 @@ bool thread_pool_read(struct target *target, struct thread_pool *pool)
     *pool = (struct thread_pool){
         .workers = data >> COUNT_BITS & COUNT_MASK,
         .running = data & COUNT_MASK,
-        .cpu_percent = (int64_t)value_bits(clr, value_field(clr, instance, "_cpuUtilization")),
-        .least = (int64_t)value_bits(clr, value_field(clr, instance, "_minThreads")),
-        .most = (int64_t)value_bits(clr, value_field(clr, instance, "_maxThreads")),
+        .cpu_percent = (int64_t)value_or_zero(clr, value_field(clr, instance, "_cpuUtilization")),
+        .least = (int64_t)value_or_zero(clr, value_field(clr, instance, "_minThreads")),
+        .most = (int64_t)value_or_zero(clr, value_field(clr, instance, "_maxThreads")),
     };
     return true;
 }
@@ -52,14 +52,14 @@ bool thread_pool_read(struct target *target, struct thread_pool *pool)
 static void add_item(struct work_search *search, enum work_queue queue, struct value item)
 {
     struct typed_object object;
-    if (typed_object_read(search->target->heap, value_bits(search->target->clr, item), &object))
+    if (typed_object_read(search->target->heap, value_or_zero(search->target->clr, item), &object))
         vector_push(&search->items, (struct work_item){queue, object.address, object.type->method_table, object.size});
 }
 
 static void add_concurrent_queue(struct work_search *search, enum work_queue kind, struct value queue)
 {
     struct clr *clr = search->target->clr;
-    for (struct value segment = value_field(clr, queue, "_head"); map_add(&search->seen, value_bits(clr, segment));
+    for (struct value segment = value_field(clr, queue, "_head"); map_add(&search->seen, value_or_zero(clr, segment));
          segment = value_field(clr, segment, "_nextSegment")) {
         struct array slots = array_in(clr, value_field(clr, segment, "_slots"));
         if (!map_add(&search->seen, slots.address))
@@ -109,22 +109,23 @@ decision_list thread_pool_decisions(struct target *target)
     struct value climber =
         core_static(clr, "System.Threading.PortableThreadPool+HillClimbing", "ThreadPoolHillClimber");
     struct array log = array_in(clr, value_field(clr, climber, "_log"));
-    uint64_t first = value_bits(clr, value_field(clr, climber, "_logStart"));
-    uint64_t count = value_bits(clr, value_field(clr, climber, "_logSize"));
+    uint64_t first = value_or_zero(clr, value_field(clr, climber, "_logStart"));
+    uint64_t count = value_or_zero(clr, value_field(clr, climber, "_logSize"));
     count = count <= log.count && count <= MAX_LIST_LENGTH ? count : 0;
     decision_list decisions = {0};
     for (uint64_t i = 0; i < count; i++) {
         struct value entry = array_element(&log, (first + i) % log.count);
         struct value last = array_element(&log, (first + count - 1) % log.count);
-        uint64_t reason = value_bits(clr, value_field(clr, entry, "stateOrTransition"));
-        vector_push(&decisions, (struct pool_decision){
-                                    .milliseconds = (int32_t)(value_bits(clr, value_field(clr, entry, "tickCount")) -
-                                                              value_bits(clr, value_field(clr, last, "tickCount"))),
-                                    .reason = reason < COUNT_OF(REASONS) ? REASONS[reason] : "Undefined",
-                                    .workers = (int64_t)value_bits(clr, value_field(clr, entry, "newControlSetting")),
-                                    .samples = (int64_t)value_bits(clr, value_field(clr, entry, "lastHistoryCount")),
-                                    .throughput = value_field(clr, entry, "lastHistoryMean"),
-                                });
+        uint64_t reason = value_or_zero(clr, value_field(clr, entry, "stateOrTransition"));
+        vector_push(&decisions,
+                    (struct pool_decision){
+                        .milliseconds = (int32_t)(value_or_zero(clr, value_field(clr, entry, "tickCount")) -
+                                                  value_or_zero(clr, value_field(clr, last, "tickCount"))),
+                        .reason = reason < COUNT_OF(REASONS) ? REASONS[reason] : "Undefined",
+                        .workers = (int64_t)value_or_zero(clr, value_field(clr, entry, "newControlSetting")),
+                        .samples = (int64_t)value_or_zero(clr, value_field(clr, entry, "lastHistoryCount")),
+                        .throughput = value_field(clr, entry, "lastHistoryMean"),
+                    });
     }
     return decisions;
 }

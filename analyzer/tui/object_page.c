@@ -30,7 +30,7 @@ void build_exception(struct page *page, struct link link)
 
 static struct link value_link(struct browser *browser, struct value value)
 {
-    uint64_t bits = value_bits(browser->clr, value);
+    uint64_t bits = value_or_zero(browser->clr, value);
     if (value.element == ELEMENT_VALUE_TYPE && value.type && value.address)
         return (struct link){.kind = LINK_STRUCT, .address = value.address, .detail = value.type};
     if (value.element == ELEMENT_CLASS)
@@ -70,7 +70,7 @@ static void add_field_rows(struct page *page, const char *heading, uint64_t meth
                       field->name ? field->name : arena_format(&page->browser->arena, "0x%08" PRIx32, field->token),
                       widest, value);
         const char *type =
-            value.element == ELEMENT_CLASS && value_bits(clr, value) ? NULL : field_type_name(clr, field);
+            value.element == ELEMENT_CLASS && value_or_zero(clr, value) ? NULL : field_type_name(clr, field);
         line_append(&vector_last(&page->rows)->line, INK_FAINT, type ? type : "");
         if (storage == FIELD_INSTANCE && vector_last(&page->rows)->line.link.kind != LINK_NONE)
             page_offer_start(page, START_LIKELY);

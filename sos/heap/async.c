@@ -65,7 +65,8 @@ static void print_fields(struct sos *sos, const struct task *task, unsigned dept
         uint64_t type = field_type(sos->clr, field);
         const char *name = type ? short_type_name(sos, type) : field_type_name(sos->clr, field);
         indent(sos, depth + 4);
-        sos_row(sos, COLUMNS, as_pointer(value.element == ELEMENT_CLASS ? value_bits(sos->clr, value) : value.address),
+        sos_row(sos, COLUMNS,
+                as_pointer(value.element == ELEMENT_CLASS ? value_or_zero(sos->clr, value) : value.address),
                 as_pointer(type), as_string(name_tail(sos, name ? name : "?", TYPE_WIDTH)), sos_value_of(sos, value),
                 as_string(field->name));
     }
@@ -116,7 +117,7 @@ static bool print_awaiter(struct sos *sos, const struct task *task)
     struct value awaiter = task_awaiter(sos->target->heap, task);
     if (!awaiter.address)
         return false;
-    uint64_t address = awaiter.element == ELEMENT_CLASS ? value_bits(sos->clr, awaiter) : awaiter.address;
+    uint64_t address = awaiter.element == ELEMENT_CLASS ? value_or_zero(sos->clr, awaiter) : awaiter.address;
     uint64_t type = awaiter.element == ELEMENT_CLASS ? object_method_table(sos->clr, address) : awaiter.type;
     sos_begin_object(sos, "awaiting");
     sos_show(sos, "<< Awaiting: ", "address", as_pointer(address));

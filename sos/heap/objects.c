@@ -60,7 +60,7 @@ static void print_content(struct sos *sos, struct view view, const struct array 
 {
     char content[CONTENT_SHOWN + 1] = {0};
     for (uint32_t i = 0; i < array->count && i < CONTENT_SHOWN; i++) {
-        uint64_t character = value_bits(sos->clr, array_element(array, i)) & UINT16_MAX;
+        uint64_t character = value_or_zero(sos->clr, array_element(array, i)) & UINT16_MAX;
         content[i] = (char)(character >= ' ' && character <= '~' ? character : '.');
     }
     print_line(sos, view, "Content:     ", "content", as_string(content));

@@ -184,6 +184,6 @@ struct value static_field(struct clr *clr, uint64_t method_table, const char *na
 struct value value_field(struct clr *clr, struct value value, const char *name)
 {
     if (value.element == ELEMENT_CLASS)
-        return object_field(clr, value_bits(clr, value), name);
+        return object_field(clr, value_or_zero(clr, value), name);
     return named_value(clr, value.type, name, value.address);
 }

@@ -63,7 +63,7 @@ static inline uint64_t object_data(uint64_t object)
 /* A reference, or a primitive's bits with the sign extended. False for a struct, and for what the dump lacks. */
 bool value_read(struct clr *clr, struct value value, uint64_t *bits);
 /* The same, but it gives 0 where value_read() fails. */
-uint64_t value_bits(struct clr *clr, struct value value);
+uint64_t value_or_zero(struct clr *clr, struct value value);
 /* For a reader: 42, true, 'A', null, "text", System.Object 0x7f12..., { X = 1, Y = 2 }. Not escaped. */
 void value_append(struct clr *clr, struct value value, struct text *text);
 

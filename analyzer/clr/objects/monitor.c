@@ -17,11 +17,11 @@ static struct monitor read_managed_monitor(struct clr *clr, uint32_t index, uint
     struct monitor monitor = {.index = index, .sync_block = block, .object = object};
     monitor.lock = clr_pointer_or_zero(clr, clr_read_or_zero(clr, block, SyncBlock_m_Lock));
     if (monitor.lock) {
-        uint64_t state = value_bits(clr, object_field(clr, monitor.lock, "_state"));
+        uint64_t state = value_or_zero(clr, object_field(clr, monitor.lock, "_state"));
         monitor.locked = state & STATE_LOCKED;
         monitor.waiter_count = (uint32_t)(state >> LOCK_WAITER_COUNT_SHIFT);
-        monitor.owner_id = (uint32_t)value_bits(clr, object_field(clr, monitor.lock, "_owningThreadId"));
-        monitor.recursion = (uint32_t)value_bits(clr, object_field(clr, monitor.lock, "_recursionCount"));
+        monitor.owner_id = (uint32_t)value_or_zero(clr, object_field(clr, monitor.lock, "_owningThreadId"));
+        monitor.recursion = (uint32_t)value_or_zero(clr, object_field(clr, monitor.lock, "_recursionCount"));
     } else {
         uint64_t thin = clr_read_or_zero(clr, block, SyncBlock_m_thinLock);
         uint64_t owner_bits = clr_value_or_zero(clr, constant_thin_lock_owner_bits) % 32;

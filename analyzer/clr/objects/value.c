@@ -46,7 +46,7 @@ bool value_read(struct clr *clr, struct value value, uint64_t *bits)
     return read;
 }
 
-uint64_t value_bits(struct clr *clr, struct value value)
+uint64_t value_or_zero(struct clr *clr, struct value value)
 {
     uint64_t bits;
     value_read(clr, value, &bits);

@@ -15,18 +15,19 @@ bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lo
     uint64_t type = object_method_table(clr, object);
     if (!type || type != clr_core_type(clr, "System.Threading.Lock"))
         return false;
-    uint64_t state = value_bits(clr, object_field(clr, object, "_state"));
+    uint64_t state = value_or_zero(clr, object_field(clr, object, "_state"));
     /* An unsigned id is the system's, and a signed one the runtime's. */
     struct value owner = object_field(clr, object, "_owningThreadId");
     *lock = (struct held_lock){
         .kind = WAIT_LOCK,
         .object = object,
-        .owner = owner.element == ELEMENT_I4 ? target_thread_with_managed_id(target, (uint32_t)value_bits(clr, owner))
-                                             : target_thread_with_id(target, value_bits(clr, owner)),
-        .entries = (uint32_t)value_bits(clr, object_field(clr, object, "_recursionCount")) + 1,
+        .owner = owner.element == ELEMENT_I4
+                     ? target_thread_with_managed_id(target, (uint32_t)value_or_zero(clr, owner))
+                     : target_thread_with_id(target, value_or_zero(clr, owner)),
+        .entries = (uint32_t)value_or_zero(clr, object_field(clr, object, "_recursionCount")) + 1,
         .waiter_count = (uint32_t)(state >> LOCK_WAITER_SHIFT),
     };
-    lock->abandoned = value_bits(clr, owner) && owner_has_ended(target, lock->owner);
+    lock->abandoned = value_or_zero(clr, owner) && owner_has_ended(target, lock->owner);
     return state & LOCK_IS_HELD;
 }
 

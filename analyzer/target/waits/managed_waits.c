@@ -102,10 +102,10 @@ static bool find_lock(const struct call *call, struct wait *wait)
             !read_held_lock(call->target, *value, &lock) || !lock.waiter_count || lock.owner == call->thread)
             continue;
         struct value event = object_field(clr, *value, "_waitEvent");
-        if (!value_bits(clr, event))
+        if (!value_or_zero(clr, event))
             event = object_field(clr, *value, "_waitEventOrCondition");
         struct value handle = value_field(clr, event, "_waitHandle");
-        if (map_has(&call->holds, value_bits(clr, handle))) {
+        if (map_has(&call->holds, value_or_zero(clr, handle))) {
             count++;
             wait->object = *value;
             wait->owner = lock.owner;
@@ -121,7 +121,7 @@ static struct thread *joinable_thread(const struct call *call, uint64_t object)
     struct clr *clr = call->target->clr;
     if (!gc_heap_segment_at(heap_shape(call->target->heap), object))
         return NULL;
-    uint64_t address = value_bits(clr, object_field(clr, object, "_DONT_USE_InternalThread"));
+    uint64_t address = value_or_zero(clr, object_field(clr, object, "_DONT_USE_InternalThread"));
     struct thread *thread = map_has(&call->holds, address) ? target_thread_at(call->target, address) : NULL;
     return thread && thread != call->thread && thread->managed && clr_thread_is_live(thread->managed) &&
                    clr_thread_object(clr, thread->managed) == object
