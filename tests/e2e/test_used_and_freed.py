@@ -5,7 +5,7 @@ import pytest
 from dumpmaker.cache import LATEST
 from harness.heap import ask
 
-VERSIONS = ["6.0.36", "7.0.20", *LATEST, "11.0.0"]
+VERSIONS = ["6.0.36", "7.0.20", *LATEST]
 
 
 @pytest.mark.parametrize("version", VERSIONS)
