@@ -27,7 +27,7 @@ static void report_truncation(struct check *check)
         add_detail(check, finding, "the list of threads is lost");
     else if (stacks_lost)
         add_detail(check, finding, "the stacks of %zu of its %zu threads are lost", stacks_lost, dump->threads.count);
-    if (check->clr && check->clr->found_globals.count)
+    if (check->clr && check->clr->found_globals.count && !check->clr->seam)
         add_detail(check, finding,
                    "the runtime's globals are lost; its threads, types and code were found by their shape");
     add_detail(check, finding, "copy it again, or raise the limit on core size or the free space and take another");

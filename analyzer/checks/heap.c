@@ -135,7 +135,7 @@ static struct heap *open_twin(const struct heap *heap)
 {
     static const struct file_options NO_FILES = {.no_files = true};
     struct clr *clr = heap->clr;
-    struct heap *twin = heap_open(clr_create(process_open(clr->process->dump, &NO_FILES), clr->image, &clr->layout));
+    struct heap *twin = heap_open(clr_open_again(clr, process_open(clr->process->dump, &NO_FILES)));
     twin->shape = heap->shape;
     return twin;
 }

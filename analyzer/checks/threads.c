@@ -159,6 +159,6 @@ void check_thread_store(struct check *check)
         report_broken_list(check, store);
     else if (!changing && store->listed_count != store->recorded_count)
         report_wrong_count(check, store);
-    if (!store->has_dispenser)
+    if (!store->has_dispenser && !store->has_one_route)
         check_partial(check, "the dump lacks the dispenser of managed ids");
 }

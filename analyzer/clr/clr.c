@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/salvage.h"
+#include "clr/seam.h"
 #include "clr/types/module.h"
 #include "layout/select.h"
 
@@ -30,10 +31,17 @@ struct clr *clr_open(struct process *process, const struct layout *preferred, st
     return outcome == LAYOUT_UNUSABLE && process->dump->truncated ? clr_salvage(process, *image) : NULL;
 }
 
+struct clr *clr_open_again(const struct clr *clr, struct process *process)
+{
+    return clr->seam ? clr->seam->open_again(process) : clr_create(process, clr->image, &clr->layout);
+}
+
 void clr_close(struct clr *clr)
 {
     if (!clr)
         return;
+    if (clr->seam)
+        clr->seam->close(clr);
     modules_close(clr);
     struct map *maps[] = {
         &clr->module_at,     &clr->method_table_validity,
@@ -49,6 +57,16 @@ void clr_close(struct clr *clr)
     vector_free(&clr->found_sections);
     arena_free(&clr->arena);
     free(clr);
+}
+
+const char *clr_kind_name(const struct clr *clr)
+{
+    return clr->seam ? clr->seam->name : "CoreCLR";
+}
+
+const struct death_note *clr_death_note(struct clr *clr)
+{
+    return clr && clr->seam ? clr->seam->death_note(clr) : NULL;
 }
 
 uint64_t clr_global_or_zero(struct clr *clr, enum layout_key global)

@@ -13,6 +13,8 @@ struct clr {
     struct image *image;
     struct layout layout;
     struct arena arena;
+    const struct seam *seam; /* NULL for CoreCLR; see seam.h */
+    void *seam_state;
 
     /* What salvage.c found in place of lost globals: their values by key, and the RangeSections. */
     struct map found_globals;
@@ -38,8 +40,12 @@ struct clr {
 struct clr *clr_open(struct process *process, const struct layout *preferred, struct image **image,
                      struct error *error);
 struct clr *clr_create(struct process *process, struct image *image, const struct layout *layout);
+/* The same runtime in another view of the same dump, with caches of its own. */
+struct clr *clr_open_again(const struct clr *clr, struct process *process);
 void clr_close(struct clr *clr);
 
+/* CoreCLR or NativeAOT. */
+const char *clr_kind_name(const struct clr *clr);
 /* 10.0.12, or as much of it as the dump tells. */
 const char *clr_version(struct clr *clr);
 /* The same from the library's folder alone, or NULL. */

@@ -149,16 +149,17 @@ static void read_heaps(struct heap_reader *reader)
 {
     struct clr *clr = reader->clr;
     struct gc_heap *heap = reader->heap;
-    uint32_t type;
+    uint32_t type = 0;
     reader->generation_size = clr_read_or_zero(clr, reader->variables, GcDacVars_generation_size);
     reader->generation_count = clr_read_or_zero(clr, reader->variables, GcDacVars_total_generation_count);
     if (clr_has(clr, constant_generation_count))
         reader->generation_count = clr_value_or_zero(clr, constant_generation_count);
     if (!reader->generation_size || reader->generation_count > MAX_GENERATIONS ||
-        !process_read_u32(clr->process, clr_value_or_zero(clr, global_g_heap_type), &type))
+        (!clr->seam && !process_read_u32(clr->process, clr_value_or_zero(clr, global_g_heap_type), &type)))
         return;
     heap->generation_count = (unsigned)reader->generation_count;
-    heap->server = type == HEAP_TYPE_SERVER;
+    /* NativeAOT does not publish the type, but only the server GC has a list of heaps. */
+    heap->server = type ? type == HEAP_TYPE_SERVER : clr_read_or_zero(clr, reader->variables, GcDacVars_g_heaps) != 0;
     heap->regions = clr_read_or_zero(clr, clr_read_or_zero(clr, reader->variables, GcDacVars_generation_field_offsets),
                                      generation_field_offsets_allocation_start) == UINT32_MAX;
     heap->moving_objects = read_u32_variable(reader, GcDacVars_gc_structures_invalid_cnt);

@@ -136,6 +136,8 @@ enum element_type {
 
 /* Int32, System.String; NULL for an element type that is not a whole type by itself. */
 const char *element_type_name(enum element_type type);
+/* Signatures leave the namespace off primitive types. The name starts at `start`. */
+void shorten_primitive_name(struct text *name, size_t start);
 
 /* The outermost part of a field's type. */
 struct field_type {

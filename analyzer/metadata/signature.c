@@ -276,3 +276,18 @@ bool metadata_field_type(const struct metadata *metadata, uint32_t field_row, st
         type->token = cursor_compressed(&cursor);
     return !cursor.failed;
 }
+
+void shorten_primitive_name(struct text *name, size_t start)
+{
+    static const char NAMESPACE[] = "System.";
+    if (!starts_with(text_string(name) + start, NAMESPACE))
+        return;
+    for (enum element_type element = ELEMENT_VOID; element <= ELEMENT_NATIVE_UINT; element++) {
+        const char *primitive = element_type_name(element);
+        if (primitive && strcmp(text_string(name) + start + strlen(NAMESPACE), primitive) == 0) {
+            text_truncate(name, start);
+            text_append(name, primitive);
+            return;
+        }
+    }
+}

@@ -180,8 +180,9 @@ static void print_heading(struct printer *printer, const struct thread *thread)
     if (name)
         print(printer, STYLE_STRONG, " \"%s\"", name);
     if (managed)
-        print(printer, STYLE_PLAIN, " (managed %" PRIu32 "%s%s%s)", managed->managed_id,
-              managed->in_list ? "" : ", not in the thread store", managed->cooperative ? ", cooperative" : "",
+        print(printer, STYLE_PLAIN, " (managed%s%.0" PRIu32 "%s%s%s)", managed->managed_id ? " " : "",
+              managed->managed_id, managed->in_list ? "" : ", not in the thread store",
+              managed->cooperative ? ", cooperative" : "",
               thread->matched_by && strcmp(thread->matched_by, "stack") == 0 ? ", matched by stack" : "");
     if (crash && crash->thread == thread)
         print(printer, STYLE_ERROR, ", %s", crash->signal);

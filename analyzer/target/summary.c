@@ -7,6 +7,8 @@ struct target_summary target_summarize(struct target *target)
     struct target_summary summary = {0};
     if (target->clr) {
         summary.runtime_version = clr_version(target->clr);
+        summary.runtime_kind = clr_kind_name(target->clr);
+        summary.is_coreclr = !target->clr->seam;
         summary.layout_source = layout_source_name(target->clr->layout.source);
         summary.heap_saved = heap_shape(target->heap)->saved;
     } else if (target->runtime_image) {

@@ -5,7 +5,9 @@
 
 struct target_summary {
     const char *runtime_version; /* 10.0.12, or NULL */
-    const char *layout_source;   /* NULL without a readable runtime */
+    const char *runtime_kind;    /* CoreCLR or NativeAOT; NULL without a readable runtime */
+    bool is_coreclr;
+    const char *layout_source; /* NULL without a readable runtime */
     bool heap_saved;
     size_t managed_threads; /* OS threads that the runtime knows */
 };

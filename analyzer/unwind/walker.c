@@ -67,6 +67,10 @@ static void push_position(struct walker *walker, const struct position *position
         .trust = (uint8_t)position->trust,
         .interrupted = position->interrupted,
     };
+    if (code && code->is_native_call) {
+        frame.kind = FRAME_RUNTIME;
+        frame.record = "PInvoke";
+    }
     push(walker, frame, &position->registers);
 }
 
@@ -219,6 +223,8 @@ static bool anchor_is_better(const struct walker *walker, const struct runtime_f
                              const struct position *next, bool from_managed)
 {
     uint64_t sp = sp_of(walker, &next->registers), anchor_sp = sp_of(walker, &anchor->caller);
+    if (anchor->ends_stub)
+        return thread_stack_holds(walker->managed, sp) && sp > anchor->address;
     /* The runtime handles a fault on top of a made-up frame, whose sp is wrong when the stack has overflowed. */
     if (anchor->interrupted && anchor->caller.pc == next->registers.pc && !next->has_signal)
         return sp == anchor_sp || !from_managed;
@@ -257,7 +263,8 @@ static bool advance(struct walker *walker, const struct code *code, struct posit
 {
     struct position next = *position;
     next.signal = (struct signal_frame){0};
-    enum step step = code ? step_managed(walker, code, &next) : step_native(walker, &next);
+    enum step step =
+        code && code->kind != CODE_IN_PROGRAM ? step_managed(walker, code, &next) : step_native(walker, &next);
     if (step == STEP_TAKEN && code)
         undo_hijack(walker, position, &next);
     else if (step == STEP_TAKEN)

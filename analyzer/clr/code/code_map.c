@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/code/code_range.h"
+#include "clr/seam.h"
 
 /* The range map is a tree over the address's bits 17 to 56, eight to a level. */
 enum {
@@ -131,6 +132,8 @@ bool runtime_function_holds(struct clr *clr, const struct code *code, const stru
 
 const struct code *clr_code_at(struct clr *clr, uint64_t address)
 {
+    if (clr->seam)
+        return clr->seam->code_at(clr, address);
     if (map_has(&clr->code_at, address))
         return map_get(&clr->code_at, address);
     struct code_range range;

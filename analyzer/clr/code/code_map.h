@@ -6,7 +6,8 @@
 enum code_kind {
     CODE_JIT,
     CODE_READY_TO_RUN,
-    CODE_STUB, /* in the runtime's own executable memory, but in no method */
+    CODE_IN_PROGRAM, /* linked into a NativeAOT program, and unwound as native code is */
+    CODE_STUB,       /* in the runtime's own executable memory, but in no method */
 };
 
 struct code {
@@ -17,6 +18,7 @@ struct code {
     uint64_t unwind_info;
     uint64_t header;            /* the RealCodeHeader of JIT code */
     uint32_t function_index;    /* of the main body, in a ReadyToRun image's table */
+    bool is_native_call;        /* the stub of a P/Invoke, which is a method of its own in a NativeAOT program */
     struct module *image_owner; /* the module whose image holds ReadyToRun code */
 };
 

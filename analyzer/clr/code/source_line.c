@@ -1,5 +1,6 @@
 #include "clr/code/source_line.h"
 
+#include "clr/seam.h"
 #include "clr/types/names.h"
 #include "metadata/debug_info.h"
 #include "metadata/pdb.h"
@@ -57,6 +58,8 @@ static const struct pdb *module_pdb(struct module *module)
 
 bool clr_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place)
 {
+    if (clr->seam)
+        return clr->seam->source_line(clr, code, address, place);
     struct method method;
     if (!code->method || !method_read(clr, code->method, &method) || method.kind == METHOD_DYNAMIC)
         return false;

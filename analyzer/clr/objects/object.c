@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/objects/field.h"
+#include "clr/seam.h"
 #include "clr/types/names.h"
 
 uint64_t object_method_table(struct clr *clr, uint64_t object)
@@ -86,7 +87,7 @@ const struct exception *clr_exception(struct clr *clr, uint64_t object)
         exception->message = clr_string(clr, message);
         exception->message_absent = message && !exception->message;
         exception->hresult = (uint32_t)clr_read_or_zero(clr, object, ExceptionObject__HResult);
-        read_stack_trace(clr, exception);
+        (clr->seam ? clr->seam->read_stack_trace : read_stack_trace)(clr, exception);
         *link = exception;
         link = &exception->inner;
         object = clr_read_or_zero(clr, object, ExceptionObject__innerException);

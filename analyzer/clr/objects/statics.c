@@ -1,5 +1,7 @@
 #include "clr/objects/statics.h"
 
+#include "clr/seam.h"
+
 enum {
     NOT_INITIALIZED_BIT = 1,
     STATICS_KIND = 0x6, /* in MethodTable.m_dwFlags */
@@ -58,6 +60,8 @@ struct static_bases type_static_bases(struct clr *clr, uint64_t method_table)
 
 uint64_t thread_statics_slot(struct clr *clr, const struct clr_thread *thread)
 {
+    if (clr->seam)
+        return clr->seam->thread_statics_slot(clr, thread);
     uint64_t data = clr_read_or_zero(clr, thread->address, Thread_m_ThreadLocalDataPtr);
     return data ? data + clr_value_or_zero(clr, ThreadLocalData_pNonCollectibleTlsArrayData) : 0;
 }

@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/code/code_map.h"
+#include "clr/seam.h"
 #include "clr/types/method.h"
 
 enum {
@@ -168,6 +169,8 @@ static bool identify(struct clr *clr, struct runtime_frame *frame)
 
 runtime_frames clr_frame_chain(struct clr *clr, const struct clr_thread *thread)
 {
+    if (clr->seam)
+        return clr->seam->frame_chain(clr, thread);
     runtime_frames frames = {0};
     struct map seen = {0};
     for (uint64_t address = thread->top_frame;

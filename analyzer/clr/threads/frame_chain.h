@@ -11,6 +11,7 @@ struct runtime_frame {
     /* Of the managed caller: pc is 0 when the Frame records none. */
     struct registers caller;
     bool interrupted; /* pc is the next instruction to run, and not a return address */
+    bool ends_stub;   /* it lies in the frame of a stub that has no return address */
 };
 
 typedef VECTOR(struct runtime_frame) runtime_frames;

@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/objects/object.h"
+#include "clr/seam.h"
 
 enum {
     /* What the runtime writes over the OS id of a thread that has ended or failed to start. */
@@ -131,6 +132,10 @@ const struct thread_store *clr_thread_store(struct clr *clr)
     if (clr->thread_store)
         return clr->thread_store;
     struct thread_store *store = clr->thread_store = arena_new(&clr->arena, struct thread_store);
+    if (clr->seam) {
+        clr->seam->read_threads(clr, store);
+        return store;
+    }
     read_header(clr, store);
     uint64_t dispenser = clr_global_or_zero(clr, global_g_pThinLockThreadIdDispenser);
     struct store_walk walk = {
@@ -159,6 +164,8 @@ bool clr_thread_is_live(const struct clr_thread *thread)
 
 uint64_t clr_thread_object(struct clr *clr, const struct clr_thread *thread)
 {
+    if (clr->seam)
+        return clr->seam->thread_object(clr, thread);
     return clr_pointer_or_zero(clr, clr_read_or_zero(clr, thread->address, Thread_m_ExposedObject));
 }
 
@@ -186,6 +193,8 @@ uint64_t clr_thread_last_thrown(struct clr *clr, const struct clr_thread *thread
 /* No release publishes where a Thread keeps the replaced return address, so search for it. */
 uint64_t clr_thread_hijacked_return(struct clr *clr, const struct clr_thread *thread, uint64_t slot)
 {
+    if (clr->seam)
+        return clr->seam->hijacked_return(clr, thread, slot);
     if (!(thread->state & THREAD_HIJACKED))
         return 0;
     /* It is the word before the one that holds the address of the stack slot. */

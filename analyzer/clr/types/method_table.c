@@ -1,16 +1,11 @@
 #include "clr/types/method_table.h"
 
 #include "base/budgets.h"
+#include "clr/seam.h"
 
 enum {
-    FLAG_GENERICS = 0x30,
     FLAG_CATEGORY = 0xf0000,
     FLAG_CATEGORY_GROUP = 0xc0000,
-    CATEGORY_VALUE_TYPE = 0x40000,
-    CATEGORY_ARRAY = 0x80000,
-    CATEGORY_INTERFACE = 0xc0000,
-    FLAG_VECTOR = 0x20000,
-    FLAG_HAS_REFERENCES = 0x1000000,
     FLAG2_INTERFACE_MAP = 2,
     COMPONENT_SIZE_BITS = 16,
     HAS_COMPONENT_SIZE_BIT = 31,
@@ -20,6 +15,8 @@ enum {
 
 bool method_table_read(struct clr *clr, uint64_t address, struct method_table *table)
 {
+    if (clr->seam)
+        return clr->seam->method_table_read(clr, address, table);
     uint64_t flags, owner;
     *table = (struct method_table){.address = address};
     if (address % 8 || !clr_read(clr, address, MethodTable_m_dwFlags, &flags) ||
@@ -55,6 +52,8 @@ bool method_table_is_continuation(struct clr *clr, const struct method_table *ta
 
 static enum validity judge(struct clr *clr, uint64_t address)
 {
+    if (clr->seam)
+        return clr->seam->method_table_validity(clr, address);
     struct method_table table;
     if (address && address == clr_global_or_zero(clr, global_g_pFreeObjectMethodTable))
         return VALID;
@@ -86,34 +85,34 @@ enum validity method_table_validity(struct clr *clr, uint64_t address)
 
 bool method_table_is_array(const struct method_table *table)
 {
-    return (table->flags & FLAG_CATEGORY_GROUP) == CATEGORY_ARRAY;
+    return (table->flags & FLAG_CATEGORY_GROUP) == TABLE_CATEGORY_ARRAY;
 }
 
 bool method_table_is_interface(const struct method_table *table)
 {
-    return (table->flags & FLAG_CATEGORY) == CATEGORY_INTERFACE;
+    return (table->flags & FLAG_CATEGORY) == TABLE_CATEGORY_INTERFACE;
 }
 
 bool method_table_is_value_type(const struct method_table *table)
 {
-    return (table->flags & FLAG_CATEGORY_GROUP) == CATEGORY_VALUE_TYPE;
+    return (table->flags & FLAG_CATEGORY_GROUP) == TABLE_CATEGORY_VALUE_TYPE;
 }
 
 bool method_table_has_references(const struct method_table *table)
 {
-    return table->flags & FLAG_HAS_REFERENCES;
+    return table->flags & TABLE_FLAG_HAS_REFERENCES;
 }
 
 bool method_table_is_generic(const struct method_table *table)
 {
-    return !(table->flags >> HAS_COMPONENT_SIZE_BIT) && (table->flags & FLAG_GENERICS);
+    return !(table->flags >> HAS_COMPONENT_SIZE_BIT) && (table->flags & TABLE_FLAG_GENERICS);
 }
 
 /* After the header and the length, each dimension has a length and a lower bound. */
 unsigned method_table_array_rank(struct clr *clr, const struct method_table *table)
 {
     uint64_t vector_size = clr_value_or_zero(clr, sizeof_ArrayBase) + 8;
-    return table->flags & FLAG_VECTOR || table->base_size < vector_size
+    return table->flags & TABLE_FLAG_VECTOR || table->base_size < vector_size
                ? 0
                : (unsigned)(table->base_size - vector_size) / 8;
 }
@@ -165,6 +164,8 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
 
 struct module *method_table_module(struct clr *clr, const struct method_table *table)
 {
+    if (clr->seam)
+        return clr->seam->method_table_module(clr, table);
     return clr_module_at(clr, clr_pointer_or_zero(clr, method_table_module_slot(clr, table)));
 }
 
@@ -173,13 +174,18 @@ bool method_table_derives_from(struct clr *clr, uint64_t address, uint64_t base)
     for (unsigned depth = 0; address && depth < MAX_INHERITANCE_DEPTH; depth++) {
         if (address == base)
             return true;
-        address = clr_read_or_zero(clr, address, MethodTable_m_pParentMethodTable);
+        struct method_table table;
+        address = clr->seam && method_table_read(clr, address, &table)
+                      ? table.parent
+                      : clr_read_or_zero(clr, address, MethodTable_m_pParentMethodTable);
     }
     return false;
 }
 
 struct type_arguments method_table_arguments(struct clr *clr, const struct method_table *table)
 {
+    if (clr->seam)
+        return clr->seam->method_table_arguments(clr, table);
     uint64_t dictionaries =
         method_table_is_generic(table) ? clr_read_or_zero(clr, table->address, MethodTable_m_pPerInstInfo) : 0;
     if (!dictionaries)
@@ -191,7 +197,13 @@ struct type_arguments method_table_arguments(struct clr *clr, const struct metho
     return (struct type_arguments){own, own && count <= MAX_TYPE_ARGUMENTS ? (unsigned)count : 0};
 }
 
+uint64_t type_argument(struct clr *clr, struct type_arguments arguments, uint64_t index)
+{
+    return clr->seam ? clr->seam->type_argument(clr, arguments, index)
+                     : clr_pointer_or_zero(clr, arguments.address + 8 * index);
+}
+
 bool method_table_is_generic_definition(const struct method_table *table)
 {
-    return method_table_is_generic(table) && (table->flags & FLAG_GENERICS) == FLAG_GENERICS;
+    return method_table_is_generic(table) && (table->flags & TABLE_FLAG_GENERICS) == TABLE_FLAG_GENERICS;
 }

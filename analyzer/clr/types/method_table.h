@@ -3,6 +3,16 @@
 
 #include "clr/types/module.h"
 
+enum method_table_flag {
+    TABLE_FLAG_INSTANTIATION = 0x10,
+    TABLE_FLAG_GENERICS = 0x30, /* both bits: a generic definition */
+    TABLE_FLAG_VECTOR = 0x20000,
+    TABLE_CATEGORY_VALUE_TYPE = 0x40000,
+    TABLE_CATEGORY_ARRAY = 0x80000,
+    TABLE_CATEGORY_INTERFACE = 0xc0000,
+    TABLE_FLAG_HAS_REFERENCES = 0x1000000,
+};
+
 struct method_table {
     uint64_t address;
     uint32_t flags, flags2, base_size, component_size;
@@ -44,12 +54,14 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
 struct module *method_table_module(struct clr *clr, const struct method_table *table);
 bool method_table_derives_from(struct clr *clr, uint64_t address, uint64_t base);
 
-/* Type handles in the dump's memory. */
+/* A list of type handles. Only type_argument() knows how it is stored. */
 struct type_arguments {
     uint64_t address;
     unsigned count;
 };
 
+/* 0 when the dump lacks it. */
+uint64_t type_argument(struct clr *clr, struct type_arguments arguments, uint64_t index);
 struct type_arguments method_table_arguments(struct clr *clr, const struct method_table *table);
 
 /* A type handle is a MethodTable, or a tagged TypeDesc: a pointer, reference, function pointer or type variable. */

@@ -1,6 +1,7 @@
 #include "clr/types/names.h"
 
 #include "base/budgets.h"
+#include "clr/seam.h"
 #include "clr/types/chunk_owner.h"
 
 enum {
@@ -54,7 +55,7 @@ static void append_arguments(struct clr *clr, struct type_arguments arguments, e
 {
     bool full = spelling == SPELL_FULL;
     for (unsigned i = 0; i < arguments.count; i++) {
-        uint64_t handle = clr_pointer_or_zero(clr, arguments.address + 8 * (uint64_t)i);
+        uint64_t handle = type_argument(clr, arguments, i);
         text_append(name, i ? "," : full ? "[" : "<");
         bool qualified = full && !is_type_variable(clr, handle);
         text_append(name, qualified ? "[" : "");
@@ -118,22 +119,6 @@ static bool append_array(struct clr *clr, const struct method_table *table, enum
     return true;
 }
 
-/* Signatures leave the namespace off primitive types. */
-static void shorten_primitive(struct text *name, size_t start)
-{
-    static const char NAMESPACE[] = "System.";
-    if (!starts_with(text_string(name) + start, NAMESPACE))
-        return;
-    for (enum element_type element = ELEMENT_VOID; element <= ELEMENT_NATIVE_UINT; element++) {
-        const char *primitive = element_type_name(element);
-        if (primitive && strcmp(text_string(name) + start + strlen(NAMESPACE), primitive) == 0) {
-            text_truncate(name, start);
-            text_append(name, primitive);
-            return;
-        }
-    }
-}
-
 /* Continuation_32_0_2_24_1: the size of its data, then the offset and count of each run of references in that data. */
 static bool append_continuation(struct clr *clr, const struct method_table *table, struct text *name)
 {
@@ -153,6 +138,8 @@ static bool append_continuation(struct clr *clr, const struct method_table *tabl
 static bool append_definition(struct clr *clr, const struct method_table *table, enum spelling spelling,
                               struct text *name)
 {
+    if (clr->seam)
+        return clr->seam->append_definition(clr, table->address, name);
     struct module *module = method_table_module(clr, table);
     struct metadata *metadata = module_metadata(clr, module);
     size_t start = name->length;
@@ -160,7 +147,7 @@ static bool append_definition(struct clr *clr, const struct method_table *table,
         return true;
     if (metadata && spelling == SPELL_SIGNATURE &&
         metadata_append_short_type_name(metadata, make_token(TABLE_TYPE_DEF, table->row), name)) {
-        shorten_primitive(name, start);
+        shorten_primitive_name(name, start);
         return true;
     }
     /* A checked build keeps names of its own. */
@@ -189,8 +176,7 @@ static bool append_instantiation(struct clr *clr, const struct method_table *tab
         text_append(name, "<");
         for (unsigned long i = 0; i < arity && used < arguments.count; i++) {
             text_append(name, i ? ", " : "");
-            if (!append_type(clr, clr_pointer_or_zero(clr, arguments.address + 8 * used++), SPELL_SHORT, depth + 1,
-                             name))
+            if (!append_type(clr, type_argument(clr, arguments, used++), SPELL_SHORT, depth + 1, name))
                 text_append(name, "?");
         }
         text_append(name, ">");
@@ -264,7 +250,7 @@ static const char *const *spell_arguments(struct clr *clr, struct type_arguments
     const char **names = arena_allocate(arena, arguments.count, sizeof *names);
     for (unsigned i = 0; i < arguments.count; i++) {
         struct text name = {0};
-        if (!append_type_handle(clr, clr_pointer_or_zero(clr, arguments.address + 8 * (uint64_t)i), &name))
+        if (!append_type_handle(clr, type_argument(clr, arguments, i), &name))
             text_append(&name, "?");
         names[i] = text_finish(&name, arena);
     }
@@ -321,6 +307,8 @@ static const char *array_method_name(struct clr *clr, const struct method *metho
 
 struct module *clr_method_module(struct clr *clr, uint64_t address)
 {
+    if (clr->seam)
+        return clr->seam->method_module(clr, address);
     struct method method;
     struct method_table owner;
     return method_read(clr, address, &method) && method_table_read(clr, chunk_owner(clr, method.chunk), &owner)
@@ -330,6 +318,12 @@ struct module *clr_method_module(struct clr *clr, uint64_t address)
 
 const char *clr_method_simple_name(struct clr *clr, uint64_t address)
 {
+    struct text name = {0};
+    if (clr->seam) {
+        bool named = clr->seam->append_method_name(clr, address, true, &name);
+        const char *simple = text_finish(&name, &clr->arena);
+        return named ? simple : NULL;
+    }
     struct method method;
     if (!method_read(clr, address, &method))
         return NULL;
@@ -344,6 +338,8 @@ const char *clr_method_simple_name(struct clr *clr, uint64_t address)
 
 static bool append_method(struct clr *clr, uint64_t address, struct text *name)
 {
+    if (clr->seam)
+        return clr->seam->append_method_name(clr, address, false, name);
     struct method method;
     struct method_table owner;
     if (!method_read(clr, address, &method) || !method_table_read(clr, chunk_owner(clr, method.chunk), &owner))

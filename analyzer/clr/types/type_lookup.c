@@ -1,6 +1,7 @@
 #include "clr/types/type_lookup.h"
 
 #include "base/budgets.h"
+#include "clr/seam.h"
 #include "clr/types/types.h"
 
 enum {
@@ -26,6 +27,8 @@ static uint64_t type_in(struct clr *clr, struct module *module, const char *full
 
 uint64_t clr_core_type(struct clr *clr, const char *full_name)
 {
+    if (clr->seam)
+        return clr->seam->core_type(clr, full_name);
     struct method_table object;
     if (!method_table_read(clr, clr_global_or_zero(clr, global_g_pObjectClass), &object))
         return 0;
@@ -56,7 +59,7 @@ static uint64_t key_of(struct clr *clr, const struct method_table *table)
     uint64_t key = definition_key(clr, table);
     struct type_arguments arguments = method_table_arguments(clr, table);
     for (unsigned i = 0; i < arguments.count; i++)
-        key = mix(key, clr_pointer_or_zero(clr, arguments.address + 8 * (uint64_t)i));
+        key = mix(key, type_argument(clr, arguments, i));
     return key;
 }
 
@@ -155,7 +158,7 @@ static uint64_t read_array(struct resolver *resolver, unsigned depth)
 static uint64_t read_variable(struct resolver *resolver, struct type_arguments arguments)
 {
     uint64_t index = cursor_compressed(&resolver->signature);
-    return index < arguments.count ? clr_pointer_or_zero(resolver->clr, arguments.address + 8 * index) : 0;
+    return index < arguments.count ? type_argument(resolver->clr, arguments, index) : 0;
 }
 
 static uint64_t read_type(struct resolver *resolver, unsigned depth)

@@ -1,6 +1,7 @@
 #include "clr/types/types.h"
 
 #include "base/budgets.h"
+#include "clr/seam.h"
 
 enum {
     ENTRY_FLAGS = 7,
@@ -81,6 +82,8 @@ static void walk_instantiations(struct type_walk *walk, struct module *module)
 
 const struct type_list *clr_types(struct clr *clr)
 {
+    if (clr->seam)
+        return clr->seam->types(clr);
     if (clr->types)
         return clr->types;
     struct type_walk walk = {.clr = clr,
