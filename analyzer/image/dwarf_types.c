@@ -87,7 +87,11 @@ static bool number_attribute(Dwarf_Die entry, Dwarf_Half name, uint64_t *value)
     Dwarf_Unsigned number = 0;
     if (dwarf_attr(entry, name, &attribute, NULL) != DW_DLV_OK)
         return false;
-    bool read = dwarf_formudata(attribute, &number, NULL) == DW_DLV_OK;
+    Dwarf_Half form = 0;
+    dwarf_whatform(attribute, &form, NULL);
+    /* gcc's DWARF 5 keeps some numbers in the abbreviation, where they are signed. */
+    bool read = (form == DW_FORM_implicit_const ? dwarf_formsdata(attribute, (Dwarf_Signed *)&number, NULL)
+                                                : dwarf_formudata(attribute, &number, NULL)) == DW_DLV_OK;
     dwarf_dealloc_attribute(attribute);
     *value = number;
     return read;

@@ -145,3 +145,17 @@ void dac_table_bind(const address_list *table, struct process *process, struct l
             layout_drop(layout, key);
     }
 }
+
+struct layout dac_table_unbind(const address_list *table, const struct layout *bound)
+{
+    struct layout layout = *bound;
+    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++) {
+        if (layout_keys[key].kind != KEY_GLOBAL)
+            continue;
+        layout_drop(&layout, key);
+        for (size_t index = 0; bound->has[key] && index < table->count; index++)
+            if (table->items[index] == bound->value[key])
+                layout_set(&layout, key, index);
+    }
+    return layout;
+}

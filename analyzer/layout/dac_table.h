@@ -11,3 +11,5 @@ void dac_tables_free(dac_tables *tables);
 
 /* Turns the layout's indices into addresses. Those that the table does not reach are dropped. */
 void dac_table_bind(const address_list *table, struct process *process, struct layout *layout);
+/* The reverse, for globals. Those that the table does not list are dropped. */
+struct layout dac_table_unbind(const address_list *table, const struct layout *bound);

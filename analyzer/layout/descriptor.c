@@ -140,6 +140,11 @@ void descriptor_free(struct descriptor *descriptor)
     free(descriptor);
 }
 
+const struct layout *descriptor_facts(const struct descriptor *descriptor)
+{
+    return &descriptor->described;
+}
+
 static bool contradicts(const struct descriptor *descriptor, const struct layout *layout, enum layout_key key)
 {
     return layout->has[key] && descriptor->described.has[key] && descriptor->described.value[key] != layout->value[key];

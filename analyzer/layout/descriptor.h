@@ -11,6 +11,7 @@ struct descriptor *descriptor_read(struct process *process, struct image *image)
 struct descriptor *descriptor_parse(struct bytes text);
 void descriptor_free(struct descriptor *descriptor);
 
+const struct layout *descriptor_facts(const struct descriptor *descriptor);
 /* How many of the layout's members and sizes the descriptor contradicts. */
 unsigned descriptor_disagreements(const struct descriptor *descriptor, const struct layout *layout);
 /* Overrides a bound layout, and drops what the differences put in doubt. */

@@ -6,12 +6,7 @@
 #include "base/contained.h"
 #include "image/dwarf_types.h"
 #include "image/symbols.h"
-#include "layout/file.h"
-
-enum {
-    NAME_SIZE = 128,
-    VTABLE_HEADER_SIZE = 16, /* an object points past the offset to top and the type info */
-};
+#include "layout/symbol_layout.h"
 
 /*
  * Keys whose member has another name or lies deeper. The first alias that exists is taken, else the key's own name.
@@ -33,6 +28,12 @@ static const struct alias {
     {RuntimeThreadLocals_alloc_context, "RuntimeThreadLocals", "alloc_context.m_GCAllocContext"},
     {ExceptionTracker_m_hThrowable, "ExInfo", "m_hThrowable"},
     {ExceptionTracker_m_pPrevNestedInfo, "ExInfo", "m_pPrevNestedInfo"},
+    {AppDomain_m_friendlyName, "AppDomain", "m_friendlyName.m_buffer"},
+    {AppDomain_m_methodDescVersioningStateMap, "AppDomain", "m_codeVersionManager.m_methodDescVersioningStateMap"},
+    {Module_m_pPEAssembly, "Module", "m_file"},
+    {PEAssembly_m_PEImage, "PEAssembly", "m_identity"},
+    {MethodTable_m_dwFlags2, "MethodTable", "m_wFlags2"},
+    {MethodTable_m_pModule, "MethodTable", "m_pLoaderModule"},
     {PEImage_m_path, "PEImage", "m_path.m_buffer"},
     {PEImage_m_pFlatLayout, "PEImage", "m_pLayouts"},
     {FieldDesc_m_dword1, "FieldDesc", "m_mb"},
@@ -58,7 +59,7 @@ bool dwarf_names_a_checked_build(struct process *process, struct image *image)
 
 static bool find_offset(struct type_reader *reader, const char *type, const char *path, uint64_t *offset)
 {
-    char outer[NAME_SIZE];
+    char outer[SYMBOL_NAME_SIZE];
     size_t length = strcspn(type, ".");
     snprintf(outer, sizeof outer, "%.*s", (int)length, type);
     struct debug_member holder, member = {0};
@@ -83,26 +84,12 @@ static void read_member(struct type_reader *reader, enum layout_key key, struct 
         layout_set(&dwarf->found, key, offset);
 }
 
-/* A static member goes by its mangled name. */
-static uint64_t global_address(struct process *process, struct image *image, struct type_reader *reader,
-                               const char *name)
+static uint64_t global_address(struct image *image, struct type_reader *reader, enum layout_key global)
 {
-    char mangled[NAME_SIZE];
-    const char *colons = strstr(name, "::");
-    if (colons)
-        snprintf(mangled, sizeof mangled, "_ZN%d%.*s%zu%sE", (int)(colons - name), (int)(colons - name), name,
-                 strlen(colons + 2), colons + 2);
-    const char *symbol = colons ? mangled : name;
+    char symbol[SYMBOL_NAME_SIZE];
+    global_symbol(global, symbol);
     uint64_t address = debug_variable_address(reader, symbol);
-    return address ? address + image_load_bias(image) : image_symbol_address(process, image, symbol);
-}
-
-static uint64_t vtable_address(struct process *process, struct image *image, const char *type)
-{
-    char symbol[NAME_SIZE];
-    snprintf(symbol, sizeof symbol, "_ZTV%zu%s", strlen(type), type);
-    uint64_t address = image_symbol_address(process, image, symbol);
-    return address ? address + VTABLE_HEADER_SIZE : 0;
+    return address ? address + image_load_bias(image) : 0;
 }
 
 static void read_keys(struct process *process, struct image *image, struct dwarf_layout *dwarf)
@@ -118,9 +105,7 @@ static void read_keys(struct process *process, struct image *image, struct dwarf
         else if (info->kind == KEY_SIZE)
             value = debug_type_size(reader, debug_type_named(reader, info->subject));
         else if (info->kind == KEY_GLOBAL)
-            value = global_address(process, image, reader, info->subject);
-        else if (info->kind == KEY_FRAME)
-            value = vtable_address(process, image, info->subject);
+            value = global_address(image, reader, key);
         if (value)
             layout_set(&dwarf->found, key, value);
     }
@@ -159,60 +144,5 @@ bool dwarf_layout_read(struct process *process, struct image *image, struct dwar
         dwarf->found.value[key] = cursor_u64(&fields);
     }
     text_free(&answer);
-    return dwarf->found.has[global_s_pThreadStore];
-}
-
-static unsigned members_in_common(const struct dwarf_layout *dwarf, const struct layout *layout)
-{
-    unsigned count = 0;
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
-        count += dwarf->found.has[key] && layout->has[key];
-    return count;
-}
-
-bool dwarf_layout_closest_builtin(const struct dwarf_layout *dwarf, const struct process *process, struct layout *base)
-{
-    char platform[48];
-    snprintf(platform, sizeof platform, "-%s-%s", system_name(process->system), process->arch->name);
-    uint64_t best = 0;
-    for (const struct builtin_layout *builtin = builtin_layouts; builtin->name; builtin++) {
-        struct layout layout;
-        if (!ends_with(builtin->name, process->arch->name) || !layout_load_builtin(&layout, builtin->name, NULL))
-            continue;
-        /* Ties go to the newer release, and then to the dump's own system. */
-        uint64_t rank =
-            (uint64_t)members_in_common(dwarf, &layout) << 16 | layout.major << 1 | ends_with(builtin->name, platform);
-        if (rank > best) {
-            best = rank;
-            *base = layout;
-        }
-    }
-    return best;
-}
-
-static bool type_has_changed(const struct dwarf_layout *dwarf, const struct layout *layout, const char *type)
-{
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
-        if (layout_keys[key].kind == KEY_MEMBER && dwarf->found.has[key] &&
-            strcmp(layout_keys[key].subject, type) == 0 &&
-            (!layout->has[key] || layout->value[key] != dwarf->found.value[key]))
-            return true;
-    return false;
-}
-
-void dwarf_layout_drop_stale(const struct dwarf_layout *dwarf, struct layout *layout)
-{
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
-        if (dwarf->type_is_defined[key] && !dwarf->found.has[key] &&
-            type_has_changed(dwarf, layout, layout_keys[key].subject))
-            layout_drop(layout, key);
-}
-
-void dwarf_layout_apply(const struct dwarf_layout *dwarf, struct layout *layout)
-{
-    layout->source = LAYOUT_DWARF;
-    for (enum layout_key key = 0; key < LAYOUT_KEY_COUNT; key++)
-        if (dwarf->found.has[key] &&
-            (layout_keys[key].kind != KEY_FRAME || layout->value[constant_frames_have_vtables]))
-            layout_set(layout, key, dwarf->found.value[key]);
+    return dwarf->type_is_defined[ThreadStore_m_ThreadList];
 }

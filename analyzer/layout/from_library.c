@@ -52,6 +52,16 @@ static void read_version(struct bytes file, struct library *library)
         library->version[i] = (char)version.data[i];
     /* The files of .NET Core 3.1 say 4.700. */
     library->major = starts_with(library->version, "4.700.") ? 3 : (unsigned)strtoul(library->version, NULL, 10);
+    /* Builds for testing say 42.42.42.42424. */
+    if (starts_with(library->version, "42.42."))
+        library->major = 0;
+}
+
+unsigned library_release(struct bytes file)
+{
+    struct library library = {0};
+    read_version(file, &library);
+    return library.major;
 }
 
 /* The library also holds the GC's descriptors, which descriptor_parse() refuses. */
@@ -108,15 +118,21 @@ static bool write_layout(const struct library *library, struct text *file, struc
 bool layout_from_library(struct bytes library_file, struct text *file, struct error *error)
 {
     struct library library = {0};
-    if (is_elf(library_file) && bytes_u16(library_file, offsetof(Elf64_Ehdr, e_type)) == ET_CORE)
-        return fail(error, "it is a dump; name the runtime's library, libcoreclr.so");
     if (!read_platform(library_file, &library, error))
         return false;
     read_version(library_file, &library);
     library.descriptor = find_descriptor(library_file);
-    bool written = library.descriptor || (library.major && find(library_file, "coreclr_initialize").data)
-                       ? write_layout(&library, file, error)
-                       : fail(error, "it holds no .NET runtime");
+    bool is_runtime = library.descriptor || find(library_file, "coreclr_initialize").data;
+    /* Only asserts name the source files. */
+    bool is_checked = find(library_file, "methodtable.cpp").data;
+    bool written = false;
+    if (!is_runtime)
+        fail(error, "it holds no .NET runtime");
+    else if (!library.descriptor && (is_checked || !library.major))
+        fail(error, "it is %s without a contract descriptor, so only a dump of it shows its offsets; name a dump",
+             is_checked ? "a checked build" : "a runtime of an unknown release");
+    else
+        written = write_layout(&library, file, error);
     descriptor_free(library.descriptor);
     return written;
 }

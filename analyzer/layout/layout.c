@@ -22,5 +22,6 @@ bool layout_fetch(const struct layout *layout, struct process *process, uint64_t
 
 const char *layout_source_name(enum layout_source source)
 {
-    return source == LAYOUT_DWARF ? "dwarf" : source == LAYOUT_DESCRIPTOR ? "descriptor" : "builtin";
+    static const char *const NAMES[] = {"builtin", "descriptor", "dwarf", "calibrated"};
+    return NAMES[source];
 }

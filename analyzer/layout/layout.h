@@ -59,6 +59,7 @@ enum layout_source {
     LAYOUT_BUILTIN,
     LAYOUT_DESCRIPTOR,
     LAYOUT_DWARF,
+    LAYOUT_CALIBRATED,
 };
 
 struct layout {

@@ -9,6 +9,7 @@
 #include "layout/descriptor.h"
 #include "layout/dwarf_layout.h"
 #include "layout/file.h"
+#include "layout/own_layout.h"
 
 enum {
     STRING_FLAGS_MASK = (int)0x8000ffff,
@@ -144,29 +145,64 @@ static void try_builtin_layouts(struct selection *selection)
     }
 }
 
-/* A release's layout can fit a checked build's threads and not its types, so such a build's DWARF is always read. */
-static void try_dwarf(struct selection *selection, struct image *image)
+static bool offsets_differ(const struct layout *one, const struct layout *other)
+{
+    for (enum layout_key key = 0; layout_keys[key].kind == KEY_MEMBER; key++)
+        if (one->has[key] && other->has[key] && one->value[key] != other->value[key])
+            return true;
+    return false;
+}
+
+/* Damage to one of these types is the process's fault. When all three fail, it is the layout's. */
+static bool misreads_types(struct process *process, const struct layout *layout)
+{
+    static const enum layout_key TYPES[] = {global_g_pObjectClass, global_g_pStringClass, global_g_pExceptionClass};
+    for (size_t i = 0; i < COUNT_OF(TYPES); i++) {
+        uint64_t table = global(process, layout, TYPES[i]), ee_class, back;
+        if (!layout_read(layout, process, table, MethodTable_m_pEEClass, &ee_class) ||
+            (layout_read(layout, process, ee_class, EEClass_m_pMethodTable, &back)
+                 ? back == table
+                 : ee_class && !process->dump->lists_all_mappings))
+            return false;
+    }
+    return true;
+}
+
+/* A damaged runtime also fails some tests, so calibration must find other offsets, and pass more, to replace a layout.
+ */
+static void try_own_layout(struct selection *selection, struct image *image)
 {
     struct process *process = selection->process;
-    struct dwarf_layout dwarf;
-    struct layout layout;
-    bool wanted = selection->best_score == PERFECT_SCORE ? dwarf_names_a_checked_build(process, image)
-                                                         : dwarf_names_a_runtime(process, image);
-    if (!wanted || !dwarf_layout_read(process, image, &dwarf) ||
-        !dwarf_layout_closest_builtin(&dwarf, process, &layout))
+    struct layout_sources sources = {process, image, &selection->tables, selection->descriptor, false};
+    struct layout layout, calibrated;
+    sources.reads_dwarf =
+        settled(selection) ? dwarf_names_a_checked_build(process, image) : dwarf_names_a_runtime(process, image);
+    bool shows_no_runtime = image->is_main && !selection->descriptor && !selection->best_score;
+    if ((!sources.reads_dwarf && (settled(selection) || shows_no_runtime)) ||
+        !layout_of_own_build(&sources, &layout, &calibrated))
         return;
-    /* Other builds order g_dacTable differently, so no index of it holds. */
-    dac_table_bind(&(address_list){0}, process, &layout);
-    dwarf_layout_drop_stale(&dwarf, &layout);
-    if (selection->descriptor)
-        descriptor_apply(selection->descriptor, &layout);
-    dwarf_layout_apply(&dwarf, &layout);
-    layout.major = 0; /* the built-in layout was chosen by likeness, so its release may not be the runtime's */
     unsigned points = score(process, &layout);
-    if (points >= selection->best_score) {
+    bool knows_more =
+        layout.source == LAYOUT_DWARF || (selection->best_disagreements && calibrated.has[MethodTable_m_pEEClass]);
+    if (knows_more ? points >= selection->best_score
+                   : points > selection->best_score &&
+                         (selection->best_score < PASSING_SCORE || offsets_differ(&calibrated, &selection->best))) {
         selection->best = layout;
         selection->best_score = points;
     }
+    if (!calibrated.has[MethodTable_m_pEEClass] && misreads_types(process, &selection->best))
+        layout_drop(&selection->best, MethodTable_m_pEEClass);
+}
+
+static void fit_to_process(struct layout *layout, const struct process *process)
+{
+    /* Some arm64 kernels have pages of 64 KiB, and a stub page is at least one page. */
+    uint64_t page_size = process->dump->loader.page_size;
+    if (layout->has[constant_stub_page_size] && page_size > layout->value[constant_stub_page_size])
+        layout_set(layout, constant_stub_page_size, page_size);
+    /* Without the threads' allocation contexts, the memory that they have yet to fill would look like damage. */
+    if (!layout->has[Thread_m_alloc_context] && !layout->has[Thread_m_pRuntimeThreadLocals])
+        layout_drop(layout, global_g_gcDacGlobals);
 }
 
 static enum layout_outcome select_for_image(struct process *process, const struct layout *preferred,
@@ -182,13 +218,10 @@ static enum layout_outcome select_for_image(struct process *process, const struc
     if (!settled(&selection)) {
         if (selection.tables.count || selection.descriptor)
             try_builtin_layouts(&selection);
-        try_dwarf(&selection, image);
+        try_own_layout(&selection, image);
     }
     *layout = selection.best;
-    /* Some arm64 kernels have pages of 64 KiB, and a stub page is at least one page. */
-    uint64_t page_size = process->dump->loader.page_size;
-    if (layout->has[constant_stub_page_size] && page_size > layout->value[constant_stub_page_size])
-        layout_set(layout, constant_stub_page_size, page_size);
+    fit_to_process(layout, process);
     if (!selection.tables.count)
         fail(error, "the dump does not hold the runtime's table of globals, g_dacTable");
     else
@@ -198,6 +231,12 @@ static enum layout_outcome select_for_image(struct process *process, const struc
     return selection.best_score >= PASSING_SCORE ? LAYOUT_FOUND : LAYOUT_UNUSABLE;
 }
 
+/* A single-file application has the runtime linked into its executable. */
+bool image_may_be_runtime(const struct process *process, const struct image *image)
+{
+    return starts_with(image->name, "libcoreclr.") || image->is_main || image->start == process->dump->runtime_base;
+}
+
 enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,
                                   struct layout *layout, struct error *error)
 {
@@ -205,16 +244,14 @@ enum layout_outcome layout_select(struct process *process, const struct layout *
     if (*image && select_for_image(process, preferred, *image, layout, error) == LAYOUT_FOUND)
         return LAYOUT_FOUND;
     vector_each (entry, &process->images) {
-        /* A single-file application has the runtime linked into its executable. */
-        bool by_name = starts_with((*entry)->name, "libcoreclr.");
-        if (*entry == *image || (!by_name && !(*entry)->is_main))
+        if (*entry == *image || !image_may_be_runtime(process, *entry))
             continue;
         struct error cause;
         if (select_for_image(process, preferred, *entry, layout, &cause) == LAYOUT_FOUND) {
             *image = *entry;
             return LAYOUT_FOUND;
         }
-        if (!*image && (by_name || image_symbol_address(process, *entry, "g_dacTable"))) {
+        if (!*image && (!(*entry)->is_main || image_symbol_address(process, *entry, "g_dacTable"))) {
             *image = *entry;
             *error = cause;
         }

@@ -9,6 +9,7 @@ enum layout_outcome {
     LAYOUT_UNUSABLE,   /* `image` is the runtime, and the error says why it cannot be read */
 };
 
+bool image_may_be_runtime(const struct process *process, const struct image *image);
 /* `preferred` is a user's layout file, which is tried first; it may be NULL. */
 enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,
                                   struct layout *layout, struct error *error);

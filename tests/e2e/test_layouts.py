@@ -1,5 +1,7 @@
 """Built-in layouts against the real libraries, and layout files."""
 
+import sys
+
 import pytest
 
 from dumpmaker.deployments import pack
@@ -46,7 +48,7 @@ def test_new_release_is_written_as_differences_from_the_last(rtdump, tmp_path):
 
 
 def test_file_that_is_no_runtime(rtdump):
-    result = rtdump.run("layout", rtdump.path)
+    result = rtdump.run("layout", sys.executable)
     assert (result.returncode, result.stdout) == (2, "")
     assert "no .NET runtime" in result.stderr
 

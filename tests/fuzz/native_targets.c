@@ -8,6 +8,7 @@
 #include "image/unwind_tables.h"
 #include "layout/dwarf_layout.h"
 #include "layout/from_library.h"
+#include "layout/own_layout.h"
 #include "targets.h"
 #include "unwind/expression.h"
 #include "unwind/managed.h"
@@ -100,13 +101,9 @@ void fuzz_image(struct bytes input)
 
 static void read_layout(struct process *process, struct image *image)
 {
-    struct dwarf_layout dwarf;
-    struct layout layout;
+    struct layout layout, calibrated;
     dwarf_names_a_checked_build(process, image);
-    if (dwarf_layout_read(process, image, &dwarf) && dwarf_layout_closest_builtin(&dwarf, process, &layout)) {
-        dwarf_layout_drop_stale(&dwarf, &layout);
-        dwarf_layout_apply(&dwarf, &layout);
-    }
+    layout_of_own_build(&(struct layout_sources){process, image, &(dac_tables){0}, NULL, true}, &layout, &calibrated);
 }
 
 void fuzz_types(struct bytes input)

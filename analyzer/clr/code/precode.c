@@ -26,10 +26,16 @@ static bool may_be_stub_page(struct clr *clr, uint64_t address)
     return address && address % 8 == 0 && (!segment || segment->executable || !segment->writable);
 }
 
+/* Every release has a type StubPrecode, so its size alone does not tell the mechanism. */
+static bool are_patched_in_place(const struct clr *clr)
+{
+    return !clr_has(clr, constant_stub_page_size) && clr_has(clr, sizeof_StubPrecode);
+}
+
 bool precode_read(struct clr *clr, uint64_t address, struct precode *precode)
 {
     *precode = (struct precode){.address = address};
-    if (clr_has(clr, sizeof_StubPrecode))
+    if (are_patched_in_place(clr))
         return patched_precode_read(clr, precode);
     if (!clr_has(clr, constant_stub_page_size) || !may_be_stub_page(clr, address))
         return false;
@@ -48,8 +54,7 @@ bool precode_read(struct clr *clr, uint64_t address, struct precode *precode)
 uint64_t precode_size(struct clr *clr, uint64_t address)
 {
     struct precode precode;
-    bool is_stub =
-        clr_has(clr, sizeof_StubPrecode) && precode_read(clr, address, &precode) && precode.kind != PRECODE_FIXUP;
+    bool is_stub = are_patched_in_place(clr) && precode_read(clr, address, &precode) && precode.kind != PRECODE_FIXUP;
     return clr_value_or_zero(clr, is_stub ? sizeof_StubPrecode : sizeof_FixupPrecode);
 }
 

@@ -58,7 +58,8 @@ static uint64_t native_code_slot_offset(struct clr *clr, uint64_t flags)
 
 static uint64_t whole_size(struct clr *clr, uint64_t flags)
 {
-    if (!fixed_size(clr, (enum method_kind)(flags & KIND_MASK)))
+    if (!fixed_size(clr, (enum method_kind)(flags & KIND_MASK)) ||
+        (!clr_has(clr, sizeof_MethodImpl) && flags & HAS_METHOD_IMPL))
         return 0;
     return native_code_slot_offset(clr, flags) + size_if(flags, HAS_NATIVE_CODE_SLOT, 8) +
            size_if(flags, HAS_ASYNC_DATA, clr_value_or_zero(clr, sizeof_AsyncMethodData));
