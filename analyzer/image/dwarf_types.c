@@ -174,6 +174,13 @@ static void index_scope(struct type_reader *reader, Dwarf_Die scope, unsigned de
     }
 }
 
+/* The root of the unit at the cursor, which moves past it; or NULL. */
+static Dwarf_Die next_unit(struct type_reader *reader, struct cursor *units)
+{
+    uint64_t offset = units->offset;
+    return cursor_bytes(units, cursor_u32(units)).size ? dwarf_object_unit(&reader->object, offset) : NULL;
+}
+
 struct type_reader *type_reader_create(struct arena *arena, struct debug_section *sections, size_t count)
 {
     struct type_reader *reader = arena_new(arena, struct type_reader);
@@ -183,9 +190,7 @@ struct type_reader *type_reader_create(struct arena *arena, struct debug_section
     reader->entries_left = MAX_DWARF_ENTRIES;
     struct cursor units = cursor_at(dwarf_object_section(&reader->object, ".debug_info"), 0);
     while (cursor_left(&units) && reader->entries_left) {
-        uint64_t offset = units.offset;
-        Dwarf_Die unit =
-            cursor_bytes(&units, cursor_u32(&units)).size ? dwarf_object_unit(&reader->object, offset) : NULL;
+        Dwarf_Die unit = next_unit(reader, &units);
         if (unit) {
             index_scope(reader, unit, 0);
             dwarf_dealloc_die(unit);
@@ -318,4 +323,113 @@ uint64_t debug_variable_address(struct type_reader *reader, const char *symbol)
         dwarf_debug_addr_index_to_addr(entry, cursor_uleb(&expression), &address, NULL);
     dwarf_dealloc_die(entry);
     return cursor_left(&expression) ? 0 : address;
+}
+
+static enum debug_field_kind kind_of_encoding(uint64_t encoding)
+{
+    switch (encoding) {
+    case DW_ATE_boolean:
+        return DEBUG_FIELD_BOOLEAN;
+    case DW_ATE_UTF:
+        return DEBUG_FIELD_CHARACTER;
+    case DW_ATE_float:
+        return DEBUG_FIELD_REAL;
+    case DW_ATE_signed:
+    case DW_ATE_signed_char:
+        return DEBUG_FIELD_SIGNED;
+    default:
+        return DEBUG_FIELD_UNSIGNED;
+    }
+}
+
+/* An enum or a reference leads on to the type that it is made of. */
+static void describe_type(struct type_reader *reader, uint64_t type, unsigned depth, struct debug_field *field)
+{
+    Dwarf_Die entry = depth < MAX_DWARF_DEPTH ? entry_at(reader, type) : NULL;
+    uint64_t encoding = 0;
+    field->kind = DEBUG_FIELD_RECORD;
+    if (!entry)
+        return;
+    unsigned tag = tag_of(entry);
+    if (tag == DW_TAG_enumeration_type || tag == DW_TAG_reference_type)
+        describe_type(reader, reference_attribute(entry, DW_AT_type), depth + 1, field);
+    if (number_attribute(entry, DW_AT_encoding, &encoding))
+        field->kind = kind_of_encoding(encoding);
+    else if (tag == DW_TAG_reference_type || tag == DW_TAG_pointer_type)
+        field->kind = tag == DW_TAG_reference_type ? DEBUG_FIELD_REFERENCE : DEBUG_FIELD_POINTER;
+    if (has_attribute(entry, DW_AT_name))
+        field->type_name = string_attribute(entry, DW_AT_name);
+    number_attribute(entry, DW_AT_byte_size, &field->size);
+    dwarf_dealloc_die(entry);
+}
+
+/* An address, then perhaps dereferences and an offset. False for a thread's own variable. */
+static bool locate_static(struct type_reader *reader, uint64_t definition, struct debug_field *field)
+{
+    Dwarf_Die entry = entry_at(reader, definition);
+    if (!entry)
+        return false;
+    struct cursor expression = cursor_at(expression_attribute(reader, entry, DW_AT_location), 0);
+    dwarf_dealloc_die(entry);
+    bool understood = cursor_u8(&expression) == DW_OP_addr;
+    field->address = cursor_u64(&expression);
+    while (understood && cursor_left(&expression)) {
+        uint8_t operation = cursor_u8(&expression);
+        field->indirect |= operation == DW_OP_deref;
+        field->offset += operation == DW_OP_plus_uconst ? cursor_uleb(&expression) : 0;
+        understood = operation == DW_OP_deref || operation == DW_OP_plus_uconst;
+    }
+    field->address += field->indirect ? 0 : field->offset;
+    return understood && !expression.failed;
+}
+
+struct field_walk {
+    struct type_reader *reader;
+    struct map statics; /* the definition of each declaration */
+    debug_field_visitor *visit;
+    void *context;
+};
+
+static void visit_record(struct field_walk *walk, Dwarf_Die owner)
+{
+    struct type_reader *reader = walk->reader;
+    struct debug_record record = {.name = string_attribute(owner, DW_AT_name)};
+    number_attribute(owner, DW_AT_byte_size, &record.size);
+    for (Dwarf_Die entry = first_child(owner); entry; entry = next_sibling(reader, entry)) {
+        struct debug_field field = {0};
+        record.has_base |= tag_of(entry) == DW_TAG_inheritance;
+        if (tag_of(entry) != DW_TAG_member ||
+            !(member_offset(reader, entry, &field.offset) ||
+              locate_static(reader, map_get_address(&walk->statics, offset_of(entry)), &field)))
+            continue;
+        field.name = string_attribute(entry, DW_AT_name);
+        describe_type(reader, reference_attribute(entry, DW_AT_type), 0, &field);
+        walk->visit(walk->context, &record, &field);
+    }
+}
+
+static void visit_unit(struct field_walk *walk, Dwarf_Die unit)
+{
+    for (Dwarf_Die entry = first_child(unit); entry; entry = next_sibling(walk->reader, entry))
+        if (tag_of(entry) == DW_TAG_variable)
+            map_put_address(&walk->statics, reference_attribute(entry, DW_AT_specification), offset_of(entry));
+    for (Dwarf_Die entry = first_child(unit); entry; entry = next_sibling(walk->reader, entry))
+        if (is_record(tag_of(entry)))
+            visit_record(walk, entry);
+}
+
+void debug_each_field(struct type_reader *reader, const char *producer, debug_field_visitor *visit, void *context)
+{
+    struct field_walk walk = {.reader = reader, .visit = visit, .context = context};
+    reader->entries_left = MAX_DWARF_ENTRIES;
+    for (struct cursor units = cursor_at(dwarf_object_section(&reader->object, ".debug_info"), 0);
+         cursor_left(&units);) {
+        Dwarf_Die unit = next_unit(reader, &units);
+        const char *made_by = unit ? string_attribute(unit, DW_AT_producer) : NULL;
+        if (made_by && strcmp(made_by, producer) == 0)
+            visit_unit(&walk, unit);
+        if (unit)
+            dwarf_dealloc_die(unit);
+    }
+    map_free(&walk.statics);
 }

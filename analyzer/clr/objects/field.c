@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/objects/statics.h"
+#include "clr/seam.h"
 #include "clr/types/names.h"
 #include "clr/types/type_lookup.h"
 
@@ -66,6 +67,8 @@ static void add_own_fields(struct clr *clr, const struct method_table *table, fi
 
 const struct field_list *clr_fields(struct clr *clr, uint64_t method_table)
 {
+    if (clr->seam)
+        return clr->seam->fields(clr, method_table);
     static const struct field_list NONE;
     struct field_list *list = map_get(&clr->fields, method_table);
     if (list || method_table_validity(clr, method_table) != VALID)
@@ -89,17 +92,24 @@ const struct field_list *clr_fields(struct clr *clr, uint64_t method_table)
     return list;
 }
 
-struct field *clr_field_named(struct clr *clr, uint64_t method_table, const char *name)
+struct field *field_list_find(const struct field_list *fields, const char *name)
 {
-    const struct field_list *fields = clr_fields(clr, method_table);
     for (size_t i = fields->count; i-- > 0;)
         if (fields->items[i].name && strcmp(fields->items[i].name, name) == 0)
             return &fields->items[i];
     return NULL;
 }
 
+struct field *clr_field_named(struct clr *clr, uint64_t method_table, const char *name)
+{
+    return clr->seam ? clr->seam->field_named(clr, method_table, name)
+                     : field_list_find(clr_fields(clr, method_table), name);
+}
+
 static uint64_t type_as_declared_in(struct clr *clr, const struct field *field, uint64_t owner)
 {
+    if (clr->seam)
+        return clr->seam->field_type(clr, field);
     struct method_table table;
     if (!method_table_read(clr, owner, &table))
         return 0;
@@ -125,6 +135,8 @@ const char *field_type_name(struct clr *clr, struct field *field)
     struct method_table owner;
     if (field_type(clr, field))
         return clr_type_name(clr, field->type);
+    if (field->declared_type)
+        return field->declared_type;
     struct metadata *metadata =
         method_table_read(clr, field->owner, &owner) ? module_metadata(clr, method_table_module(clr, &owner)) : NULL;
     struct text name = {0};
@@ -151,7 +163,7 @@ struct value field_value(struct clr *clr, struct field *field, uint64_t data)
     if (field->element == ELEMENT_VALUE_TYPE)
         value.type = field_type(clr, field);
     if (field->storage == FIELD_STATIC)
-        value.address = static_address(clr, field, type_static_bases(clr, field->owner));
+        value.address = clr->seam ? field->address : static_address(clr, field, type_static_bases(clr, field->owner));
     else if (field->storage == FIELD_INSTANCE && data)
         value.address = data + field->offset;
     return value;

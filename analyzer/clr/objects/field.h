@@ -12,7 +12,7 @@ enum field_storage {
 };
 
 struct field {
-    uint64_t address; /* of the FieldDesc */
+    uint64_t address; /* of the FieldDesc; where there is none, that of a static value */
     uint64_t owner;   /* the MethodTable that declares it */
     uint32_t token;
     const char *name; /* NULL without metadata */
@@ -21,7 +21,8 @@ struct field {
     /* ELEMENT_CLASS for any reference, ELEMENT_VALUE_TYPE for a struct, else a primitive; an enum has its integer's. */
     enum element_type element;
 
-    uint64_t type; /* see field_type() */
+    const char *declared_type; /* where no metadata has the name of its type; or NULL */
+    uint64_t type;             /* see field_type() */
     bool type_tried;
 };
 
@@ -34,6 +35,7 @@ struct field_list {
 /* Never NULL; empty when it is no type. */
 const struct field_list *clr_fields(struct clr *clr, uint64_t method_table);
 /* The most derived field of that name, or NULL. */
+struct field *field_list_find(const struct field_list *fields, const char *name);
 struct field *clr_field_named(struct clr *clr, uint64_t method_table, const char *name);
 /* Its type handle, or 0 when the process has not loaded the type. */
 uint64_t field_type(struct clr *clr, struct field *field);

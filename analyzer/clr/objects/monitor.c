@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/objects/field.h"
+#include "clr/seam.h"
 
 enum {
     STATE_LOCKED = 1,
@@ -35,6 +36,8 @@ static struct monitor read_managed_monitor(struct clr *clr, uint32_t index, uint
 
 bool clr_monitors(struct clr *clr, monitor_list *monitors)
 {
+    if (clr->seam)
+        return clr->seam->monitors(clr, monitors);
     uint64_t table = clr_global_or_zero(clr, global_g_pSyncTable), end;
     if (!table ||
         !clr_read(clr, clr_global_or_zero(clr, global_s_pSyncBlockCache), SyncBlockCache_m_FreeSyncTableIndex, &end))

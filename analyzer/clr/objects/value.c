@@ -3,6 +3,7 @@
 
 #include "base/budgets.h"
 #include "clr/objects/field.h"
+#include "clr/seam.h"
 #include "clr/types/names.h"
 
 enum {
@@ -128,6 +129,8 @@ void value_append(struct clr *clr, struct value value, struct text *text)
 
 enum element_type type_element(struct clr *clr, uint64_t type_handle)
 {
+    if (clr->seam)
+        return clr->seam->type_element(clr, type_handle);
     struct method_table table;
     if (type_handle & TYPE_DESC_TAG)
         return ELEMENT_POINTER;

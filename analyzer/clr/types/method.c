@@ -2,6 +2,7 @@
 
 #include "base/budgets.h"
 #include "clr/code/precode.h"
+#include "clr/seam.h"
 #include "clr/types/chunk_owner.h"
 
 enum {
@@ -67,6 +68,8 @@ static uint64_t whole_size(struct clr *clr, uint64_t flags)
 
 bool method_read(struct clr *clr, uint64_t address, struct method *method)
 {
+    if (clr->seam)
+        return clr->seam->method_read(clr, address, method);
     uint64_t flags, flags3;
     if (address % METHOD_ALIGNMENT || !clr_read(clr, address, MethodDesc_m_wFlags, &flags) ||
         !clr_read(clr, address, MethodDesc_m_wFlags3AndTokenRemainder, &flags3)) {
