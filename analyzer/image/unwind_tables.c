@@ -1,9 +1,17 @@
 #include "image/unwind_tables.h"
 
+#include <dwarf.h>
+
 #include "image/elf_image.h"
 #include "image/macho_image.h"
 #include "image/symbol_table.h"
 #include "image/symbols.h"
+
+enum {
+    ENCODING_BASE = 0x70,
+    SEARCH_TABLE_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4,
+    SEARCH_ENTRY_SIZE = 8,
+};
 
 struct unwind_tables image_unwind_tables(struct process *process, struct image *image)
 {
@@ -43,4 +51,48 @@ uint64_t image_function_start(struct process *process, struct image *image, uint
     if (image->kind == IMAGE_MACHO && macho_function_at(process, image, address, &function))
         return function.start;
     return image_symbol_at(process, image, address, &symbol) ? symbol.address : 0;
+}
+
+uint64_t read_eh_pointer(struct cursor *cursor, uint8_t encoding, uint64_t base)
+{
+    uint64_t origin = (encoding & ENCODING_BASE) == DW_EH_PE_pcrel ? base + cursor->offset : 0;
+    switch (encoding & EH_ENCODING_FORMAT) {
+    case DW_EH_PE_uleb128:
+        return origin + cursor_uleb(cursor);
+    case DW_EH_PE_sleb128:
+        return origin + (uint64_t)cursor_sleb(cursor);
+    case DW_EH_PE_udata2:
+        return origin + cursor_u16(cursor);
+    case DW_EH_PE_sdata2:
+        return origin + sign_extend(cursor_u16(cursor), 16);
+    case DW_EH_PE_udata4:
+        return origin + cursor_u32(cursor);
+    case DW_EH_PE_sdata4:
+        return origin + sign_extend(cursor_u32(cursor), 32);
+    default:
+        return origin + cursor_u64(cursor);
+    }
+}
+
+uint64_t search_eh_frame_header(struct process *process, uint64_t header, uint64_t pc)
+{
+    uint8_t start[20];
+    if (!header || !memory_readable(process_read(process, header, start, sizeof start)) ||
+        start[3] != SEARCH_TABLE_ENCODING)
+        return 0;
+    struct cursor cursor = cursor_at((struct bytes){start, sizeof start}, 4);
+    read_eh_pointer(&cursor, start[1], header);
+    uint64_t low = 0, high = (uint32_t)read_eh_pointer(&cursor, start[2], header), found = 0;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2, entry;
+        if (!process_read_u64(process, header + cursor.offset + middle * SEARCH_ENTRY_SIZE, &entry))
+            return 0;
+        if (header + sign_extend(entry, 32) <= pc) {
+            found = header + sign_extend(entry >> 32, 32);
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return found;
 }

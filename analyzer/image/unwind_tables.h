@@ -15,3 +15,12 @@ struct unwind_tables image_unwind_tables(struct process *process, struct image *
 bool image_is_code(struct process *process, struct image *image, uint64_t address);
 /* The start of the function at `address`, named or not; 0 when it is unknown. */
 uint64_t image_function_start(struct process *process, struct image *image, uint64_t address);
+
+enum {
+    EH_ENCODING_FORMAT = 0x0f, /* the bits of a pointer's encoding that give its size */
+};
+
+/* `base` is the address of the cursor's first byte. */
+uint64_t read_eh_pointer(struct cursor *cursor, uint8_t encoding, uint64_t base);
+/* The address of the last FDE that starts at or below `pc`, or 0. */
+uint64_t search_eh_frame_header(struct process *process, uint64_t header, uint64_t pc);

@@ -6,13 +6,6 @@
 #include "base/text.h"
 #include "image/symbols.h"
 
-enum {
-    ENCODING_FORMAT = 0x0f,
-    ENCODING_BASE = 0x70,
-    SEARCH_TABLE_ENCODING = DW_EH_PE_datarel | DW_EH_PE_sdata4,
-    SEARCH_ENTRY_SIZE = 8,
-};
-
 /* .eh_frame is in the process's memory, and positions in it are addresses; those in .debug_frame are offsets. */
 enum frame_section {
     EH_FRAME,
@@ -25,28 +18,6 @@ struct fde {
     struct bytes factors; /* of code and of data, as the CIE encodes them */
     struct bytes initial_instructions, instructions;
 };
-
-/* `base` is the address of the cursor's first byte. */
-static uint64_t read_pointer(struct cursor *cursor, uint8_t encoding, uint64_t base)
-{
-    uint64_t origin = (encoding & ENCODING_BASE) == DW_EH_PE_pcrel ? base + cursor->offset : 0;
-    switch (encoding & ENCODING_FORMAT) {
-    case DW_EH_PE_uleb128:
-        return origin + cursor_uleb(cursor);
-    case DW_EH_PE_sleb128:
-        return origin + (uint64_t)cursor_sleb(cursor);
-    case DW_EH_PE_udata2:
-        return origin + cursor_u16(cursor);
-    case DW_EH_PE_sdata2:
-        return origin + sign_extend(cursor_u16(cursor), 16);
-    case DW_EH_PE_udata4:
-        return origin + cursor_u32(cursor);
-    case DW_EH_PE_sdata4:
-        return origin + sign_extend(cursor_u32(cursor), 32);
-    default:
-        return origin + cursor_u64(cursor);
-    }
-}
 
 /* A CIE or an FDE without its length, or none. */
 static struct bytes read_record(struct image_frames *frames, enum frame_section section, uint64_t position)
@@ -69,7 +40,7 @@ static uint8_t address_encoding(const char *augmentation, struct bytes data)
         if (*augmentation == 'L')
             cursor_u8(&cursor);
         else if (*augmentation == 'P')
-            read_pointer(&cursor, cursor_u8(&cursor), 0);
+            read_eh_pointer(&cursor, cursor_u8(&cursor), 0);
     }
     return DW_EH_PE_absptr;
 }
@@ -95,8 +66,8 @@ static bool parse_fde(struct image_frames *frames, enum frame_section section, u
     uint8_t encoding = address_encoding(augmentation, cursor_bytes(&cie, has_data ? cursor_uleb(&cie) : 0));
     fde->initial_instructions = cursor_bytes(&cie, cursor_left(&cie));
 
-    fde->start = read_pointer(&body, encoding, position + 4) + (section == DEBUG_FRAME ? frames->tables.bias : 0);
-    fde->size = read_pointer(&body, encoding & ENCODING_FORMAT, 0);
+    fde->start = read_eh_pointer(&body, encoding, position + 4) + (section == DEBUG_FRAME ? frames->tables.bias : 0);
+    fde->size = read_eh_pointer(&body, encoding & EH_ENCODING_FORMAT, 0);
     cursor_skip(&body, has_data ? cursor_uleb(&body) : 0);
     fde->instructions = cursor_bytes(&body, cursor_left(&body));
     return !cie.failed && !body.failed && fde->return_register < MAX_REGISTERS;
@@ -153,30 +124,6 @@ bool cfi_row_of_fde(struct image_frames *frames, uint64_t address, uint64_t pc, 
     return row_at(frames, EH_FRAME, address, pc, row);
 }
 
-/* The address of the last FDE that starts at or below `pc`, or 0. */
-static uint64_t search_header(struct process *process, uint64_t header, uint64_t pc)
-{
-    uint8_t start[20];
-    if (!header || !memory_readable(process_read(process, header, start, sizeof start)) ||
-        start[3] != SEARCH_TABLE_ENCODING)
-        return 0;
-    struct cursor cursor = cursor_at((struct bytes){start, sizeof start}, 4);
-    read_pointer(&cursor, start[1], header);
-    uint64_t low = 0, high = (uint32_t)read_pointer(&cursor, start[2], header), found = 0;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2, entry;
-        if (!process_read_u64(process, header + cursor.offset + middle * SEARCH_ENTRY_SIZE, &entry))
-            return 0;
-        if (header + sign_extend(entry, 32) <= pc) {
-            found = header + sign_extend(entry >> 32, 32);
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return found;
-}
-
 static int compare_entries(const void *left, const void *right)
 {
     return compare_u64(((const struct fde_entry *)left)->start, ((const struct fde_entry *)right)->start);
@@ -219,7 +166,7 @@ static bool row_by_index(struct image_frames *frames, enum frame_section section
 
 bool cfi_find_row(struct image_frames *frames, uint64_t pc, struct unwind_row *row)
 {
-    uint64_t fde = search_header(frames->process, frames->tables.eh_frame_header, pc);
+    uint64_t fde = search_eh_frame_header(frames->process, frames->tables.eh_frame_header, pc);
     return (fde && row_at(frames, EH_FRAME, fde, pc, row)) || row_by_index(frames, EH_FRAME, pc, row) ||
            row_by_index(frames, DEBUG_FRAME, pc, row);
 }
