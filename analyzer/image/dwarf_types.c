@@ -406,6 +406,8 @@ static void visit_record(struct field_walk *walk, Dwarf_Die owner)
         describe_type(reader, reference_attribute(entry, DW_AT_type), 0, &field);
         walk->visit(walk->context, &record, &field);
     }
+    if (!has_attribute(owner, DW_AT_declaration))
+        walk->visit(walk->context, &record, &(struct debug_field){0});
 }
 
 static void visit_unit(struct field_walk *walk, Dwarf_Die unit)

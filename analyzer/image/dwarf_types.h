@@ -53,5 +53,5 @@ struct debug_field {
 
 typedef void debug_field_visitor(void *context, const struct debug_record *record, const struct debug_field *field);
 
-/* Visits the fields of the records at the top of each unit that this producer made, record by record. */
+/* Visits the records at the top of each unit that this producer made: their fields, then one without a name. */
 void debug_each_field(struct type_reader *reader, const char *producer, debug_field_visitor *visit, void *context);
