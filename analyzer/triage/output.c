@@ -33,6 +33,11 @@ const char *summary_headline(const struct summary *summary, struct arena *arena)
         text_format(&text, " (%zu new, %zu known)", summary->buckets.count - known, known);
     if (summary->failures.count)
         text_format(&text, "; %zu could not be analysed", summary->failures.count);
+    size_t partial = 0;
+    vector_each (result, &summary->results)
+        partial += result->partial != NULL;
+    if (partial)
+        text_format(&text, "; %zu without a finding %s checked only in part", partial, partial > 1 ? "were" : "was");
     return text_finish(&text, arena);
 }
 

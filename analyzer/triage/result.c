@@ -11,7 +11,7 @@ static const struct {
     STRING_MEMBER(path),     STRING_MEMBER(signature),    STRING_MEMBER(error),     STRING_MEMBER(finding),
     STRING_MEMBER(severity), STRING_MEMBER(cause),        STRING_MEMBER(work_item), STRING_MEMBER(folder),
     STRING_MEMBER(runtime),  STRING_MEMBER(platform),     STRING_MEMBER(producer),  STRING_MEMBER(log),
-    STRING_MEMBER(log_file), STRING_MEMBER(crash_report),
+    STRING_MEMBER(log_file), STRING_MEMBER(crash_report), STRING_MEMBER(partial),
 #undef STRING_MEMBER
 };
 

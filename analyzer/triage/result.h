@@ -13,6 +13,7 @@ struct triage_result {
     const char *path;
     const char *signature, *error;          /* one of the two is set */
     const char *finding, *severity, *cause; /* of the leading finding */
+    const char *partial;                    /* without such a finding: the checks that stopped early, and why */
     const char *work_item;
     const char *folder; /* in which a dump and a log may tell of the same process */
     const char *runtime, *platform, *producer;
