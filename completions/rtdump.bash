@@ -13,7 +13,7 @@ _rtdump() {
         sos) words="$shared --json -c --command" ;;
         triage)
             words="$shared --json --markdown --html --format --merge --known --results --jobs --timeout"
-            words+=' --details --memory-limit --unpack-limit'
+            words+=' --details --shard --memory-limit --unpack-limit'
             ;;
         collect) words='-o --output --format --help' ;;
         run) words='-o --output --format --timeout --children --help' ;;

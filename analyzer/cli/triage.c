@@ -19,7 +19,7 @@ enum {
 typedef void formatter(const struct summary *summary, struct text *out);
 
 struct triage_words {
-    string_list format, known, jobs, timeout, memory_limit, unpack_limit, results;
+    string_list format, known, jobs, timeout, memory_limit, unpack_limit, results, shard;
     bool details, markdown, html, merge;
 };
 
@@ -34,6 +34,7 @@ static int print_triage_help(void)
            "                               the form of the report; or --format with one of these, or table\n"
            "  --known FILE                 mark buckets as known or new by these Known Issues\n"
            "  --results FILE               keep results there, and reuse those that it holds\n"
+           "  --shard K/N                  analyse part K of N, for --merge to join\n"
            "  -j, --jobs N                 dumps at once (one for each processor)\n"
            "  --timeout TIME               for each dump: 90, 10m, 1h (%d seconds)\n"
            "  --memory-limit MIB           for each dump (%d)\n"
@@ -119,6 +120,8 @@ static bool gather(const struct options *options, const struct triage_words *wor
                    read_number(&words->memory_limit, "--memory-limit", DEFAULT_TRIAGE_MEMORY_MIB)},
         .results_path = words->results.count ? *vector_last(&words->results) : NULL,
     };
+    if (words->shard.count && !shard_parse(*vector_last(&words->shard), &triage.shard))
+        return !complain("--shard takes a part and their number, such as 3/8, not %s", *vector_last(&words->shard));
     if (!triage.inputs.unpack_limit || !triage.limits.jobs || !triage.limits.memory_mib)
         return false;
     return triage_run(options->operands.items, options->operands.count, &triage, summary, &error) ||
@@ -198,6 +201,7 @@ int triage_command(int argc, char **argv)
         {"--merge", &words.merge, NULL},
         {"--known", NULL, &words.known},
         {"--results", NULL, &words.results},
+        {"--shard", NULL, &words.shard},
         {"--jobs", NULL, &words.jobs},
         {"-j", NULL, &words.jobs},
         {"--timeout", NULL, &words.timeout},

@@ -12,6 +12,7 @@
 
 struct indexed_log {
     const char *path;
+    uint64_t identity;
     struct indexed_log *next;
 };
 
@@ -30,10 +31,10 @@ static size_t folder_length(const char *path)
     return (size_t)(path_name(path) - path);
 }
 
-static uint64_t process_key(const char *path, uint64_t pid)
+static uint64_t process_key(const char *path, uint64_t pid, bool dying)
 {
     char digits[24];
-    snprintf(digits, sizeof digits, "%" PRIu64, pid);
+    snprintf(digits, sizeof digits, "%c%" PRIu64, dying ? '+' : '-', pid);
     return hash_string(hash_start(path, folder_length(path)), digits);
 }
 
@@ -42,39 +43,61 @@ bool log_index_add_folder(struct log_index *index, const char *path)
     return map_add(&index->folders, hash_start(path, folder_length(path)));
 }
 
-static void add_under(struct log_index *index, uint64_t key, const char *path)
+bool log_index_has_folder(const struct log_index *index, const char *path)
 {
-    struct indexed_log *log = arena_new(&index->arena, struct indexed_log);
-    *log = (struct indexed_log){path, map_get(&index->logs, key)};
-    map_put(&index->logs, key, log);
+    return map_has(&index->folders, hash_start(path, folder_length(path)));
 }
 
-void log_index_add(struct log_index *index, const char *log_path, const address_list *pids)
+static void add_under(struct log_index *index, uint64_t key, struct indexed_log log)
+{
+    log.next = map_get(&index->logs, key);
+    map_put(&index->logs, key, arena_copy(&index->arena, &log, 1, sizeof log));
+}
+
+void log_index_add(struct log_index *index, const char *log_path, const address_list *named, const address_list *dying)
 {
     size_t stem = log_name_stem(path_name(log_path));
     if (!stem)
         return;
-    add_under(index, hash_start(log_path, folder_length(log_path) + stem), log_path);
-    vector_each (pid, pids)
-        add_under(index, process_key(log_path, *pid), log_path);
+    struct indexed_log log = {log_path, hash_file_identity(0, log_path), NULL};
+    add_under(index, hash_start(log_path, folder_length(log_path) + stem), log);
+    vector_each (pid, named)
+        add_under(index, process_key(log_path, *pid, false), log);
+    vector_each (pid, dying)
+        add_under(index, process_key(log_path, *pid, true), log);
 }
 
-static void collect(const struct log_index *index, uint64_t key, string_list *paths)
+struct candidates {
+    string_list likely;   /* named after the dump, or with the process's death */
+    string_list mentions; /* name the process */
+    uint64_t hash;        /* of all those files, in any order */
+};
+
+static uint64_t collect(const struct log_index *index, uint64_t key, string_list *paths)
 {
-    for (const struct indexed_log *log = map_get(&index->logs, key); log; log = log->next)
+    uint64_t hash = 0;
+    for (const struct indexed_log *log = map_get(&index->logs, key); log; log = log->next) {
         vector_push(paths, log->path);
+        hash += log->identity;
+    }
+    return hash;
 }
 
-/* Those that name the process, and those that are named after the dump. */
-static string_list indexed_candidates(const struct log_index *index, const char *dump_path, uint64_t pid)
+static struct candidates find_candidates(const struct log_index *index, const char *dump_path, uint64_t pid)
 {
-    string_list paths = {0};
-    collect(index, process_key(dump_path, pid), &paths);
+    struct candidates found = {0};
+    found.hash += collect(index, process_key(dump_path, pid, false), &found.mentions);
+    found.hash += collect(index, process_key(dump_path, pid, true), &found.likely);
     for (size_t end = folder_length(dump_path), length = strlen(dump_path); end <= length; end++)
         if (end == length || dump_path[end] == '.')
-            collect(index, hash_start(dump_path, end), &paths);
-    sort_unique(&paths);
-    return paths;
+            found.hash += collect(index, hash_start(dump_path, end), &found.likely);
+    return found;
+}
+
+static void candidates_free(struct candidates *candidates)
+{
+    vector_free(&candidates->likely);
+    vector_free(&candidates->mentions);
 }
 
 /* Where the dump would be if it lay at the top of its work item. */
@@ -89,10 +112,9 @@ uint64_t log_index_hash(const struct log_index *index, const struct input *input
     const char *places[] = {input->place.local, path_at_home(input, &arena)};
     uint64_t hash = 0;
     for (size_t i = 0; i < (input->work_item ? 2 : 1); i++) {
-        string_list paths = indexed_candidates(index, places[i], pid);
-        vector_each (path, &paths)
-            hash = hash_file_identity(hash, *path);
-        vector_free(&paths);
+        struct candidates candidates = find_candidates(index, places[i], pid);
+        hash += candidates.hash;
+        candidates_free(&candidates);
     }
     arena_free(&arena);
     return hash;
@@ -105,14 +127,41 @@ void log_index_free(struct log_index *index)
     arena_free(&index->arena);
 }
 
+/* Logs that only name a pid are all as good, so the one whose name is nearest to the dump's is tried alone first. */
+static bool choose_among_mentions(const string_list *paths, const char *dump_path, uint64_t pid,
+                                  struct console_log *log)
+{
+    const char *nearest = NULL;
+    size_t most = 0;
+    vector_each (path, paths) {
+        size_t shared = 0;
+        while (dump_path[shared] && dump_path[shared] == (*path)[shared])
+            shared++;
+        if (!nearest || shared > most || (shared == most && strcmp(*path, nearest) < 0)) {
+            nearest = *path;
+            most = shared;
+        }
+    }
+    return nearest && (console_log_choose(log, &(string_list){&nearest, 1, 1}, dump_path, pid) ||
+                       console_log_choose(log, paths, dump_path, pid));
+}
+
+static bool choose_indexed(const struct log_index *index, const char *dump_path, uint64_t pid, struct console_log *log)
+{
+    struct candidates candidates = find_candidates(index, dump_path, pid);
+    bool found = console_log_choose(log, &candidates.likely, dump_path, pid) ||
+                 choose_among_mentions(&candidates.mentions, dump_path, pid, log);
+    candidates_free(&candidates);
+    return found;
+}
+
 static const char *log_beside(const struct log_index *index, const char *dump_path, uint64_t pid, struct arena *arena)
 {
-    bool is_indexed = map_has(&index->folders, hash_start(dump_path, folder_length(dump_path)));
-    string_list paths = is_indexed ? indexed_candidates(index, dump_path, pid) : console_logs_beside(dump_path, arena);
     struct console_log log = {0};
-    const char *path = console_log_choose(&log, &paths, dump_path, pid) ? arena_string(arena, log.path) : NULL;
+    bool found = log_index_has_folder(index, dump_path) ? choose_indexed(index, dump_path, pid, &log)
+                                                        : console_log_find(&log, dump_path, pid);
+    const char *path = found ? arena_string(arena, log.path) : NULL;
     console_log_free(&log);
-    vector_free(&paths);
     return path;
 }
 

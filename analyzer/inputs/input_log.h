@@ -15,7 +15,9 @@ struct log_index {
 
 /* `path` is that of any file in the folder. False when the folder was added before. */
 bool log_index_add_folder(struct log_index *index, const char *path);
-void log_index_add(struct log_index *index, const char *log_path, const address_list *pids);
+bool log_index_has_folder(const struct log_index *index, const char *path);
+/* `dying` are the processes whose assert or last words the log has; `named` are all that it names. */
+void log_index_add(struct log_index *index, const char *log_path, const address_list *named, const address_list *dying);
 /* Changes whenever the logs that may be a dump's do. */
 uint64_t log_index_hash(const struct log_index *index, const struct input *input, uint64_t pid);
 void log_index_free(struct log_index *index);

@@ -17,6 +17,7 @@ struct examine_options {
  *   dumps     one result for a dump; for a log, one for each process that it shows failing an assert
  *   skipped   what was not read, or gave no result
  *   pids      the processes that a log names
+ *   dying     those whose assert or last words it has
  *   may_pass  true after a failure that another attempt may not meet
  */
 json_t *examine_input(const struct input *input, const struct examine_options *options);

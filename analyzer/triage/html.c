@@ -17,11 +17,11 @@ static const char page_start[] =
     "<title>Crash triage</title>\n"
     "<style>\n"
     ":root { color-scheme: light dark; font: 15px/1.45 system-ui, sans-serif; }\n"
-    "body { margin: 1.5rem auto; padding: 0 1rem; max-width: 90rem; }\n"
+    "body { margin: 1.5rem auto; padding: 0 1rem; max-width: 100rem; }\n"
     "table { border-collapse: collapse; width: 100%; table-layout: fixed; }\n"
     "th, td { padding: .5rem; text-align: left; vertical-align: top; border-bottom: 1px solid #8885; }\n"
     "td, li { overflow-wrap: anywhere; }\n"
-    "th { width: 11%; } th.narrow { width: 4.8rem; } th.wide { width: auto; }\n"
+    "th { width: 6.5rem; } th:last-child { width: 18%; } th.narrow { width: 4.8rem; } th.wide { width: auto; }\n"
     "th button { font: inherit; color: inherit; background: none; border: 0; padding: 0; cursor: pointer; }\n"
     "th[aria-sort=ascending] button::after { content: ' \\25b4'; }\n"
     "th[aria-sort=descending] button::after { content: ' \\25be'; }\n"
@@ -110,7 +110,7 @@ static void append_bucket(const struct summary *summary, const struct bucket *bu
     const char *status = bucket_status(summary, bucket);
     text_format(out, "<tr class=\"%s\"><td>%zu</td>", status, bucket->count);
     if (summary->compared_with_known)
-        text_format(out, "<td><span class=\"tag %s\">%s</span></td>", status, status);
+        text_format(out, "<td><span class=\"tag %s\">%s</span></td>", bucket->example->finding ? status : "", status);
     text_format(out, "<td><span class=\"tag %s\">", bucket_is_error(bucket) ? "error" : "warning");
     append_text(out, "", bucket_severity(bucket), "</span></td>");
     append_text(out, "<td><code>", bucket->example->signature, "</code>\n");

@@ -1,6 +1,7 @@
 /* The table for a terminal, JSON, and what all forms share. */
 #include "triage/output.h"
 
+#include <stdio.h>
 #include <sys/param.h>
 
 #include "triage/known_issues.h"
@@ -201,6 +202,9 @@ void format_json(const struct summary *summary, struct text *out)
     struct json_stream stream = {.output = out, .spacious = true};
     json_stream_object(&stream, NULL);
     json_stream_value(&stream, "schema_version", json_integer(TRIAGE_SCHEMA_VERSION));
+    char shard[32];
+    snprintf(shard, sizeof shard, "%u/%u", summary->shard.number, summary->shard.count);
+    json_stream_string(&stream, "shard", summary->shard.count ? shard : NULL);
     json_stream_list(&stream, "dumps");
     vector_each (result, &summary->results)
         json_stream_value(&stream, NULL, result_to_json(result));

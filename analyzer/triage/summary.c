@@ -81,11 +81,41 @@ bool summary_add(struct summary *summary, const json_t *document)
     return json_is_array(results);
 }
 
+enum {
+    MAX_SHARDS = 4096,
+};
+
+bool shard_parse(const char *text, struct shard *shard)
+{
+    char *end;
+    unsigned long number = strtoul(text, &end, 10), count = *end == '/' ? strtoul(end + 1, &end, 10) : 0;
+    *shard = (struct shard){(unsigned)number, (unsigned)count};
+    return !*end && number >= 1 && number <= count && count <= MAX_SHARDS;
+}
+
+/* A worker that died printed nothing, and its dumps would otherwise vanish. */
+static void add_missing_shards(struct summary *summary)
+{
+    struct map accounted = {0};
+    vector_each (shard, &summary->merged_shards)
+        map_add(&accounted, (uint64_t)shard->count << 32 | shard->number);
+    unsigned count = summary->merged_shards.count ? summary->merged_shards.items->count : 0;
+    for (unsigned number = 1; number <= count; number++)
+        if (!map_has(&accounted, (uint64_t)count << 32 | number))
+            add_result(summary,
+                       (struct triage_result){.path = arena_format(&summary->arena, "--shard %u/%u", number, count),
+                                              .error = "its report is not among those that were merged"});
+    map_free(&accounted);
+}
+
 static bool merge_document(struct summary *summary, const json_t *document, struct error *error)
 {
     json_int_t version = json_integer_value(json_object_get(document, "schema_version"));
     if (version > TRIAGE_SCHEMA_VERSION)
         return fail(error, "a later rtdump wrote it (schema %" JSON_INTEGER_FORMAT ")", version);
+    struct shard shard;
+    if (json_text_member(document, "shard") && shard_parse(json_text_member(document, "shard"), &shard))
+        vector_push(&summary->merged_shards, shard);
     return (version > 0 && summary_add(summary, document)) ||
            fail(error, "it is JSON, but not what rtdump triage writes");
 }
@@ -258,6 +288,7 @@ static int compare_buckets(const void *left, const void *right)
 
 void summary_finish(struct summary *summary)
 {
+    add_missing_shards(summary);
     vector_sort(&summary->results, compare_results);
     drop_redundant_results(summary);
     drop_used_from_skipped(summary);
@@ -310,6 +341,7 @@ void summary_free(struct summary *summary)
     vector_free(&summary->results);
     vector_free(&summary->buckets);
     vector_free(&summary->skipped);
+    vector_free(&summary->merged_shards);
     map_free(&summary->examples);
     arena_free(&summary->arena);
 }

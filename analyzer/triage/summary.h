@@ -15,6 +15,11 @@ struct bucket {
     const struct known_issue *known; /* or NULL */
 };
 
+/* One of `count` equal parts of the inputs, numbered from 1. A count of 0 means all inputs. */
+struct shard {
+    unsigned number, count;
+};
+
 /* A zeroed one is empty. */
 struct summary {
     struct arena arena;
@@ -26,9 +31,14 @@ struct summary {
         size_t count;
     } failures;
     VECTOR(struct skipped_file) skipped; /* once finished: by reason and path */
-    size_t dump_count, log_only_count;   /* in buckets */
+    struct shard shard;                  /* that this run analysed */
+    VECTOR(struct shard) merged_shards;
+    size_t dump_count, log_only_count; /* in buckets */
     bool compared_with_known;
 };
+
+/* Spelled 3/8. */
+bool shard_parse(const char *text, struct shard *shard);
 
 /* Adds the `dumps` and `skipped` of a report or of a worker's answer. False when it is neither. */
 bool summary_add(struct summary *summary, const json_t *document);

@@ -51,7 +51,16 @@ static uint64_t hash_settings(const struct examine_options *examine, const struc
 
 static bool was_asked_for(const struct run *run, const struct input *input)
 {
-    return (size_t)(input - run->inputs->list.items) < run->first_unasked;
+    struct shard shard = run->options->shard;
+    return (size_t)(input - run->inputs->list.items) < run->first_unasked &&
+           (!shard.count || hash_string(0, input->place.shown) % shard.count + 1 == shard.number);
+}
+
+/* A log of another shard is still read, for the index, if it lies beside one of this shard's dumps. */
+static bool is_needed(const struct run *run, const struct input *input)
+{
+    return was_asked_for(run, input) ||
+           (input->kind == INPUT_LOG && log_index_has_folder(&run->logs, input->place.local));
 }
 
 static void add_failure(struct run *run, const struct input *input, const char *reason)
@@ -95,17 +104,23 @@ static json_t *work(void *context, size_t index)
     return answer;
 }
 
+static address_list read_pids(const json_t *stored)
+{
+    address_list pids = {0};
+    for (size_t i = 0; i < json_array_size(stored); i++)
+        vector_push(&pids, (uint64_t)json_integer_value(json_array_get(stored, i)));
+    return pids;
+}
+
 static bool take_answer(struct run *run, const struct input *input, const json_t *answer)
 {
     if (!summary_add(run->summary, answer))
         return false;
-    const json_t *stored = json_object_get(answer, "pids");
-    address_list pids = {0};
-    for (size_t i = 0; i < json_array_size(stored); i++)
-        vector_push(&pids, (uint64_t)json_integer_value(json_array_get(stored, i)));
+    address_list named = read_pids(json_object_get(answer, "pids")), dying = read_pids(json_object_get(answer, "pids"));
     if (input->kind == INPUT_LOG)
-        log_index_add(&run->logs, input->place.local, &pids);
-    vector_free(&pids);
+        log_index_add(&run->logs, input->place.local, &named, &dying);
+    vector_free(&named);
+    vector_free(&dying);
     return true;
 }
 
@@ -140,7 +155,7 @@ static void plan_tasks(struct run *run, enum input_kind kind)
 {
     run->tasks.count = 0;
     vector_each (input, &run->inputs->list) {
-        if (input->kind != kind)
+        if (input->kind != kind || !is_needed(run, input))
             continue;
         uint64_t key = task_key(run, input);
         json_t *answer = journal_recall(&run->journal, key);
@@ -171,7 +186,7 @@ static void choose_indexed_folders(struct run *run, struct inputs *inputs)
     run->first_unasked = inputs->list.count;
     for (size_t i = 0; i < run->first_unasked; i++) {
         const struct input input = inputs->list.items[i];
-        if (input.kind != INPUT_DUMP)
+        if (input.kind != INPUT_DUMP || !was_asked_for(run, &inputs->list.items[i]))
             continue;
         uint64_t folder = hash_string(0, path_parent(&inputs->arena, input.place.local));
         uint64_t count = map_get_address(&named_counts, folder) + input.named;
@@ -186,8 +201,11 @@ static void choose_indexed_folders(struct run *run, struct inputs *inputs)
 static void examine_inputs(struct run *run)
 {
     vector_each (input, &run->inputs->list) {
+        /* Every shard reports a failure, since what only it could not list may hold dumps that are its own. */
         if (input->kind == INPUT_FAILURE)
             add_failure(run, input, input->reason);
+        else if (!is_needed(run, input))
+            continue;
         else if (input->kind == INPUT_SKIPPED)
             summary_skip(run->summary, (struct skipped_file){input->place.shown, input->reason, false});
         else
@@ -223,7 +241,7 @@ static bool prepare_workers(struct run *run, struct arena *arena, struct error *
 /* If the cache cannot be written, the run goes on but cannot be resumed. */
 static const char *open_interim_journal(struct run *run, struct inputs *inputs)
 {
-    uint64_t hash = run->settings;
+    uint64_t hash = run->settings + run->options->shard.number;
     vector_each (input, &inputs->list)
         hash = hash_string(hash, input->place.local);
     const char *cache = inputs->list.count > 1 ? cache_root(inputs->options.cache, &inputs->arena, NULL) : NULL;
@@ -239,6 +257,7 @@ bool triage_run(const char *const *paths_and_urls, size_t count, const struct tr
 {
     struct inputs inputs = {.options = options->inputs};
     struct run run = {.options = options, .summary = summary, .inputs = &inputs};
+    summary->shard = options->shard;
     struct error cause;
     bool ready = prepare_workers(&run, &inputs.arena, error) &&
                  (!options->results_path || journal_open(&run.journal, options->results_path, &cause) ||

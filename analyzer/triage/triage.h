@@ -11,6 +11,7 @@ struct triage_options {
     struct examine_options examine;
     struct symbol_servers *servers;
     struct pool_limits limits;
+    struct shard shard;
     const char *results_path; /* or NULL: results are then kept in the cache until the run is complete */
 };
 

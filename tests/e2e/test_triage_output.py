@@ -1,4 +1,4 @@
-"""The forms of a triage report, and Known Issues. Text from a dump stays text in each."""
+"""The forms of a triage report. Text from a dump stays text in each."""
 
 import html
 import json
@@ -22,11 +22,31 @@ seen.closed = document.body.innerText;
 for (const summary of document.querySelectorAll('summary')) summary.click();
 seen.open = document.body.innerText;
 seen.injected = document.querySelectorAll('img, b, td script').length;
+</script>"""
+FILTER_PROBE = """<script>
+const shown = () => [...document.querySelectorAll('#buckets tbody tr')].filter(row => row.offsetParent);
+const seen = {rows: shown().length, first: shown()[0].innerText, last: shown().at(-1).innerText, counts: []};
+for (const [id, value] of FILTERS) {
+  const control = document.getElementById(id);
+  control.value = value;
+  control.dispatchEvent(new Event('input', {bubbles: true}));
+  seen.counts.push(shown().length);
+}
+seen.closed = shown()[0].innerText;
+shown()[0].querySelector('summary').click();
+seen.open = shown()[0].innerText;
+seen.status = document.getElementById('shown').textContent;
+seen.elements = [...new Set([...document.querySelectorAll('*')].map(element => element.localName))];
+seen.handlers = document.querySelectorAll('[onerror], [onmouseover]').length;
+seen.scripts = document.scripts.length;
+</script>"""
+ANSWER = """<script>
 onload = () => {
   const result = JSON.stringify({...seen, title: document.title});
   document.body.replaceChildren(Object.assign(document.createElement('output'), {textContent: result}));
 };
 </script>"""
+MARKUP = "\"' onmouseover=x ></pre></code></td></option></script><img src=x onerror=document.title=1><b>&amp;"
 OFFLINE = ("--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND")
 
 
@@ -46,19 +66,65 @@ def hostile(dumps, tmp_path):
     return tmp_path / "job", dump.answers["facts"]["thread_name"], dump.answers["facts"]["message"].split(" \x1b")[0]
 
 
-def test_the_page_in_a_browser(rtdump, hostile, tmp_path):
-    job, thread_name, message = hostile
-    page = rtdump.run("triage", "--html", job).stdout
-    (tmp_path / "page.html").write_text(page + PROBE)
+def in_browser(page, probe, tmp_path):
+    (tmp_path / "page.html").write_text(page + probe + ANSWER)
     options = ["--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}", *OFFLINE]
     command = ["chromium", *options, "--dump-dom", (tmp_path / "page.html").as_uri()]
     document = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    seen = json.loads(html.unescape(re.search("<output>(.*)</output>", document, re.DOTALL)[1]))
+    return json.loads(html.unescape(re.search("<output>(.*)</output>", document, re.DOTALL)[1]))
+
+
+def test_the_page_in_a_browser(rtdump, hostile, tmp_path):
+    job, thread_name, message = hostile
+    page = rtdump.run("triage", "--html", job).stdout
+    seen = in_browser(page, PROBE, tmp_path)
     assert (seen["title"], seen["injected"]) == ("Crash triage", 0)
     assert seen["orders"] == [["10", "2", "1"], ["1", "2", "10"], ["10", "2", "1"]]
     assert message in seen["closed"] and "<b>item" in seen["closed"]
     assert "onerror" not in seen["closed"]
     assert thread_name.split('"')[0] in seen["open"] and "Fixtures.Markup" in seen["open"]
+
+
+def stored(signature, count=1, **members):
+    """Built results, for --merge."""
+    return [{"path": f"{signature}/{index}", "signature": signature, **members} for index in range(count)]
+
+
+def merge(rtdump, results, *arguments, **members):
+    document = json.dumps({"schema_version": 1, "dumps": results, **members})
+    return rtdump.run("triage", "--merge", *arguments, "-", input=document).stdout
+
+
+def test_a_page_of_a_thousand_buckets_with_markup_in_every_field(every_build, tmp_path):
+    results = stored("no-finding", 50) + [{"path": MARKUP, "error": MARKUP}]
+    fields = dict.fromkeys(("finding", "cause", "work_item", "folder", "runtime", "producer", "log"), MARKUP)
+    for number in range(999):
+        signature = f"{'old' if number % 3 else 'fresh'}-{number}: {MARKUP}"
+        varying = {"platform": MARKUP + "ab"[number % 2], "severity": MARKUP if number % 5 else "error"}
+        results += stored(signature, report=f"sample-{number}- {MARKUP}", **fields, **varying)
+    (tmp_path / "known.json").write_text(json.dumps({"title": MARKUP, "ErrorMessage": "signature: old-"}))
+    skipped = [{"path": MARKUP, "reason": MARKUP}]
+    page = merge(every_build[-1], results, "--html", "--known", tmp_path / "known.json", skipped=skipped)
+    filters = [("known", "known"), ("known", "new"), ("platform", MARKUP + "a"), ("words", "FRESH sample-996-")]
+    probe = FILTER_PROBE.replace("FILTERS", json.dumps(filters).replace("<", "\\u003c"))
+    seen = in_browser(page, probe, tmp_path)
+    assert (seen["rows"], seen["counts"], seen["status"]) == (1000, [666, 334, 167, 1], "1 of 1000 buckets")
+    assert seen["first"].split()[:4] == ["1", "new", "error", "fresh-0:"] and "no-finding" in seen["last"]
+    assert "sample-996-" not in seen["closed"] and f"sample-996- {MARKUP}" in seen["open"]
+    assert (seen["title"], seen["handlers"], seen["scripts"]) == ("Crash triage", 0, 2)
+    assert not {"img", "b"} & set(seen["elements"])
+
+
+def test_the_table_has_one_line_a_bucket_and_leads_with_new_errors(rtdump, tmp_path):
+    results = stored("no-finding", 9) + stored("old", 8, severity="error") + stored("hang", 7, severity="warning")
+    for version in ("10.0.2", "9.0.23", "10.0.12", "10.0.2-rc.1"):
+        results += [{"path": version, "signature": "fresh", "severity": "error", "runtime": version}]
+    (tmp_path / "known.json").write_text('{"ErrorMessage": "signature: old"}')
+    rows = merge(rtdump, results, "--known", tmp_path / "known.json").split("\n\n")[1].splitlines()[1:]
+    assert [row.split()[-1] for row in rows] == ["fresh", "hang", "old", "no-finding"]
+    assert rows[0].split()[:3] == ["4", "new", "error"]
+    assert "9.0.23, 10.0.2-rc.1, 10.0.2, 10.0.12" in merge(rtdump, results, "--details")
+    assert [bucket["count"] for bucket in json.loads(merge(rtdump, results, "--json"))["buckets"]] == [9, 8, 7, 4]
 
 
 def test_markdown_has_text_from_dumps_only_in_code(rtdump, hostile):
@@ -88,42 +154,3 @@ def test_the_known_issue_blocks_match_a_log_with_the_verdict(rtdump, hostile, tm
     assert [bucket["known"] for bucket in triage(rtdump, "--known", tmp_path / "issue.md", job)["buckets"]] == [
         True
     ] * 3
-
-
-@pytest.mark.parametrize(
-    "issue, known",
-    [
-        ({"ErrorMessage": "count > 0", "ErrorPattern": ""}, True),
-        ({"ErrorMessage": "COUNT > 0"}, False),
-        ({"ErrorPattern": "COUNT > 0"}, True),
-        ({"ErrorMessage": "count > 0", "ErrorPattern": "other"}, False),
-        ({"ErrorMessage": "other", "ErrorPattern": "count"}, True),
-        ({"errormessage": "count > 0"}, True),
-        ({"ERRORPATTERN": "Thread: 34", "excludeConsoleLog": True}, False),
-        ({"ErrorMessage": "count > 1"}, False),
-        ({"ErrorMessage": "", "ErrorPattern": r"PID \d+ .*(?:count|size) > 0$"}, True),
-        ({"ErrorPattern": r"count > 0\s+File"}, False),
-        ({"ErrorMessage": ["Assert failure", "list.h:12"]}, True),
-        ({"ErrorMessage": ["list.h:12", "Assert failure(PID"]}, False),
-        ({"ErrorMessage": "Thread: 34", "ExcludeConsoleLog": True}, False),
-        (
-            [{"ErrorMessage": "other"}, {"url": "u", "body": 'text\r\n```json\r\n{"ErrorMessage": "list.h"}\r\n```'}],
-            True,
-        ),
-        ([{"ErrorPattern": "("}, {"ErrorMessage": "list.h"}], True),
-        ([], False),
-    ],
-)
-def test_known_issues_match_as_build_analysis_does(rtdump, tmp_path, issue, known):
-    add_logs(tmp_path / "job", "item", 1, ASSERT_LOG)
-    (tmp_path / "known.json").write_text(json.dumps(issue), encoding="utf-8-sig")
-    assert triage(rtdump, "--known", tmp_path / "known.json", tmp_path / "job")["buckets"][0]["known"] is known
-
-
-@pytest.mark.parametrize(
-    "contents, cause", [("{", "not valid JSON"), ("{}", "no ErrorMessage"), ('{"ErrorPattern": "("}', "bad")]
-)
-def test_a_bad_file_of_known_issues_is_refused(rtdump, tmp_path, contents, cause):
-    (tmp_path / "known.json").write_text(contents)
-    result = rtdump.run("triage", "--known", tmp_path / "known.json", tmp_path)
-    assert result.returncode == 2 and cause in result.stderr

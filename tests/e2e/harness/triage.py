@@ -25,6 +25,10 @@ def committed(name):
     return ROOT / "fixtures" / "dumps" / name / "core.zst"
 
 
+def assert_log(expression, pid=21):
+    return ASSERT_LOG.replace("count > 0", expression).replace("PID 21", f"PID {pid}")
+
+
 def triage(rtdump, *arguments, status=1, **options):
     result = rtdump.run("triage", "--json", *arguments, **options)
     assert result.returncode == status, result.stderr + result.stdout
