@@ -6,12 +6,14 @@
 
 struct log_assert {
     const char *expression;
-    const char *file;    /* or NULL */
-    uint32_t line;       /* or 0 */
-    uint64_t pid, os_id; /* or 0 */
-    const char *method;  /* what the JIT was compiling, or NULL */
-    const char *phase;   /* of the JIT, or NULL */
-    bool managed;        /* from Debug.Assert, which also leaves LAST_WORDS_FAIL_FAST */
+    const char *file;     /* or NULL */
+    uint32_t line;        /* or 0 */
+    uint64_t pid, os_id;  /* or 0 */
+    const char *method;   /* what the JIT was compiling, or NULL */
+    const char *phase;    /* of the JIT, or NULL */
+    bool managed;         /* from Debug.Assert, which also leaves LAST_WORDS_FAIL_FAST */
+    size_t position;      /* among all records of its log, from 1 */
+    size_t last_position; /* where the log repeats it for the last time */
 };
 
 enum last_words_kind {
@@ -19,12 +21,33 @@ enum last_words_kind {
     LAST_WORDS_FATAL_ERROR,         /* Fatal error. */
     LAST_WORDS_STACK_OVERFLOW,      /* Stack overflow. */
     LAST_WORDS_UNHANDLED_EXCEPTION, /* Unhandled exception. */
+    LAST_WORDS_NATIVE_HEAP,         /* free(): invalid pointer */
+    LAST_WORDS_CPP_EXCEPTION,       /* terminate called after throwing */
+    LAST_WORDS_STACK_SMASHED,       /* stack smashing detected */
 };
 
 struct last_words {
     enum last_words_kind kind;
     const char *message; /* may be empty; of a stack overflow, a method that recurs */
     uint64_t pid;        /* of the next process that the log shows dying, or 0 */
+    const char *type;    /* of a C++ exception, whose what() is the message */
+    const char *method;  /* from the managed stack that follows, or NULL */
+    size_t position;
+};
+
+/* Who tells of a death, in the order in which they do. */
+enum death_witness {
+    WITNESS_CREATEDUMP,
+    WITNESS_CORE_HANDLER,
+    WITNESS_SHELL,
+    WITNESS_SERVICE_MANAGER,
+};
+
+struct log_death {
+    uint64_t pid;               /* or 0 */
+    const char *signal;         /* or NULL */
+    enum death_witness witness; /* the last one */
+    size_t position;
 };
 
 /* A zeroed one is empty. */
@@ -33,6 +56,8 @@ struct console_log {
     const char *path; /* NULL when no log was read */
     VECTOR(struct log_assert) asserts;
     VECTOR(struct last_words) last_words;
+    VECTOR(struct log_death) deaths;
+    size_t record_count;
     bool partly_read;    /* for its size, or the number of its entries */
     const char *problem; /* why it could not be read as text, or NULL */
     address_list pids;   /* every process that the log names */
