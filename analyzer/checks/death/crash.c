@@ -1,6 +1,6 @@
 /* Why the process died. Only the most specific cause is reported. */
 #include "base/budgets.h"
-#include "checks/death.h"
+#include "checks/death/death.h"
 
 enum {
     /* EXCEPTION_RECORD, which the runtime fills in for a fault on every system. */

@@ -1,5 +1,5 @@
 #include "base/budgets.h"
-#include "checks/death.h"
+#include "checks/death/death.h"
 #include "clr/types/names.h"
 
 enum {

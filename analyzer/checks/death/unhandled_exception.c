@@ -1,4 +1,4 @@
-#include "checks/death.h"
+#include "checks/death/death.h"
 #include "clr/types/names.h"
 
 /* Whether the runtime called abort(), as it does for an unhandled exception. A catch block may also call it. */

@@ -1,4 +1,4 @@
-#include "checks/death.h"
+#include "checks/death/death.h"
 
 enum {
     /* Stack probes and guard pages keep an overflow's fault this close to the stack pointer and the stack's limit. */
