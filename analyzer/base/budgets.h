@@ -103,6 +103,9 @@ enum {
     MAX_FUNCLETS = 1 << 14,
     MAX_STRING_LENGTH = 4096, /* characters read of a message or a name */
     MAX_INNER_EXCEPTIONS = 32,
+    MAX_LISTED_EXCEPTIONS = 256,   /* of one AggregateException */
+    MAX_EXCEPTION_CHAIN = 1 << 14, /* followed to find the root cause */
+    MAX_EXCEPTIONS_WRITTEN = 4096, /* in the tree of one thread's exception */
     MAX_EXCEPTION_FRAMES = 1 << 14,
     MAX_SYNC_BLOCKS = 1 << 26,
     MAX_GC_HEAPS = 1024,
@@ -129,7 +132,8 @@ enum {
     MAX_KEPT_FRAMES = 1 << 14, /* of one stack, after folding; the middle is left out */
     MAX_RECURSION_CYCLE = 64,
     MAX_STACK_SWITCHES = 64,
-    MAX_STACK_SEARCH = 1 << 20, /* bytes of one stack that are searched for a value */
+    MAX_STACK_SEARCH = 1 << 20,  /* bytes of one stack that are searched for a value */
+    MAX_FRAME_SEARCH = 32 << 10, /* bytes of the frames that abort, searched for their reason */
 };
 
 /* Checks */

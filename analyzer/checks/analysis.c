@@ -42,7 +42,7 @@ static int compare_findings(const void *left, const void *right)
 static void put_crashed_thread_first(struct analysis *analysis)
 {
     const struct crash *crash = target_crash(analysis->target);
-    if (!crash || analysis->target->dump->signal.sender)
+    if (!crash || crash->from_outside)
         return;
     vector_each (finding, &analysis->findings) {
         vector_each (thread, &(*finding)->threads) {
@@ -77,6 +77,7 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
     }
     check_heap_prepare(analysis);
     name_all_frames(target);
+    match_log_to_dump(&(struct check){.analysis = analysis, .target = target, .clr = target->clr});
     for (size_t i = 0; i < COUNT_OF(CHECKS); i++) {
         struct check_result result = {.id = CHECKS[i].id, .noun = CHECKS[i].noun};
         struct check check = {analysis, target, target->clr, &result, 0};
@@ -109,6 +110,7 @@ void analysis_free(struct analysis *analysis)
     vector_free(&analysis->sound_chunks);
     map_free(&analysis->reported);
     console_log_free(&analysis->log);
+    console_log_free(&analysis->abort_text);
     arena_free(&analysis->arena);
     free(analysis);
 }

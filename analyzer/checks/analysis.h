@@ -24,6 +24,11 @@ enum finding_kind {
     FINDING_THREAD_COUNT_WRONG,
     FINDING_ASSERT,
     FINDING_STACK_OVERFLOW,
+    FINDING_MAPPED_FILE,
+    FINDING_STACK_SMASHED,
+    FINDING_NATIVE_HEAP,
+    FINDING_CPP_EXCEPTION,
+    FINDING_COLLECTED_DELEGATE,
     FINDING_FAIL_FAST,
     FINDING_UNHANDLED_EXCEPTION,
     FINDING_FAULT,
@@ -102,7 +107,9 @@ struct analysis {
 
     /* Passed from check to check. */
     address_list types_with_class, sound_chunks;
-    bool has_managed_assert; /* which fails fast, and needs no second finding for that */
+    const char *abort_message;     /* the C library's, from the dump; or NULL */
+    struct console_log abort_text; /* what it says */
+    bool has_managed_assert;       /* which fails fast, and needs no second finding for that */
     struct heap_check *heap_check;
     struct map reported;
     unsigned finding_counts[FINDING_KIND_COUNT];

@@ -157,6 +157,8 @@ void check_asserts(struct check *check)
             &(struct log_assert){
                 .expression = failed->expression, .file = failed->file, .line = failed->line, .os_id = failed->os_id},
             "core");
+    vector_each (failed, &check->analysis->abort_text.asserts)
+        report(check, failed, "memory");
     vector_each (failed, &check->analysis->log.asserts)
         report(check, failed, "log");
     if (check->analysis->log.problem)

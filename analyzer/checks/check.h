@@ -14,6 +14,8 @@ struct check {
     uint64_t steps;
 };
 
+/* Reads the C library's last words from the dump, and drops the log's records of other crashes. It comes first. */
+void match_log_to_dump(struct check *check);
 void check_asserts(struct check *check);
 void check_crash(struct check *check);
 void check_thread_store(struct check *check);
@@ -51,10 +53,16 @@ const char *describe_thread(struct check *check, struct thread *thread);
 /* A name, or the address where there is none. */
 const char *describe_type(struct check *check, uint64_t method_table);
 const char *describe_method(struct check *check, uint64_t method);
+/* text "AAAAAAAA", or NULL when the word is no text. */
+const char *describe_as_text(struct check *check, uint64_t word);
+/* For signatures: each number, also in hex, becomes N. */
+const char *mask_numbers(const char *text, struct arena *arena);
 
 /* Outside the framework's core library, and no stub: the same in every release of the runtime. */
 bool is_user_method(struct check *check, uint64_t method);
 /* The innermost such method from frame `first` on, else the innermost managed one, else NULL. */
 const char *innermost_user_method(struct check *check, const struct stack *stack, size_t first);
+/* The innermost method of the application itself from frame `first` on, or NULL. */
+const char *innermost_application_method(struct check *check, const struct stack *stack, size_t first);
 /* The innermost frame with a method, be it managed or a runtime Frame; or NULL. */
 const struct frame *innermost_method_frame(const struct stack *stack);

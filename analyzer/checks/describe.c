@@ -6,6 +6,8 @@
 enum {
     MOST_THREADS_NAMED = 8,
     SHORTEST_TEXT = 4,
+    SHORTEST_MASKED_NUMBER = 3,
+    SHORTEST_MASKED_HEX = 8,
 };
 
 static void append_thread(struct check *check, const struct thread *thread, struct text *text)
@@ -65,6 +67,14 @@ const char *innermost_user_method(struct check *check, const struct stack *stack
     return innermost ? clr_method_name(check->clr, innermost) : NULL;
 }
 
+const char *innermost_application_method(struct check *check, const struct stack *stack, size_t first)
+{
+    for (size_t i = first; i < stack->frames.count; i++)
+        if (frame_origin(check->target, &stack->frames.items[i]) == ORIGIN_APPLICATION)
+            return clr_method_name(check->clr, stack->frames.items[i].method);
+    return NULL;
+}
+
 const struct frame *innermost_method_frame(const struct stack *stack)
 {
     vector_each (frame, &stack->frames)
@@ -87,6 +97,30 @@ static bool read_as_text(uint64_t value, unsigned width, char text[static 9])
     return length * width >= SHORTEST_TEXT + width - 1;
 }
 
+const char *describe_as_text(struct check *check, uint64_t word)
+{
+    char text[9];
+    if (read_as_text(word, 1, text))
+        return arena_format(&check->analysis->arena, "text \"%s\"", text);
+    return read_as_text(word, 2, text) ? arena_format(&check->analysis->arena, "UTF-16 text \"%s\"", text) : NULL;
+}
+
+/* Short numbers, as in "tcache 2" or "v8", are parts of names. */
+const char *mask_numbers(const char *text, struct arena *arena)
+{
+    struct text masked = {0};
+    while (*text) {
+        size_t prefix = starts_with(text, "0x") ? 2 : 0;
+        size_t length = prefix + strspn(text + prefix, "0123456789abcdefABCDEF");
+        size_t decimal = strspn(text, "0123456789");
+        bool is_hex = length >= SHORTEST_MASKED_HEX && strcspn(text, "0123456789") < length;
+        length = is_hex ? length : decimal >= SHORTEST_MASKED_NUMBER ? decimal : 0;
+        text_append_bytes(&masked, length ? "N" : text, 1);
+        text += length ? length : 1;
+    }
+    return text_finish(&masked, arena);
+}
+
 struct looks {
     const char *pattern, *description;
 };
@@ -95,18 +129,16 @@ static struct looks judge_looks(struct check *check, uint64_t found, uint64_t ex
 {
     struct arena *arena = &check->analysis->arena;
     const struct dump *dump = check->target->dump;
-    char text[9];
     if (!found)
         return (struct looks){"null", "null"};
-    if (method_table_validity(check->clr, found) == VALID)
+    if (check->clr && method_table_validity(check->clr, found) == VALID)
         return (struct looks){"other-type", arena_format(arena, "the MethodTable of %s", describe_type(check, found))};
     if (expected && __builtin_popcountll(found ^ expected) == 1)
         return (struct looks){"bit-flip", arena_format(arena, "bit %d flipped", __builtin_ctzll(found ^ expected))};
-    if (read_as_text(found, 1, text))
-        return (struct looks){"text", arena_format(arena, "text \"%s\"", text)};
-    if (read_as_text(found, 2, text))
-        return (struct looks){"text", arena_format(arena, "UTF-16 text \"%s\"", text)};
-    if (dump_status(dump, found) == MEMORY_UNMAPPED && !dump_mapping_at(dump, found) &&
+    const char *text = describe_as_text(check, found);
+    if (text)
+        return (struct looks){"text", text};
+    if (dump_status(dump, found) == MEMORY_UNMAPPED && !dump_mapping_at(dump, found) && check->clr &&
         clr_pointer_is_wild(check->clr, found & ~UINT64_C(7)))
         return (struct looks){"unmapped", "points to no memory"};
     const struct dump_mapping *mapping = dump_mapping_at(dump, found);

@@ -64,14 +64,15 @@ static bool find_in_registers(struct target *target, const struct crash *crash, 
 bool find_faulting_object(struct target *target, struct heap_break *broken)
 {
     const struct crash *crash = target_crash(target);
-    if (!crash || !crash->thread || target->dump->signal.sender)
+    if (!crash || !crash->thread || crash->from_outside)
         return false;
     struct stack stack = thread_walk_stack(target, crash->thread, STACK_REGISTERS | STACK_FOLDED);
     const struct interruption *site = crash_site(target, crash->thread, &stack);
     struct crash fault = *crash;
     if (site && site->signal.name)
-        fault = (struct crash){crash->thread, site->signal.name, site->signal.has_fault_address,
-                               site->signal.fault_address};
+        fault = (struct crash){.signal = site->signal.name,
+                               .has_fault_address = site->signal.has_fault_address,
+                               .fault_address = site->signal.fault_address};
     size_t top = site ? site->frame : 0;
     bool found = signal_is_fault(fault.signal) && top < stack.registers.count &&
                  find_in_registers(target, &fault, &stack.registers.items[top], broken);

@@ -106,7 +106,7 @@ static void report_suspension(struct check *check, struct thread *suspender)
             !thread->managed->cooperative || heap_shape(check->target->heap)->moving_objects)
             continue;
         vector_push(&cooperative, thread);
-        bool crashed = crash && crash->thread == thread && !check->target->dump->signal.sender;
+        bool crashed = crash && crash->thread == thread && !crash->from_outside;
         if (!stuck && !crashed && is_out_of_reach(check, thread))
             stuck = thread;
     }

@@ -5,6 +5,7 @@
 
 enum {
     SCHEMA_VERSION = 1,
+    LEVELS_UNDER_BOTH_KEYS = 3,
 };
 
 static void put(json_t *object, const char *key, json_t *value)
@@ -60,10 +61,8 @@ static json_t *cached_frame(struct frame_cache *cache, const struct frame *frame
     return json;
 }
 
-static json_t *exception_json(struct target *target, const struct exception *exception)
+static json_t *exception_alone(struct target *target, const struct exception *exception)
 {
-    if (!exception)
-        return json_null();
     json_t *json = json_object(), *frames = json_array();
     vector_each (entry, exception) {
         /* Any number of Threads can name one long chain of exceptions. */
@@ -74,15 +73,55 @@ static json_t *exception_json(struct target *target, const struct exception *exc
         json_array_append_new(frames, frame_json(target, &frame));
     }
     put(json, "type", json_text(exception->type));
-    put(json, "message", json_text(exception->message));
+    put(json, "message", json_text(exception_message(target, exception)));
+    put(json, "file_name", json_text(exception_file_name(target, exception)));
     put(json, "address", json_address(exception->address));
     put(json, "hresult", json_address(exception->hresult));
     put(json, "frames", frames);
     put(json, "frames_left_out",
         json_integer((json_int_t)(exception->frames_left_out + exception->count - json_array_size(frames))));
-    put(json, "inner", exception_json(target, exception->inner));
-    put(json, "inner_left_out", json_boolean(exception->inner_left_out));
     return json;
+}
+
+struct exception_writer {
+    struct target *target;
+    size_t written;
+};
+
+/*
+ * The first inner exception is under both `inner` and `inners`, which would double the output at each level. So below
+ * the first few, an exception continues only under the key by which it was reached.
+ */
+static json_t *exception_tree(struct exception_writer *writer, const struct exception *exception, size_t depth,
+                              bool in_list)
+{
+    json_t *json = exception_alone(writer->target, exception), *list = json_array();
+    size_t total, hidden;
+    exception_list inners = exception_inners(writer->target, exception, &total);
+    bool both = depth < LEVELS_UNDER_BOTH_KEYS;
+    bool goes_on = depth + 1 < MAX_INNER_EXCEPTIONS && writer->written++ < MAX_EXCEPTIONS_WRITTEN;
+    if (both || !in_list)
+        put(json, "inner",
+            goes_on && inners.count ? exception_tree(writer, inners.items[0], depth + 1, false) : json_null());
+    for (size_t i = 0; goes_on && (both || in_list) && i < inners.count && writer->written < MAX_EXCEPTIONS_WRITTEN;
+         i++)
+        json_array_append_new(list, exception_tree(writer, inners.items[i], depth + 1, true));
+    bool left_out =
+        exception->inner_left_out || (total && (!goes_on || ((both || in_list) && json_array_size(list) < total)));
+    if (both || in_list)
+        put(json, "inners", json_incref(list));
+    put(json, "inner_left_out", json_boolean(left_out));
+    const struct exception *root = depth ? NULL : exception_root(writer->target, exception, &hidden);
+    if (root && hidden >= MAX_INNER_EXCEPTIONS)
+        put(json, "innermost", exception_alone(writer->target, root));
+    json_decref(list);
+    vector_free(&inners);
+    return json;
+}
+
+static json_t *exception_json(struct target *target, const struct exception *exception)
+{
+    return exception ? exception_tree(&(struct exception_writer){.target = target}, exception, 0, false) : json_null();
 }
 
 static json_t *thread_json(struct frame_cache *cache, struct thread *thread)
@@ -162,9 +201,10 @@ static json_t *crash_json(const struct crash *crash)
 {
     if (!crash)
         return json_null();
-    return json_pack("{s:o, s:s, s:o}", "os_id", json_id(crash->thread ? crash->thread->os_id : 0), "signal",
+    return json_pack("{s:o, s:s, s:o, s:o}", "os_id", json_id(crash->thread ? crash->thread->os_id : 0), "signal",
                      crash->signal, "fault_address",
-                     crash->has_fault_address ? json_address(crash->fault_address) : json_null());
+                     crash->has_fault_address ? json_address(crash->fault_address) : json_null(), "sender",
+                     json_id(crash->sender));
 }
 
 json_t *report_json(struct analysis *analysis)

@@ -74,7 +74,7 @@ static void print_findings(struct printer *printer, const struct analysis *analy
 static void print_named_threads(struct printer *printer, const struct analysis *analysis, struct map *shown)
 {
     const struct crash *crash = target_crash(printer->target);
-    if (crash && crash->thread && !printer->target->dump->signal.sender && map_add(shown, (uintptr_t)crash->thread)) {
+    if (crash && crash->thread && !crash->from_outside && map_add(shown, (uintptr_t)crash->thread)) {
         end_line(printer);
         print_threads(printer, &crash->thread, 1, STACK_SHORTENED);
     }

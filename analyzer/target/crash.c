@@ -50,7 +50,11 @@ const struct crash *target_crash(struct target *target)
     if (target->crash || !signal->name)
         return target->crash;
     struct crash *crash = target->crash = arena_new(&target->arena, struct crash);
-    *crash = (struct crash){NULL, signal->name, signal->has_fault_address, signal->fault_address};
+    *crash = (struct crash){.signal = signal->name,
+                            .has_fault_address = signal->has_fault_address,
+                            .fault_address = signal->fault_address,
+                            .from_outside = signal->sender,
+                            .sender = signal->sender};
     if (!signal->thread)
         return crash;
     crash->thread = &target->threads.items[signal->thread - target->dump->threads.items];
@@ -59,6 +63,11 @@ const struct crash *target_crash(struct target *target)
     if (site && site->signal.name && strcmp(site->signal.name, signal->name) == 0) {
         crash->has_fault_address = site->signal.has_fault_address;
         crash->fault_address = site->signal.fault_address;
+    }
+    /* createdump records no sender, and the kernel records the handler that sent the signal again. */
+    if (site && site->signal.sent && target->dump->pid && site->signal.sender != target->dump->pid) {
+        crash->from_outside = true;
+        crash->sender = site->signal.sender;
     }
     return crash;
 }

@@ -8,6 +8,8 @@ struct crash {
     const char *signal;
     bool has_fault_address;
     uint64_t fault_address;
+    bool from_outside; /* another process sent the signal, so `thread` merely happened to take it */
+    uint64_t sender;   /* that process, or 0 */
 };
 
 /* NULL when the process was dumped without having crashed. */

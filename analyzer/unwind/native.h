@@ -16,6 +16,8 @@ struct signal_frame {
     const char *name; /* SIGSEGV; NULL when it cannot be told */
     bool has_fault_address;
     uint64_t fault_address;
+    bool sent;       /* with kill() */
+    uint64_t sender; /* its pid; 0 when it lies outside the pid namespace */
 };
 
 struct native_unwinder;

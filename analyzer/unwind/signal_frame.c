@@ -68,6 +68,8 @@ static struct signal_frame describe_linux_signal(struct bytes siginfo)
     if (bytes_u32(siginfo, SIGINFO_ERRNO) == 0 && code >= LOWEST_SIGNAL_CODE && code <= HIGHEST_SIGNAL_CODE) {
         signal.name = linux_signal_name((int)bytes_u32(siginfo, 0));
         signal.has_fault_address = linux_fault_address(siginfo, &signal.fault_address);
+        signal.sent = signal.name && code == 0;
+        signal.sender = linux_signal_sender(siginfo);
     }
     return signal;
 }

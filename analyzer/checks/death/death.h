@@ -1,4 +1,7 @@
-/* The causes of a crash. crash.c asks for each in turn, from the most specific, and stops at the first that fits. */
+/*
+ * The causes of a crash. crash.c asks for each in turn, from the most specific, and stops at the first that fits. A
+ * cause in native code is reported ahead of the signal or the fail-fast that it led to.
+ */
 #pragma once
 
 #include "checks/check.h"
@@ -6,11 +9,13 @@
 
 struct death {
     struct check *check;
-    const struct crash *crash;
+    struct crash crash;
     struct thread *thread;
     const struct stack *stack;
+    size_t first;                        /* the frame that faulted or aborted; those before it handle that */
     const struct interruption *site;     /* or NULL */
     const struct exception *last_thrown; /* or NULL */
+    bool hangs;                          /* in its signal handler, so that the process lives on */
 };
 
 /* The runtime marks a fatal error by recording an exception that it never threw. */
@@ -19,16 +24,57 @@ enum fatal_mark {
     MARK_EXECUTION_ENGINE = (int)0x80131506,
 };
 
+/* The thread that is dying of its own doing. False when there is none. */
+bool find_death(struct check *check, struct death *death);
 bool death_is_marked(const struct death *death, enum fatal_mark mark);
-/* The log's message of that kind, or NULL. */
+/* The fault that it began with. Its name is NULL when there was none. */
+struct signal_frame death_fault(const struct death *death);
+/* The process's words of that kind, from the dump or else from the log; or NULL. */
+const struct last_words *death_words(const struct death *death, enum last_words_kind kind);
+/* Their message, or NULL. */
 const char *death_last_words(const struct death *death, enum last_words_kind kind);
 /* Adds the thread and the signal. */
 struct finding *death_blame(const struct death *death, struct finding *finding);
+/* The registers of a frame of the dying thread. */
+struct registers death_registers(const struct death *death, size_t frame);
+
 /* A frame's function, else its module. */
 const char *describe_frame(struct check *check, const struct frame *frame);
 /* The C or C++ library. */
 bool is_in_system_library(struct check *check, const struct frame *frame);
+/* A native frame in no image. */
+bool is_nowhere(struct check *check, const struct frame *frame);
+/* The outermost frame near the top of the stack that runs the native function, or NULL. */
+const struct frame *frame_calling(const struct death *death, const char *function);
+
+/* The code that is to blame: abort(), memcpy() and a wild address tell little, so it is their caller. */
+struct culprit {
+    const struct frame *frame;
+    const char *function;
+    const char *method;  /* the innermost user method from there on, or NULL */
+    const char *subject; /* the function, and also the method where the function alone tells too little */
+};
+
+struct culprit find_culprit(const struct death *death, const struct frame *innermost);
+/* Adds its evidence, and the line that names the managed caller. */
+void add_culprit(const struct death *death, struct finding *finding, const struct culprit *culprit);
+/* Adds the instruction that faulted, and the register that held the bad address. */
+void add_faulting_instruction(const struct death *death, struct finding *finding);
+
+/* Adds a line for each inner exception, with where it was thrown; for very many, the first ones and the root cause. */
+void add_exception_causes(const struct death *death, struct finding *finding, const struct exception *exception);
+/* The part of a signature that tells an exception from others. */
+const char *exception_subject(const struct death *death, const struct exception *exception);
+
+/* What the dump shows by itself, without a log. */
+bool is_failing_fast(const struct death *death);
+bool is_dying_of_exception(const struct death *death);
 
 bool report_stack_overflow(const struct death *death);
+bool report_native_heap(const struct death *death);
+bool report_cpp_exception(const struct death *death);
+bool report_stack_smashed(const struct death *death);
+bool report_mapped_file(const struct death *death);
 bool report_fail_fast(const struct death *death);
 bool report_unhandled_exception(const struct death *death);
+void report_signal(const struct death *death, struct signal_frame signal);

@@ -1,10 +1,14 @@
 #include "base/budgets.h"
 #include "checks/death/death.h"
 #include "clr/types/names.h"
+#include "target/death/memory_text.h"
+
+static const char COLLECTED_DELEGATE[] = "A callback was made on a garbage collected delegate of type '";
 
 enum {
     HELPER_LOCALS_SIZE = 128, /* a native helper keeps its object references just below its Frame */
     HELPER_FRAME_SIZE = 512,
+    SHORTEST_SENTENCE = 24,
 };
 
 /* The outermost of the FailFast overloads on top of the stack, or NULL. */
@@ -53,19 +57,90 @@ static const char *message_argument(const struct death *death, const struct fram
     return NULL;
 }
 
+bool is_failing_fast(const struct death *death)
+{
+    return fail_fast_call(death);
+}
+
+static bool is_sentence(const char *text)
+{
+    return strlen(text) >= SHORTEST_SENTENCE && *text >= 'A' && *text <= 'Z' && ends_with(text, ".") &&
+           !strchr(text, '%');
+}
+
+/*
+ * The runtime's frames point to the message of its fatal error. They also hold stale pointers, so only its own
+ * constants count, and the one message that it formats.
+ */
+static const char *runtime_message(const struct death *death)
+{
+    struct target *target = death->check->target;
+    const struct frame *inner = find_culprit(death, &death->stack->frames.items[death->first]).frame, *outer = inner;
+    while (outer < vector_last(&death->stack->frames) && outer->kind == FRAME_NATIVE &&
+           process_image_at(target->process, outer->ip) == target->runtime_image)
+        outer++;
+    uint64_t word;
+    for (uint64_t slot = outer->sp - 8; slot >= inner->sp && outer->sp - slot < MAX_FRAME_SEARCH; slot -= 8) {
+        const char *text = process_read_u64(target->process, slot, &word) ? wide_text_at(target, word) : NULL;
+        if (text && (starts_with(text, COLLECTED_DELEGATE) ||
+                     (is_sentence(text) && process_image_at(target->process, word) == target->runtime_image)))
+            return text;
+    }
+    return NULL;
+}
+
+/* The runtime spells the type as Assembly!Type::Invoke. */
+static void report_collected_delegate(const struct death *death, const char *spelled)
+{
+    struct check *check = death->check;
+    const char *end = strstr(spelled, "::"), *mark = strchr(spelled, '!');
+    const char *start = mark && mark < end ? mark + 1 : spelled;
+    const char *type =
+        arena_format(&check->analysis->arena, "%.*s", (int)(end ? (size_t)(end - start) : strcspn(start, "'")), start);
+    const struct frame *frame = find_culprit(death, &death->stack->frames.items[death->first]).frame;
+    while (frame < vector_last(&death->stack->frames) &&
+           (frame->kind == FRAME_RUNTIME ||
+            process_image_at(check->target->process, frame->ip) == check->target->runtime_image))
+        frame++;
+    struct culprit culprit = find_culprit(death, frame);
+    struct finding *finding =
+        death_blame(death, add_finding(check, FINDING_COLLECTED_DELEGATE,
+                                       "callback on a collected delegate of type %s, called from %s, on %s", type,
+                                       culprit.function, describe_thread(check, death->thread)));
+    add_evidence(finding, "type", json_text(type));
+    add_culprit(death, finding, &culprit);
+    add_detail(check, finding, "keep the delegate in a field or a GCHandle for as long as native code may call it");
+    finding->subject = type;
+}
+
+/* The log has the whole message, and the dump is sure to have this crash's. */
+static const char *fail_fast_message(const struct death *death, const struct frame *call)
+{
+    const char *logged = death_last_words(death, LAST_WORDS_FAIL_FAST);
+    const char *found = call ? message_argument(death, call) : runtime_message(death);
+    if (found && logged && strncmp(found, logged, strcspn(found, "\r\n")) != 0 &&
+        (call || starts_with(found, COLLECTED_DELEGATE)))
+        return found;
+    if (!logged && !call)
+        logged = death_last_words(death, LAST_WORDS_FATAL_ERROR);
+    return logged ? logged : found;
+}
+
 bool report_fail_fast(const struct death *death)
 {
     struct check *check = death->check;
     const struct frame *call = fail_fast_call(death);
-    const char *message = death_last_words(death, LAST_WORDS_FAIL_FAST);
-    const char *fatal_error = death_last_words(death, LAST_WORDS_FATAL_ERROR);
-    bool asked_for = call || message;
-    if (!asked_for && !fatal_error && !death_is_marked(death, MARK_EXECUTION_ENGINE))
+    bool asked_for = call || death_words(death, LAST_WORDS_FAIL_FAST);
+    bool marked = death_is_marked(death, MARK_EXECUTION_ENGINE);
+    if (!asked_for && !marked && !death_words(death, LAST_WORDS_FATAL_ERROR))
         return false;
     if (check->analysis->has_managed_assert)
         return true;
-    if (!message)
-        message = call ? message_argument(death, call) : fatal_error;
+    const char *message = fail_fast_message(death, call);
+    if (!call && message && starts_with(message, COLLECTED_DELEGATE)) {
+        report_collected_delegate(death, message + strlen(COLLECTED_DELEGATE));
+        asked_for = false;
+    }
     const char *method = innermost_user_method(check, death->stack, 0);
     struct finding *finding =
         death_blame(death, add_finding(check, FINDING_FAIL_FAST, "%s on %s%s%s",
@@ -77,5 +152,13 @@ bool report_fail_fast(const struct death *death)
     if (method)
         add_detail(check, finding, "from %s", method);
     finding->subject = method;
+    /* The exception that FailFast was given becomes the inner one of the runtime's mark. */
+    const struct exception *given = marked ? death->last_thrown->inner : NULL;
+    if (given) {
+        add_exception_causes(death, finding, death->last_thrown);
+        add_evidence(finding, "exception_type", json_text(given->type));
+        finding->subject = arena_format(&check->analysis->arena, "%s%s%s", method ? method : "", method ? " | " : "",
+                                        exception_subject(death, given));
+    }
     return true;
 }

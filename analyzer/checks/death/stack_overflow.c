@@ -18,14 +18,14 @@ static bool interrupted_at_stack_limit(const struct death *death)
     vector_each (interruption, &death->stack->interruptions)
         if (!interruption->signal.name && death->thread->managed &&
             is_near(death->stack->frames.items[interruption->frame].sp, death->thread->managed->stack_limit))
-            return death->site == interruption || signal_is_fault(death->crash->signal);
+            return death->site == interruption || signal_is_fault(death->crash.signal);
     return false;
 }
 
 static bool faulted_at_end_of_stack(const struct death *death)
 {
-    const struct crash *crash = death->crash;
-    const struct frame *top = &death->stack->frames.items[death->stack->first];
+    const struct crash *crash = &death->crash;
+    const struct frame *top = &death->stack->frames.items[death->first];
     /* A fault above sp is an overflow only if more stack lies above it. Otherwise a buffer overran the stack's top. */
     const struct dump_segment *above =
         dump_segment_at(death->check->target->dump, crash->fault_address + OVERFLOW_REACH);
@@ -44,7 +44,7 @@ static bool is_writable(const struct death *death, uint64_t address)
 static bool had_no_room_for_handler(const struct death *death)
 {
     uint64_t sp = death->stack->frames.items[0].sp;
-    return !death->crash->has_fault_address && strcmp(death->crash->signal, "SIGSEGV") == 0 &&
+    return !death->crash.has_fault_address && strcmp(death->crash.signal, "SIGSEGV") == 0 &&
            death->check->target->dump->lists_all_mappings && !is_writable(death, sp - SMALLEST_SIGNAL_FRAME) &&
            is_writable(death, sp + OVERFLOW_REACH);
 }
@@ -56,9 +56,9 @@ static bool had_no_room_for_handler(const struct death *death)
 static const struct frame *frame_under_overflow_report(const struct death *death)
 {
     const struct clr_thread *managed = death->thread->managed;
-    const struct frame *top = &death->stack->frames.items[death->stack->first], *frame = top;
+    const struct frame *top = &death->stack->frames.items[death->first], *frame = top;
     struct process *process = death->check->target->process;
-    if (!managed || !managed->stack_limit || !signal_is_fault(death->crash->signal))
+    if (!managed || !managed->stack_limit || !signal_is_fault(death->crash.signal))
         return NULL;
     while (frame < vector_last(&death->stack->frames) &&
            process_image_at(process, frame->ip) == death->check->clr->image)
@@ -122,7 +122,7 @@ bool report_stack_overflow(const struct death *death)
     const struct frame *cycle = longest_recursion(death->stack);
     json_t *names = json_array();
     const char *method =
-        cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->stack->first);
+        cycle ? name_cycle(check, cycle, names) : innermost_user_method(check, death->stack, death->first);
     const char *logged = death_last_words(death, LAST_WORDS_STACK_OVERFLOW);
     if (logged && *logged &&
         (!method || (cycle && cycle->kind == FRAME_MANAGED && !frame_place(check->target, cycle, false).name)))
