@@ -126,5 +126,6 @@ bool finding_names_thread(const struct finding *finding, const struct thread *th
 /* The subject and the message of the finding that an assert gives. */
 const char *assert_subject(const struct log_assert *failed, struct arena *arena);
 const char *assert_message(const struct log_assert *failed, struct arena *arena);
+const char *finding_id(enum finding_kind kind);
 const char *severity_name(enum severity severity);
 const char *check_status_name(enum check_status status);

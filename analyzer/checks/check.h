@@ -55,6 +55,8 @@ const char *describe_type(struct check *check, uint64_t method_table);
 const char *describe_method(struct check *check, uint64_t method);
 /* text "AAAAAAAA", or NULL when the word is no text. */
 const char *describe_as_text(struct check *check, uint64_t word);
+/* From the runtime's message about a callback on a collected delegate; NULL for any other message. */
+const char *collected_delegate_type(const char *message, struct arena *arena);
 /* For signatures: each number, also in hex, becomes N. */
 const char *mask_numbers(const char *text, struct arena *arena);
 
@@ -64,5 +66,6 @@ bool is_user_method(struct check *check, uint64_t method);
 const char *innermost_user_method(struct check *check, const struct stack *stack, size_t first);
 /* The innermost method of the application itself from frame `first` on, or NULL. */
 const char *innermost_application_method(struct check *check, const struct stack *stack, size_t first);
+bool is_starting_runtime(struct check *check, struct thread *thread);
 /* The innermost frame with a method, be it managed or a runtime Frame; or NULL. */
 const struct frame *innermost_method_frame(const struct stack *stack);

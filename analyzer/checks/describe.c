@@ -75,6 +75,16 @@ const char *innermost_application_method(struct check *check, const struct stack
     return NULL;
 }
 
+bool is_starting_runtime(struct check *check, struct thread *thread)
+{
+    vector_each (frame, &thread_stack(check->target, thread)->frames) {
+        const char *name = frame->kind == FRAME_NATIVE ? frame_place(check->target, frame, false).name : NULL;
+        if (name && strcmp(name, "coreclr_initialize") == 0)
+            return true;
+    }
+    return false;
+}
+
 const struct frame *innermost_method_frame(const struct stack *stack)
 {
     vector_each (frame, &stack->frames)

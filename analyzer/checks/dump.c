@@ -33,6 +33,15 @@ static void report_truncation(struct check *check)
     add_detail(check, finding, "copy it again, or raise the limit on core size or the free space and take another");
 }
 
+/* A runtime that is still starting has no thread store yet, by which a layout could be tested. */
+static bool runtime_is_starting(struct check *check)
+{
+    vector_each (thread, &check->target->threads)
+        if (is_starting_runtime(check, thread))
+            return true;
+    return false;
+}
+
 static void report_unknown_layout(struct check *check)
 {
     struct target *target = check->target;
@@ -147,7 +156,7 @@ void check_dump(struct check *check)
     struct target *target = check->target;
     if (target->dump->truncated)
         report_truncation(check);
-    if (target->runtime_image && !target->clr)
+    if (target->runtime_image && !target->clr && !runtime_is_starting(check))
         report_unknown_layout(check);
     if (target->unused_layout)
         report_unused_layout(check);

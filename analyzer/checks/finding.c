@@ -102,6 +102,11 @@ void add_evidence(struct finding *finding, const char *key, json_t *value)
     json_object_set_new(finding->evidence, key, value);
 }
 
+const char *finding_id(enum finding_kind kind)
+{
+    return KINDS[kind].id;
+}
+
 const char *severity_name(enum severity severity)
 {
     return severity == SEVERITY_ERROR ? "error" : severity == SEVERITY_WARNING ? "warning" : "note";

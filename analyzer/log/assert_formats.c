@@ -43,8 +43,8 @@ static void read_runtime_assert(struct parser *parser, struct record *record)
     /* Some logs have lost their line ends. */
     const char *place = strstr(expression, " File: ");
     struct log_assert entry = {
-        .pid = number_at(record->rest),
-        .os_id = number_at(after(record->rest, "Thread: ")),
+        .pid = decimal_at(record->rest),
+        .os_id = decimal_at(after(record->rest, "Thread: ")),
         .expression = keep(parser, expression, place),
     };
     if (record->marker > record->line && record->marker[-1] == 'A')
@@ -84,7 +84,7 @@ static void read_pal_assert(struct parser *parser, struct record *record)
 {
     const char *file = after(record->rest, "] at "), *end = file ? strstr(file, ": ") : NULL;
     const char *dot = end ? memrchr(file, '.', (size_t)(end - file)) : NULL;
-    if (!dot || !number_at(dot + 1))
+    if (!dot || !decimal_at(dot + 1))
         return;
     const char *expression = after_prefix(end, ": Expression: ");
     add_assert(parser, (struct log_assert){.expression = keep(parser, expression ? expression : end + 2, NULL),
@@ -103,7 +103,7 @@ static void read_glibc_assert(struct parser *parser, struct record *record)
     for (const char *at = field; at < record->marker; at++) {
         if (starts_with(at, ": ")) {
             field = at + 2;
-        } else if (*at == ':' && field > record->line && number_at(at + 1) &&
+        } else if (*at == ':' && field > record->line && decimal_at(at + 1) &&
                    starts_with(at + 1 + strspn(at + 1, "0123456789"), ": ")) {
             entry.file = keep_path(parser, field, at);
             entry.line = line_number_at(at + 1);
@@ -128,7 +128,7 @@ static void read_apple_assert(struct parser *parser, struct record *record)
 static void read_musl_assert(struct parser *parser, struct record *record)
 {
     const char *open = strrchr(record->rest, '('), *last = strrchr(record->rest, ':');
-    if (open && last > open && ends_with(last, ")") && number_at(skip_blanks(last + 1)))
+    if (open && last > open && ends_with(last, ")") && decimal_at(skip_blanks(last + 1)))
         add_assert(parser, (struct log_assert){.expression = keep(parser, record->rest, open),
                                                .file = keep_path(parser, open + 1, strchr(open, ':')),
                                                .line = line_number_at(skip_blanks(last + 1))});
@@ -167,7 +167,7 @@ static void read_assert_block(struct parser *parser, struct record *record)
             bool quoted = value[0] == '\'' && value[1] && ends_with(value, "'");
             entry.expression = keep(parser, value + quoted, value + strlen(value) - quoted);
         } else if ((value = after_prefix(line, "Process:"))) {
-            entry.pid = number_at(skip_blanks(value));
+            entry.pid = decimal_at(skip_blanks(value));
         } else if (!entry.file &&
                    ((value = after_prefix(line, "Location:")) || (value = after_prefix(line, "File:")))) {
             const char *number = after_prefix(skip_blanks(value), "line ");

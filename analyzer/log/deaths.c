@@ -23,8 +23,8 @@ static const char *signal_called(const char *words)
 
 static void read_dumped_process(struct parser *parser, struct record *record)
 {
-    if (number_at(record->rest))
-        add_death(parser, (struct log_death){.pid = number_at(record->rest), .witness = WITNESS_CREATEDUMP});
+    if (decimal_at(record->rest))
+        add_death(parser, (struct log_death){.pid = decimal_at(record->rest), .witness = WITNESS_CREATEDUMP});
 }
 
 /* Crashing thread 2a97 signal 11 (000b) */
@@ -38,11 +38,11 @@ static void read_dumped_signal(struct parser *parser, struct record *record)
 /* ./RunTests.sh: line 168:    21 Aborted    (core dumped) ... */
 static void read_shell_notice(struct parser *parser, struct record *record)
 {
-    const char *pid = number_at(record->rest) ? after(record->rest, ": ") : NULL;
+    const char *pid = decimal_at(record->rest) ? after(record->rest, ": ") : NULL;
     const char *signal = pid ? signal_called(pid + strspn(pid, " \t0123456789")) : NULL;
     if (signal)
         add_death(parser,
-                  (struct log_death){.pid = number_at(skip_blanks(pid)), .signal = signal, .witness = WITNESS_SHELL});
+                  (struct log_death){.pid = decimal_at(skip_blanks(pid)), .signal = signal, .witness = WITNESS_SHELL});
 }
 
 /* Aborted (core dumped) */
@@ -57,7 +57,7 @@ static void read_nameless_notice(struct parser *parser, struct record *record)
 /* systemd-coredump[30]: Process 21 (dotnet) of user 0 dumped core. */
 static void read_coredump_notice(struct parser *parser, struct record *record)
 {
-    uint64_t pid = number_at(after(record->line, "Process "));
+    uint64_t pid = decimal_at(after(record->line, "Process "));
     if (pid && strstr(record->rest, "dumped core"))
         add_death(parser, (struct log_death){.pid = pid, .witness = WITNESS_CORE_HANDLER});
 }
@@ -75,12 +75,12 @@ static void read_dump_name(struct parser *parser, struct record *record)
     if (record->marker > record->line && isalnum((unsigned char)record->marker[-1]))
         return;
     const char *pid = record->rest, *end = pid + strspn(pid, "0123456789");
-    if (end > pid && *end == '.' && number_at(end + 1)) {
+    if (end > pid && *end == '.' && decimal_at(end + 1)) {
         pid = end + 1;
         end = pid + strspn(pid, "0123456789");
     }
     if (!isalnum((unsigned char)*end) && !(*end == '.' && isdigit((unsigned char)end[1])))
-        add_pid(parser, number_at(pid));
+        add_pid(parser, decimal_at(pid));
 }
 
 const struct marker DEATH_MARKERS[] = {

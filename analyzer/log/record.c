@@ -22,14 +22,14 @@ const char *after_prefix(const char *string, const char *prefix)
     return string && starts_with(string, prefix) ? string + strlen(prefix) : NULL;
 }
 
-uint64_t number_at(const char *at)
+uint64_t decimal_at(const char *at)
 {
     return at && isdigit((unsigned char)*at) ? strtoull(at, NULL, 10) : 0;
 }
 
 uint32_t line_number_at(const char *at)
 {
-    uint64_t number = number_at(at);
+    uint64_t number = decimal_at(at);
     return number <= UINT32_MAX ? (uint32_t)number : 0;
 }
 

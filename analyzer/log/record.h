@@ -33,7 +33,7 @@ const char *skip_blanks(const char *at);
 const char *after(const char *string, const char *word);
 const char *after_prefix(const char *string, const char *prefix);
 /* 0 when there is none. */
-uint64_t number_at(const char *at);
+uint64_t decimal_at(const char *at);
 uint32_t line_number_at(const char *at);
 /* A copy in the log's arena, without blanks at either end. A NULL `end` stands for the end of the string. */
 char *keep(struct parser *parser, const char *start, const char *end);

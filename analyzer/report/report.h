@@ -19,6 +19,8 @@ json_t *frame_json(struct target *target, const struct frame *frame);
 
 /* One line with no address, id, path or line number, equal for equal causes. It lives as long as the analysis. */
 const char *report_signature(struct analysis *analysis);
+/* `subject` may be NULL. */
+const char *spell_signature(const char *id, const char *subject, struct arena *arena);
 /* That of a dump whose only error is this assert. */
 const char *assert_signature(const struct log_assert *failed, struct arena *arena);
 /* ".NET 10.0.12 linux-x64, createdump with heap, pid 51410, 13 threads (7 managed)"; not escaped. */

@@ -14,7 +14,7 @@ static const char *mask_addresses(const char *subject, struct arena *arena)
     return text_finish(&text, arena);
 }
 
-static const char *spell_signature(const char *id, const char *subject, struct arena *arena)
+const char *spell_signature(const char *id, const char *subject, struct arena *arena)
 {
     struct text text = {0};
     text_append(&text, id);

@@ -22,7 +22,7 @@ static void append_message(struct composer *composer, const struct exception *ex
 /* NULL also for an empty string. */
 static const char *string_field(struct clr *clr, const struct exception *exception, const char *name)
 {
-    const char *text = clr_string(clr, value_bits(clr, object_field(clr, exception->address, name)));
+    const char *text = clr_string(clr, value_or_zero(clr, object_field(clr, exception->address, name)));
     return text && *text ? text : NULL;
 }
 
@@ -119,7 +119,7 @@ static void append_message(struct composer *composer, const struct exception *ex
         if ((name = string_field(clr, exception, "_invalidCultureName")))
             text_format(text, "\n%s is an invalid culture identifier.", name);
         append_object(composer, "\nActual value was ",
-                      value_bits(clr, object_field(clr, exception->address, "_actualValue")));
+                      value_or_zero(clr, object_field(clr, exception->address, "_actualValue")));
     } else if (derives_from(clr, exception, "System.ObjectDisposedException")) {
         if ((name = string_field(clr, exception, "_objectName")))
             text_format(text, "\nObject name: '%s'.", name);
@@ -129,7 +129,7 @@ static void append_message(struct composer *composer, const struct exception *ex
         append_inner_messages(composer, exception, "\n", "");
     } else if (derives_from(clr, exception, "System.Runtime.CompilerServices.SwitchExpressionException")) {
         append_object(composer, "\nUnmatched value was ",
-                      value_bits(clr, object_field(clr, exception->address, "<UnmatchedValue>k__BackingField")));
+                      value_or_zero(clr, object_field(clr, exception->address, "<UnmatchedValue>k__BackingField")));
     }
 }
 

@@ -19,7 +19,7 @@ static uint64_t array_of_inners(struct clr *clr, uint64_t exception)
         /* Before .NET 6 the array is wrapped in a ReadOnlyCollection. */
         struct value wrapped = value_field(clr, field, "list");
         if (field.address)
-            return value_bits(clr, wrapped.address ? wrapped : field);
+            return value_or_zero(clr, wrapped.address ? wrapped : field);
     }
     return 0;
 }
@@ -33,7 +33,7 @@ exception_list exception_inners(struct target *target, const struct exception *e
     if (clr && array_read(clr, array_of_inners(clr, exception->address), &array) && array.element == ELEMENT_CLASS) {
         unread = array.count > MAX_LISTED_EXCEPTIONS ? array.count - MAX_LISTED_EXCEPTIONS : 0;
         for (size_t i = 0; i < array.count - unread; i++) {
-            const struct exception *inner = clr_exception(clr, value_bits(clr, array_element(&array, i)));
+            const struct exception *inner = clr_exception(clr, value_or_zero(clr, array_element(&array, i)));
             if (inner && inner->address != exception->address)
                 vector_push(&inners, inner);
         }

@@ -4,6 +4,7 @@
 
 #include "base/budgets.h"
 #include "base/file.h"
+#include "checks/log_verdict.h"
 #include "dump/unpack.h"
 #include "heap/gc_heap.h"
 #include "inputs/cache.h"
@@ -177,6 +178,26 @@ static void add_asserts(const struct input *input, const struct console_log *log
     map_free(&counted);
 }
 
+/* True when there was any. */
+static bool add_other_deaths(const struct input *input, const struct console_log *log, struct arena *arena,
+                             json_t *answer)
+{
+    log_verdicts verdicts = judge_log_alone(log, input->named, arena);
+    struct triage_result result = input_result(input);
+    set_log(&result, input->place.shown, input->place.local, arena);
+    vector_each (verdict, &verdicts) {
+        result.pid = verdict->pid;
+        result.finding = verdict->id;
+        result.severity = severity_name(SEVERITY_ERROR);
+        result.signature = spell_signature(verdict->id, verdict->subject, arena);
+        result.cause = verdict->message;
+        add_result(answer, &result);
+    }
+    bool any = verdicts.count;
+    vector_free(&verdicts);
+    return any;
+}
+
 static void examine_log(const struct input *input, struct arena *arena, json_t *answer)
 {
     struct triage_result failure = input_result(input);
@@ -185,7 +206,7 @@ static void examine_log(const struct input *input, struct arena *arena, json_t *
     if (!console_log_read(&log, input->place.local, &error)) {
         failure.error = error.message;
         json_object_set_new(answer, "may_pass", json_true());
-    } else if (log.asserts.count) {
+    } else if (add_other_deaths(input, &log, arena, answer) || log.asserts.count) {
         add_asserts(input, &log, arena, answer);
     } else if (input->named) {
         failure.error = log.problem ? log.problem : "it is no dump, and no log with an assert";
@@ -193,7 +214,7 @@ static void examine_log(const struct input *input, struct arena *arena, json_t *
         add_skipped(answer, input, log.problem, false);
     } else {
         add_skipped(answer, input,
-                    log.last_words.count ? "a log of a crash that is no assert and left no dump"
+                    log.last_words.count ? "a log with last words, but with no news of a death"
                                          : "a log with no assert",
                     false);
     }

@@ -90,13 +90,18 @@ static const char *runtime_message(const struct death *death)
 }
 
 /* The runtime spells the type as Assembly!Type::Invoke. */
-static void report_collected_delegate(const struct death *death, const char *spelled)
+const char *collected_delegate_type(const char *message, struct arena *arena)
+{
+    if (!message || !starts_with(message, COLLECTED_DELEGATE))
+        return NULL;
+    const char *start = message + strlen(COLLECTED_DELEGATE), *mark = strchr(start, '!'), *end = strstr(start, "::");
+    start = mark && mark < end ? mark + 1 : start;
+    return arena_format(arena, "%.*s", (int)(end ? (size_t)(end - start) : strcspn(start, "'")), start);
+}
+
+static void report_collected_delegate(const struct death *death, const char *type)
 {
     struct check *check = death->check;
-    const char *end = strstr(spelled, "::"), *mark = strchr(spelled, '!');
-    const char *start = mark && mark < end ? mark + 1 : spelled;
-    const char *type =
-        arena_format(&check->analysis->arena, "%.*s", (int)(end ? (size_t)(end - start) : strcspn(start, "'")), start);
     const struct frame *frame = find_culprit(death, &death->stack->frames.items[death->first]).frame;
     while (frame < vector_last(&death->stack->frames) &&
            (frame->kind == FRAME_RUNTIME ||
@@ -137,8 +142,9 @@ bool report_fail_fast(const struct death *death)
     if (check->analysis->has_managed_assert)
         return true;
     const char *message = fail_fast_message(death, call);
-    if (!call && message && starts_with(message, COLLECTED_DELEGATE)) {
-        report_collected_delegate(death, message + strlen(COLLECTED_DELEGATE));
+    const char *delegate = call ? NULL : collected_delegate_type(message, &check->analysis->arena);
+    if (delegate) {
+        report_collected_delegate(death, delegate);
         asked_for = false;
     }
     const char *method = innermost_user_method(check, death->stack, 0);

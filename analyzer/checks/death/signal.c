@@ -61,16 +61,6 @@ void add_faulting_instruction(const struct death *death, struct finding *finding
                registers.value[number], text ? arena_format(arena, " (%s)", text) : "");
 }
 
-static bool is_starting_runtime(const struct death *death)
-{
-    vector_each (frame, &death->stack->frames) {
-        const char *name = frame->kind == FRAME_NATIVE ? frame_place(death->check->target, frame, false).name : NULL;
-        if (name && strcmp(name, "coreclr_initialize") == 0)
-            return true;
-    }
-    return false;
-}
-
 static const char *describe_jump_target(const struct death *death, uint64_t address)
 {
     const struct dump *dump = death->check->target->dump;
@@ -133,7 +123,7 @@ void report_signal(const struct death *death, struct signal_frame signal)
         signal.has_fault_address ? arena_format(arena, " at address 0x%" PRIx64, signal.fault_address) : "",
         jumped ? ": a jump to where there is no code, called from" : " in",
         is_fault && !jumped ? describe_frame(check, top) : culprit.function, describe_thread(check, death->thread),
-        is_starting_runtime(death) ? ", during the runtime's start-up" : "",
+        is_starting_runtime(check, death->thread) ? ", during the runtime's start-up" : "",
         death->hangs ? ", which then hung in the crash handler" : "");
     add_thread(finding, death->thread);
     add_evidence(finding, "signal", json_string(signal.name));
