@@ -133,6 +133,8 @@ void dump_close(struct dump *dump);
 const char *dump_format_name(enum dump_format format);
 const char *dump_producer_name(enum dump_producer producer);
 const char *memory_status_name(enum memory_status status);
+/* Stands for the name of a signal that a kernel core proves, and does not identify. */
+#define UNKNOWN_SIGNAL "an unknown signal"
 /* The name of a Linux signal number, or NULL. */
 const char *linux_signal_name(int number);
 const char *macos_signal_name(int number);

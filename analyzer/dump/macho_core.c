@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dump/elf_notes.h"
 #include "dump/macho_format.h"
+#include "dump/macho_traps.h"
 #include "dump/reader.h"
 
 enum {
@@ -13,10 +14,7 @@ enum {
     X64_EXCEPTION_STATE = 6,
     X64_WRAPPED_THREAD_STATE = 7,
     X64_WRAPPED_EXCEPTION_STATE = 9,
-    X64_PAGE_FAULT = 14,
     ARM64_EXCEPTION_STATE = 7,
-    ARM64_INSTRUCTION_ABORT = 0x20,
-    ARM64_DATA_ABORT = 0x24,
     ARM64_THREAD_STATE = 6,
     ARM64_NEON_STATE = 17,
     ARM64_WRAPPED_THREAD_STATE = 1,
@@ -28,44 +26,12 @@ enum {
     THREAD_INFO_ENTRY_SIZE = 16,
 };
 
-struct last_fault {
-    size_t thread;
-    uint64_t address;
-};
-
 struct macho_reader {
     struct dump *dump;
-    VECTOR(struct last_fault) faults;
+    macho_traps traps;
     bool saves_float_state, segment_came_first;
     struct bytes metadata, rtdump_note, files, image_list;
 };
-
-static void read_exception_state(struct macho_reader *reader, struct bytes state)
-{
-    bool x64 = reader->dump->arch->id == ARCH_X64;
-    uint32_t kind = x64 ? bytes_u16(state, 0) : bytes_u32(state, 8) >> 26;
-    if (x64 ? kind == X64_PAGE_FAULT : kind == ARM64_DATA_ABORT || kind == ARM64_INSTRUCTION_ABORT)
-        vector_push(&reader->faults, (struct last_fault){reader->dump->threads.count, bytes_u64(state, x64 ? 8 : 0)});
-}
-
-/* Every thread records its last trap, often a harmless page fault. Only one at an unmapped address shows a crash. */
-static void blame_last_fault(const struct macho_reader *reader)
-{
-    struct dump *dump = reader->dump;
-    struct dump_signal signal = {0};
-    vector_each (fault, &reader->faults) {
-        const struct dump_segment *segment = dump_segment_at(dump, fault->address);
-        if (segment && segment->readable)
-            continue;
-        if (signal.name)
-            return;
-        signal = (struct dump_signal){.thread = &dump->threads.items[fault->thread],
-                                      .name = "SIGSEGV",
-                                      .has_fault_address = true,
-                                      .fault_address = fault->address};
-    }
-    dump->signal = signal;
-}
 
 static void read_thread(struct macho_reader *reader, struct bytes states)
 {
@@ -83,7 +49,7 @@ static void read_thread(struct macho_reader *reader, struct bytes states)
         if (flavor == (x64 ? X64_THREAD_STATE : ARM64_THREAD_STATE))
             macho_read_registers(dump->arch, state, &thread.registers);
         else if (flavor == (x64 ? X64_EXCEPTION_STATE : ARM64_EXCEPTION_STATE))
-            read_exception_state(reader, state);
+            vector_push(&reader->traps, (struct macho_trap){dump->threads.count, state});
         else if (flavor == (x64 ? X64_FLOAT_STATE : ARM64_NEON_STATE))
             reader->saves_float_state = true;
     }
@@ -236,7 +202,7 @@ static void finish(struct macho_reader *reader)
     if (dump->producer == PRODUCER_KERNEL) {
         dump->pid = pid_in_name(dump->path);
         dump->lists_all_mappings = true;
-        blame_last_fault(reader);
+        dump->signal = signal_of_traps(dump, &reader->traps);
     }
     vector_each (thread, &dump->threads)
         thread->registers.pc &= dump->code_address_mask;
@@ -269,6 +235,6 @@ bool read_macho_core(struct dump *dump, struct error *error)
     read_image_list(dump, reader.image_list);
     dump_sort_memory(dump);
     finish(&reader);
-    vector_free(&reader.faults);
+    vector_free(&reader.traps);
     return dump_has_contents(dump, error);
 }

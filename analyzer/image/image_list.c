@@ -171,7 +171,9 @@ static bool add_dyld_list(struct image_list *list, uint64_t infos)
 {
     const struct dump *dump = list->process->dump;
     uint32_t count = bytes_u32(dump_view(dump, infos), DYLD_COUNT);
-    if (!count || count > MAX_IMAGES || dump_u64_or_zero(dump, infos + DYLD_SELF) != infos)
+    /* While dyld edits its list, it clears the array's address and leaves the count. */
+    if (!count || count > MAX_IMAGES || dump_u64_or_zero(dump, infos + DYLD_SELF) != infos ||
+        !dump_u64_or_zero(dump, infos + DYLD_ARRAY))
         return false;
     for (uint64_t i = 0; i < count; i++) {
         uint64_t entry = dump_u64_or_zero(dump, infos + DYLD_ARRAY) + i * DYLD_ENTRY_SIZE;

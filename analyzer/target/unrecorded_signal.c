@@ -98,5 +98,8 @@ const struct dump_signal *target_signal(struct target *target)
     }
     if (!signal->name)
         *signal = target->dump->signal;
+    /* The kernel writes a core only of a process that a signal kills. */
+    if (!signal->name && target->dump->producer == PRODUCER_KERNEL && target->dump->format == DUMP_MACHO)
+        signal->name = UNKNOWN_SIGNAL;
     return signal;
 }

@@ -152,6 +152,17 @@ def test_images_come_from_the_list_of_dyld(rtdump, tmp_path):
     assert (frame["module"], frame["name"]) == ("libplugin.dylib", "second")
 
 
+def test_images_are_found_while_dyld_edits_its_list(rtdump, tmp_path):
+    dyld = macho.small_image(
+        "x64", 0x1000_0000, "/usr/lib/dyld", ["start"], macho.DYLINKER, [(b"__all_image_info", 0x2000, 200)]
+    )
+    plugin = macho.small_image("x64", BASE, "/app/libplugin.dylib", ["first", "second"])
+    struct.pack_into("<IIQ16xQ64xQ", dyld.data, 0x2000, 17, 1, 0, dyld.address, dyld.address + 0x2000)
+    core = macho.write_core(tmp_path / "core", "x64", [{"pc": BASE + 0x1108}], [dyld, plugin])
+    frame = rtdump.report(core)["threads"][0]["frames"][0]
+    assert (frame["module"], frame["name"]) == ("libplugin.dylib", "second")
+
+
 def thread_in_a_fault_handler(arch, module):
     """Its registers, and the segments of its images and its stack."""
     platform = macho.small_image(arch, BASE, "/usr/lib/system/libsystem_platform.dylib", ["_sigtramp"])
@@ -197,9 +208,39 @@ def test_kernel_core_blames_the_thread_that_aborts_or_faulted(arch, rtdump, tmp_
         {"pc": BASE + 0x1010, "fault": 0x1234},
         {"pc": BASE + 0x1110},
     )
-    for threads, expected in [([paging], None), ([paging, faulting], "SIGSEGV"), ([faulting, aborting], "SIGABRT")]:
-        crash = rtdump.report(macho.write_core(tmp_path / "core", arch, threads, [libc]))["crash"]
-        assert (crash and crash["signal"]) == expected
+    cases = [([paging], "an unknown signal"), ([paging, faulting], "SIGSEGV"), ([faulting, aborting], "SIGABRT")]
+    for threads, expected in cases:
+        report = rtdump.report(macho.write_core(tmp_path / "core", arch, threads, [libc]))
+        assert report["crash"]["signal"] == report.errors[0]["evidence"]["signal"] == expected
+
+
+def x64_trap(number, error=0, address=0):
+    return struct.pack("<HHIQ", number, 1, error, address)
+
+
+def arm64_trap(syndrome, address=0):
+    return struct.pack("<QII", address, syndrome, 0)
+
+
+@pytest.mark.parametrize(
+    "arch, trap, signal",
+    [
+        ("x64", x64_trap(0), "SIGFPE"),
+        ("x64", x64_trap(3), "SIGTRAP"),
+        ("x64", x64_trap(6), "SIGILL"),
+        ("x64", x64_trap(13), "SIGSEGV"),
+        ("x64", x64_trap(14, 7, BASE + 0x1000), "SIGBUS"),  # a write to code
+        ("arm64", arm64_trap(0xF200F000), "SIGTRAP"),
+        ("arm64", arm64_trap(0x02000000), "SIGILL"),
+        ("arm64", arm64_trap(0x9200004F, BASE + 0x1000), "SIGBUS"),
+    ],
+)
+def test_kernel_core_names_the_signal_of_a_trap(arch, trap, signal, rtdump, tmp_path):
+    program = macho.small_image(arch, BASE, "/app/libprogram.dylib", ["waits", "traps"])
+    system_call = x64_trap(133) if arch == "x64" else arm64_trap(0x56000080)
+    threads = [{"pc": BASE + 0x1008, "trap": system_call}, {"pc": BASE + 0x1108, "trap": trap}]
+    report = rtdump.report(macho.write_core(tmp_path / "core", arch, threads, [program]))
+    assert report["signature"] == f"crash.signal | {signal} | traps"
 
 
 @pytest.mark.parametrize("version", LATEST)

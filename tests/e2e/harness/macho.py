@@ -85,12 +85,14 @@ def flavor(number, state):
 
 
 def thread_command(arch, registers, wrapped):
-    """The register `fault` is the address of the thread's last page fault."""
+    """The register `fault` is the address of the thread's last page fault, and `trap` its whole exception state."""
     states = [flavor(4 if arch == "x64" else 6, thread_state(arch, registers))]
-    if "fault" in registers and arch == "x64":
+    if "trap" in registers:
+        states.append(flavor(6 if arch == "x64" else 7, registers["trap"]))
+    elif "fault" in registers and arch == "x64":
         states.append(flavor(6, struct.pack("<QQ", 14, registers["fault"])))
     elif "fault" in registers:
-        states.append(flavor(7, struct.pack("<QQ", registers["fault"], 0x92000046)))
+        states.append(flavor(7, struct.pack("<QQ", registers["fault"], 0x92000006)))
     if wrapped and arch == "x64":
         states = map(flavor, (7, 9), states)
     return command(4, b"".join(states))
