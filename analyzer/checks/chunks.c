@@ -1,6 +1,6 @@
 /* A chunk is reached through its class, so the class tells us what its MethodTable must be. */
 #include "base/budgets.h"
-#include "checks/check.h"
+#include "checks/misfit.h"
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
 #include "clr/types/types.h"
@@ -263,10 +263,33 @@ static void check_chunk_of_method(struct check *check, uint64_t address, struct 
 
 void check_chunks(struct check *check)
 {
+    static const enum layout_key NEEDED[] = {
+        MethodTable_m_dwFlags2,
+        MethodTable_m_pEEClass,
+        EEClass_m_pMethodTable,
+        EEClass_m_pChunks,
+        MethodDescChunk_m_next,
+        MethodDescChunk_m_count,
+        MethodDescChunk_m_flagsAndTokenRange,
+        MethodDesc_m_chunkIndex,
+        MethodDesc_m_wFlags,
+        MethodDesc_m_wFlags3AndTokenRemainder,
+        sizeof_MethodDescChunk,
+        sizeof_MethodDesc,
+        constant_token_remainder_bits,
+    };
+    if (!check_has_layout(check, NEEDED, COUNT_OF(NEEDED)))
+        return;
     struct map visited = {0}, types = {0};
+    struct misfit_guard guard = {.first_finding = check->analysis->findings.count};
     vector_each (type, &check->analysis->types_with_class)
-        if (visited.count < MAX_CHUNKS && map_add(&types, *type))
+        if (!layout_is_to_blame(check, &guard, false) && visited.count < MAX_CHUNKS && map_add(&types, *type))
             check_chunks_of_type(check, *type, &visited);
+    map_free(&types);
+    if (layout_is_to_blame(check, &guard, true)) {
+        map_free(&visited);
+        return;
+    }
     address_list methods = clr_instantiated_methods(check->clr);
     vector_each (method, &methods)
         check_chunk_of_method(check, *method, &visited);
@@ -275,9 +298,10 @@ void check_chunks(struct check *check)
             check_chunk_of_method(check, frame->method, &visited);
     vector_free(&methods);
     map_free(&visited);
-    map_free(&types);
     if (!check->result->examined)
         check_skipped(check, "the dump holds no chunks");
+    else if (!check->analysis->types_with_class.count && clr_types(check->clr)->whole)
+        check_partial(check, "no type was checked, so only the chunks of running and generic methods were");
     else if (!clr_types(check->clr)->whole)
         check_partial(check, "the dump holds only some types");
 }

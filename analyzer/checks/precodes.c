@@ -1,7 +1,7 @@
 /* A precode is reached through its method, and its target through the code map: all three must name one method. */
 #include "arch/instruction.h"
 #include "base/budgets.h"
-#include "checks/check.h"
+#include "checks/misfit.h"
 #include "clr/code/method_slots.h"
 #include "clr/code/precode.h"
 #include "clr/types/chunk_owner.h"
@@ -287,8 +287,14 @@ static void report_resets(struct precode_check *state)
 
 void check_precodes(struct check *check)
 {
+    static const enum layout_key NEEDED[] = {sizeof_FixupPrecode, constant_has_precode_flag};
+    if (!check_has_layout(check, NEEDED, COUNT_OF(NEEDED)))
+        return;
     struct precode_check state = {.check = check};
+    struct misfit_guard guard = {.first_finding = check->analysis->findings.count};
     vector_each (address, &check->analysis->sound_chunks) {
+        if (layout_is_to_blame(check, &guard, false))
+            break;
         struct chunk chunk;
         struct method method = {0};
         chunk_read(check->clr, *address, &chunk);
@@ -301,9 +307,10 @@ void check_precodes(struct check *check)
                 check_precode(&state, &method, stable);
         }
     }
-    if (clr_has(check->clr, constant_stub_page_size))
+    bool misfit = layout_is_to_blame(check, &guard, true);
+    if (!misfit && clr_has(check->clr, constant_stub_page_size))
         check_unlisted_precodes(&state);
-    if (state.resets.count)
+    if (!misfit && state.resets.count)
         report_resets(&state);
     vector_free(&state.resets);
     vector_free(&state.blocks);

@@ -2,7 +2,7 @@
 #include "clr/types/types.h"
 
 #include "base/budgets.h"
-#include "checks/check.h"
+#include "checks/misfit.h"
 #include "clr/types/chunk_owner.h"
 #include "heap/heap_walk.h"
 
@@ -361,9 +361,20 @@ static void check_type(struct check *check, const struct loaded_type *type)
 
 void check_types(struct check *check)
 {
+    static const enum layout_key NEEDED[] = {
+        MethodTable_m_dwFlags, MethodTable_m_dwFlags2,           MethodTable_m_pParentMethodTable,
+        MethodTable_m_pModule, MethodTable_m_pEEClass,           EEClass_m_pMethodTable,
+        Module_m_pPEAssembly,  Module_m_TypeDefToMethodTableMap, AppDomain_m_Assemblies,
+    };
+    if (!check_has_layout(check, NEEDED, COUNT_OF(NEEDED)))
+        return;
     const struct type_list *types = clr_types(check->clr);
-    vector_each (type, types)
+    struct misfit_guard guard = {.first_finding = check->analysis->findings.count};
+    vector_each (type, types) {
         check_type(check, type);
+        if (layout_is_to_blame(check, &guard, type == vector_last(types)))
+            return;
+    }
     if (!check->result->examined && check->target->dump->producer == PRODUCER_KERNEL && !check->target->dump->truncated)
         check_skipped(check, "the core lacks the runtime's shared memory; set coredump_filter to 0x33, its default");
     else if (!check->result->examined)

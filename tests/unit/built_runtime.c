@@ -16,7 +16,12 @@ enum {
     FIRST_GLOBAL = 0x1000, /* g_dacTable lies before it */
     SYMBOL_TABLE = 0x100,  /* the starts of functions lie before it */
     SYMBOL_NAMES = 0x1000,
+    SEGMENT_COMMAND_SIZE = 72,
+    FIRST_SAVED_SIZE = 80, /* of the first segment, in the core */
+    NANO_REGION_SIZE = 512 << 20,
 };
+
+static const uint64_t NANO_REGION = 0x600000000000;
 
 static const struct {
     uint64_t start, size;
@@ -116,6 +121,34 @@ static void write_table_of_globals(struct built_runtime *runtime)
     add_symbol(runtime, "g_dacTable", table);
 }
 
+static void name_globals(struct built_runtime *runtime)
+{
+    const struct runtime_shape *shape = &runtime->shape;
+    const struct {
+        const char *symbol;
+        int index;
+    } globals[] = {
+        {shape->range.next == ABSENT ? "_ZN16ExecutionManager14g_codeRangeMapE"
+                                     : "_ZN16ExecutionManager15m_CodeRangeListE",
+         shape->global.code_ranges},
+        {"_ZN11ThreadStore14s_pThreadStoreE", shape->global.store},
+        {"g_pFinalizerThread", shape->global.finalizer},
+        {"g_heap_type", shape->global.heap_type},
+        {"g_gcDacGlobals", shape->global.gc},
+        {"_ZN9AppDomain15m_pTheAppDomainE", shape->global.domain},
+        {"g_pThinLockThreadIdDispenser", shape->global.dispenser},
+        {"g_pObjectClass", shape->global.object},
+        {"g_pStringClass", shape->global.string},
+        {"g_pExceptionClass", shape->global.exception},
+        {"g_pFreeObjectMethodTable", shape->global.free_object},
+    };
+    for (size_t i = 0; i < COUNT_OF(globals); i++)
+        add_symbol(runtime, globals[i].symbol, global_at(runtime, globals[i].index));
+    /* An object points past the first two words of its vtable. */
+    if (shape->global.call_frame != ABSENT)
+        add_symbol(runtime, "_ZTV16InlinedCallFrame", global_at(runtime, -shape->global.call_frame) - 16);
+}
+
 struct built_runtime *runtime_start(const struct runtime_shape *shape)
 {
     struct built_runtime *runtime = allocate(1, sizeof *runtime);
@@ -126,6 +159,8 @@ struct built_runtime *runtime_start(const struct runtime_shape *shape)
     }
     add_bytes(&runtime->symbol_names, "", 1);
     write_table_of_globals(runtime);
+    if (shape->has_symbols)
+        name_globals(runtime);
     start_code(runtime);
     start_types(runtime);
     start_heap(runtime);
@@ -190,13 +225,20 @@ struct target *runtime_open(struct built_runtime *runtime)
         add_bytes(&copy, runtime->areas[area].bytes.data, AREAS[area].size);
         build_segment(&core, AREAS[area].start, AREAS[area].size, AREAS[area].protection, &copy);
     }
+    if (runtime->has_nano_region)
+        build_segment(&core, NANO_REGION, NANO_REGION_SIZE, BUILT_READ_WRITE, NULL);
     struct built_registers threads[MOST_BUILT_THREADS];
     for (unsigned i = 0; i < runtime->thread_count; i++)
         threads[i] = runtime->threads[i].registers;
     struct buffer file = build_macho_kernel_core(&core, threads, runtime->thread_count);
 
+    /* The nano region is the last segment, and a hole in the file. */
+    uint64_t hole = runtime->has_nano_region ? NANO_REGION_SIZE : 0;
+    if (hole)
+        put_integer(&file, FIRST_SAVED_SIZE + AREA_COUNT * SEGMENT_COMMAND_SIZE, hole, 8);
     int descriptor = memfd_create("core", MFD_CLOEXEC);
-    if (descriptor < 0 || write(descriptor, file.data, file.size) != (ssize_t)file.size)
+    if (descriptor < 0 || write(descriptor, file.data, file.size) != (ssize_t)file.size ||
+        ftruncate(descriptor, (off_t)(file.size + hole)))
         abort();
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);

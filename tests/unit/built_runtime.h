@@ -65,6 +65,7 @@ struct built_runtime {
     uint64_t free_object;
     struct built_thread threads[MOST_BUILT_THREADS]; /* the main thread and the finalizer come first */
     unsigned thread_count;
+    bool has_nano_region; /* that of macOS's allocator: 512 MiB below every stack */
     struct target *target;
 };
 

@@ -30,7 +30,7 @@ static uint64_t add_file(struct built_runtime *runtime, const char *name)
     uint64_t text = take_memory(runtime, AREA_MALLOC, 2 * sizeof path);
     for (int i = 0; path[i]; i++)
         set_member(runtime, text, 2 * i, (uint8_t)path[i], 2);
-    poke(runtime, file + 8, image, 8);
+    set_member(runtime, file, runtime->shape.file_image, image, 8);
     poke(runtime, image + 16, text, 8);
     return file;
 }
@@ -172,7 +172,8 @@ void start_types(struct built_runtime *runtime)
         (struct type_plan){"System.String", object, {"Concat", "Trim"}, .flags = 0x80000002, .base_size = 22});
     runtime->exception = add_core_type(runtime, shape->global.exception,
                                        (struct type_plan){"System.Exception", object, {".ctor"}, .base_size = 128});
-    for (unsigned i = 0; i < FILLER_TYPES; i++)
+    /* A real core library has loaded types all over its rows. */
+    for (unsigned i = 0; i < FILLER_TYPES; i++, runtime->core_library.type_rows += TYPE_MAP_ROWS / 2 / FILLER_TYPES)
         add_type(runtime, &runtime->core_library,
                  (struct type_plan){
                      "System.Filler", object, {".ctor", "Open", "Close"}, .fields = {BUILT_INT32, BUILT_INT32}});

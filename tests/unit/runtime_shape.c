@@ -14,6 +14,7 @@ const struct runtime_shape NET_5 = {
                .last_thrown = 472},
     .call_site = 32,
     .assembly_list = 2512,
+    .file_image = 8,
     .listed_module = 32,
     .module = {.name = 8, .file = 16, .type_map = 664, .method_map = 728},
     .table = {.debug_name = ABSENT, .parent = 16, .module = 24, .ee_class = 40, .size = 64, .row_shift = 16},
@@ -60,6 +61,7 @@ const struct runtime_shape NET_8 = {
                .last_thrown = 464},
     .call_site = 32,
     .assembly_list = 2544,
+    .file_image = 8,
     .listed_module = 24,
     .module = {.name = 264, .file = 272, .type_map = 752, .method_map = 784},
     .table = {.debug_name = ABSENT, .parent = 16, .module = 24, .ee_class = 40, .size = 64, .row_shift = 16},
@@ -106,6 +108,7 @@ const struct runtime_shape NET_10 = {
                .last_thrown = 336},
     .call_site = 24,
     .assembly_list = 576,
+    .file_image = 8,
     .listed_module = ABSENT,
     .module = {.name = 192, .file = 216, .type_map = 416, .method_map = 448},
     .table = {.debug_name = ABSENT, .parent = 16, .module = 24, .ee_class = 40, .size = 64, .row_shift = 8},
@@ -136,3 +139,90 @@ const struct runtime_shape NET_10 = {
                .sync_cache = 79,
                .call_frame = ABSENT},
 };
+
+struct runtime_shape net_3_threads_and_modules(void)
+{
+    struct runtime_shape shape = NET_5;
+    shape.major = 3;
+    shape.store.list = shape.id_table = 168;
+    shape.thread.id = 36;
+    shape.thread.link = 256;
+    shape.thread.stack_base = 272;
+    shape.thread.os_id = 456;
+    shape.assembly_list = 2776;
+    shape.module.type_map = 696;
+    shape.module.method_map = 760;
+    shape.global.store = 16;
+    shape.global.finalizer = 31;
+    shape.global.heap_type = 33;
+    shape.global.gc = 34;
+    shape.global.domain = 35;
+    shape.global.dispenser = 51;
+    shape.global.string = 56;
+    return shape;
+}
+
+struct runtime_shape net_6_threads_and_modules(void)
+{
+    struct runtime_shape shape = NET_5;
+    shape.major = 6;
+    shape.assembly_list = 2312;
+    shape.module.type_map = 648;
+    shape.module.method_map = 712;
+    return shape;
+}
+
+/* The thread store, the dispenser and the cache of sync blocks each start with one lock. */
+static void grow_locks(struct runtime_shape *shape, int growth, int in_domain, int before_maps)
+{
+    shape->store.list += growth;
+    shape->store.holder += growth;
+    shape->id_table += growth;
+    shape->sync_table_end += growth;
+    shape->assembly_list += in_domain * growth;
+    shape->module.type_map += before_maps * growth;
+    shape->module.method_map += before_maps * growth;
+    if (shape->major >= 7) {
+        shape->module.name += growth;
+        shape->module.file += growth;
+    }
+}
+
+struct runtime_shape on_macos(struct runtime_shape shape)
+{
+    if (shape.major == 10)
+        grow_locks(&shape, 32, 7, 3);
+    else
+        grow_locks(&shape, 24, shape.major == 5 ? 13 : shape.major == 6 ? 12 : 14, 4);
+    return shape;
+}
+
+struct runtime_shape as_checked_build(struct runtime_shape shape)
+{
+    grow_locks(&shape, 56, 15, 4);
+    shape.file_image += 40;
+    shape.thread.link += 24;
+    shape.thread.stack_base += 24;
+    shape.thread.os_id += 24;
+    shape.thread.last_thrown += 24;
+
+    shape.table.debug_name = 16;
+    shape.table.parent += 8;
+    shape.table.module += 8;
+    shape.table.ee_class += 8;
+    shape.table.size += 8;
+    shape.ee_class.debug_name = 8;
+    shape.ee_class.table += 16;
+    shape.ee_class.fields += 16;
+    shape.ee_class.chunks += 16;
+    shape.ee_class.element_type += 18;
+    shape.ee_class.field_counts += shape.ee_class.field_counts == ABSENT ? 0 : 18;
+    shape.field_size += 8;
+
+    shape.method.debug_names = 0;
+    shape.method.token += 40;
+    shape.method.code_data += shape.method.code_data == ABSENT ? 0 : 40;
+    shape.method.size += 40;
+    shape.global.call_frame += shape.global.call_frame != ABSENT; /* it has one more kind of Frame */
+    return shape;
+}

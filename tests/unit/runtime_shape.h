@@ -10,6 +10,7 @@ enum {
 
 struct runtime_shape {
     unsigned major;
+    bool has_symbols; /* of its globals; g_dacTable is always exported */
     struct {
         int lock_owner, list, holder;
     } store;
@@ -17,9 +18,9 @@ struct runtime_shape {
     struct {
         int state, id, allocation_context, locals, link, stack_base, os_id, last_thrown;
     } thread;
-    int call_site; /* the first of an InlinedCallFrame's three saved registers */
-    int assembly_list;
-    int listed_module; /* in an element of that list; ABSENT when the element leads to an Assembly */
+    int call_site;                 /* the first of an InlinedCallFrame's three saved registers */
+    int assembly_list, file_image; /* in the AppDomain, and in a module's file */
+    int listed_module;             /* in an element of that list; ABSENT when the element leads to an Assembly */
     struct {
         int name, file, type_map, method_map;
     } module;
@@ -49,3 +50,12 @@ struct runtime_shape {
 
 /* Release builds on linux-x64. */
 extern const struct runtime_shape NET_5, NET_8, NET_10;
+
+/* These two differ from .NET 5 also in their GC and their methods, which the builder does not follow. */
+struct runtime_shape net_3_threads_and_modules(void);
+struct runtime_shape net_6_threads_and_modules(void);
+
+/* macOS has larger locks. */
+struct runtime_shape on_macos(struct runtime_shape shape);
+/* Adds debug members where a checked build of .NET Core 3.1 has them. */
+struct runtime_shape as_checked_build(struct runtime_shape shape);

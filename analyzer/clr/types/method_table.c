@@ -148,6 +148,8 @@ uint64_t method_table_module_slot(struct clr *clr, const struct method_table *ta
 {
     uint64_t override_flag = clr_value_or_zero(clr, constant_module_override_flag);
     struct method_table canonical;
+    if (!clr_has(clr, MethodTable_m_pModule))
+        return 0;
     /* Tell an instantiation by its flags: a damaged class pointer can look like a link to a canonical table. */
     bool instantiation = method_table_is_generic(table) && !method_table_is_generic_definition(table);
     if (override_flag && instantiation && table->canonical != table->address) {

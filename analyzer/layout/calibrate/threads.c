@@ -1,4 +1,5 @@
-/* The dispenser of managed ids leads to Threads whatever has happened to their list. Their stacks prove them. */
+/* The dispenser of managed ids leads to Threads whatever has happened to their list. Their stacks and links prove them.
+ */
 #include "base/budgets.h"
 #include "layout/calibrate/probe.h"
 
@@ -41,6 +42,35 @@ static enum testimony holds_stack_bounds(const struct calibration *state, uint64
     return limit && thread_between(state, limit, base) ? FOR : SILENT;
 }
 
+static enum testimony links_to(const struct calibration *state, uint64_t thread, uint64_t link, uint64_t target)
+{
+    uint64_t next = word_at(state, thread + link) - target;
+    if (next != thread && sample_holds(&state->threads, next))
+        return FOR;
+    /* The last Thread has no successor, and the sample may lack one. */
+    return next + target == 0 || member_of(state, next, Thread_m_ThreadId) > SAMPLE_SIZE ? SILENT : AGAINST;
+}
+
+static enum testimony links_to_link(const struct calibration *state, uint64_t thread, uint64_t offset)
+{
+    return links_to(state, thread, offset, offset);
+}
+
+static enum testimony links_to_thread(const struct calibration *state, uint64_t thread, uint64_t offset)
+{
+    return links_to(state, thread, offset, 0);
+}
+
+static bool find_link(struct calibration *state)
+{
+    if (put_to_vote(state, Thread_m_Link, &state->threads, THREAD_REACH, links_to_link))
+        return true;
+    if (!put_to_vote(state, Thread_m_Link, &state->threads, THREAD_REACH, links_to_thread))
+        return false;
+    layout_set(state->found, constant_links_point_to_threads, 1);
+    return true;
+}
+
 static void collect_threads(struct calibration *state, uint64_t table, uint64_t id_offset)
 {
     state->threads.count = 0;
@@ -59,12 +89,15 @@ static bool is_table_of_threads(struct calibration *state, uint64_t table)
         if (number_at(state, finalizer + offset, 4) != 2)
             continue;
         collect_threads(state, table, offset);
+        layout_set(state->found, Thread_m_ThreadId, offset);
         if (state->threads.count >= 2 &&
-            put_to_vote(state, Thread_m_CacheStackBase, &state->threads, THREAD_REACH, holds_stack_bounds)) {
-            layout_set(state->found, Thread_m_ThreadId, offset);
+            put_to_vote(state, Thread_m_CacheStackBase, &state->threads, THREAD_REACH, holds_stack_bounds) &&
+            find_link(state)) {
             layout_set(state->found, Thread_m_CacheStackLimit, offset_of(state, Thread_m_CacheStackBase) + 8);
             return true;
         }
+        layout_drop(state->found, Thread_m_ThreadId);
+        layout_drop(state->found, Thread_m_CacheStackBase);
     }
     return false;
 }
@@ -92,25 +125,6 @@ static bool find_dispenser(struct calibration *state)
         }
     }
     return false;
-}
-
-static enum testimony links_to(const struct calibration *state, uint64_t thread, uint64_t link, uint64_t target)
-{
-    uint64_t next = word_at(state, thread + link) - target;
-    if (next != thread && sample_holds(&state->threads, next))
-        return FOR;
-    /* The last Thread has no successor, and the sample may lack one. */
-    return next + target == 0 || member_of(state, next, Thread_m_ThreadId) > SAMPLE_SIZE ? SILENT : AGAINST;
-}
-
-static enum testimony links_to_link(const struct calibration *state, uint64_t thread, uint64_t offset)
-{
-    return links_to(state, thread, offset, offset);
-}
-
-static enum testimony links_to_thread(const struct calibration *state, uint64_t thread, uint64_t offset)
-{
-    return links_to(state, thread, offset, 0);
 }
 
 static bool is_link_to_a_thread(const struct calibration *state, uint64_t link)
@@ -259,11 +273,7 @@ void calibrate_threads(struct calibration *state)
     const address_list *threads = &state->threads;
     if (!find_dispenser(state))
         return;
-    if (!put_to_vote(state, Thread_m_Link, threads, THREAD_REACH, links_to_link) &&
-        put_to_vote(state, Thread_m_Link, threads, THREAD_REACH, links_to_thread))
-        layout_set(found, constant_links_point_to_threads, 1);
-    if (found->has[Thread_m_Link])
-        find_store(state);
+    find_store(state);
     find_finalizer(state);
     if (!put_to_vote(state, Thread_m_OSThreadId, threads, THREAD_REACH, holds_recorded_id))
         put_to_vote(state, Thread_m_OSThreadId, threads, THREAD_REACH, holds_some_id);

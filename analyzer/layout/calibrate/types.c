@@ -63,8 +63,26 @@ static size_t count_method_tables(const struct calibration *state, const address
     return count;
 }
 
-/* Leaves the roots' types in the sample. */
-static bool find_class_pointers(struct calibration *state)
+/* Finds the two pointers by which at least `fewest` of the candidates and their classes name each other. */
+static bool find_class_pointers(struct calibration *state, const address_list *candidates, size_t fewest)
+{
+    struct layout *found = state->found;
+    layout_drop(found, MethodTable_m_pEEClass);
+    layout_drop(found, EEClass_m_pMethodTable);
+    struct layout best = *found;
+    for (uint64_t back = 0; back < CLASS_REACH; back += 8) {
+        layout_set(found, EEClass_m_pMethodTable, back);
+        if (put_to_vote(state, MethodTable_m_pEEClass, candidates, TABLE_REACH, class_points_back) &&
+            count_method_tables(state, candidates) >= fewest) {
+            fewest = count_method_tables(state, candidates) + 1;
+            best = *found;
+        }
+    }
+    *found = best;
+    return found->has[MethodTable_m_pEEClass];
+}
+
+static bool sample_root_types(struct calibration *state)
 {
     address_list candidates = {0};
     vector_each (root, state->roots) {
@@ -73,17 +91,7 @@ static bool find_class_pointers(struct calibration *state)
             candidates.count < SAMPLE_SIZE)
             vector_push(&candidates, table);
     }
-    struct layout *found = state->found, best = *found;
-    size_t most = FEWEST_ROOT_TYPES - 1;
-    for (uint64_t back = 0; back < CLASS_REACH; back += 8) {
-        layout_set(found, EEClass_m_pMethodTable, back);
-        if (put_to_vote(state, MethodTable_m_pEEClass, &candidates, TABLE_REACH, class_points_back) &&
-            count_method_tables(state, &candidates) > most) {
-            most = count_method_tables(state, &candidates);
-            best = *found;
-        }
-    }
-    *found = best;
+    find_class_pointers(state, &candidates, FEWEST_ROOT_TYPES);
     vector_each (table, &candidates)
         if (is_method_table(state, *table))
             vector_push(&state->types, *table);
@@ -114,8 +122,7 @@ static enum testimony holds_shared_pointer(const struct calibration *state, uint
 
 static bool find_core_library(struct calibration *state)
 {
-    if (!put_to_vote(state, MethodTable_m_pModule, &state->types, offset_of(state, MethodTable_m_pEEClass),
-                     holds_shared_pointer))
+    if (!put_to_vote(state, MethodTable_m_pModule, &state->types, TABLE_REACH, holds_shared_pointer))
         return false;
     vector_each (table, &state->types)
         if (holds_shared_pointer(state, *table, offset_of(state, MethodTable_m_pModule)) == FOR)
@@ -125,8 +132,6 @@ static bool find_core_library(struct calibration *state)
         if (put_to_vote(state, Module_m_TypeDefToMethodTableMap, &state->types, MODULE_REACH, map_lists_type))
             return true;
     }
-    layout_drop(state->found, constant_type_row_shift);
-    layout_drop(state->found, MethodTable_m_pModule);
     return false;
 }
 
@@ -255,17 +260,26 @@ static void calibrate_with_sample(struct calibration *state)
         find_field_size(state);
 }
 
+/* The few types that globals name can agree by chance, so the larger sample must prove the class pointers again. */
+static bool sample_types(struct calibration *state)
+{
+    if (!sample_root_types(state) || !find_core_library(state))
+        return false;
+    sample_map(state, state->core_library + offset_of(state, Module_m_TypeDefToMethodTableMap), &state->types, NULL);
+    return find_class_pointers(state, &state->types, state->types.count / 2 + 1);
+}
+
 bool calibrate_types(struct calibration *state)
 {
-    struct layout *found = state->found;
-    if (!find_class_pointers(state))
+    struct layout *found = state->found, before = *found;
+    if (!sample_types(state)) {
+        *found = before;
         return false;
+    }
     layout_set(found, MethodTable_m_dwFlags, 0);
     layout_set(found, MethodTable_m_BaseSize, TABLE_BASE_SIZE);
     put_to_vote(state, MethodTable_m_pParentMethodTable, &state->types, offset_of(state, MethodTable_m_pEEClass),
                 holds_parent);
-    if (!find_core_library(state))
-        return false;
     layout_set(found, MethodTable_m_dwFlags2, TABLE_FLAGS2);
     layout_set(found, LookupMapBase_pNext, 0);
     layout_set(found, LookupMapBase_pTable, 8);
@@ -274,7 +288,6 @@ bool calibrate_types(struct calibration *state)
     if (offset_of(state, constant_type_row_shift) == 16)
         layout_set(found, constant_module_override_flag, MODULE_OVERRIDE_FLAG);
     name_roots(state);
-    sample_map(state, state->core_library + offset_of(state, Module_m_TypeDefToMethodTableMap), &state->types, NULL);
     calibrate_with_sample(state);
     return true;
 }
