@@ -10,6 +10,7 @@
 #include "clr/types/names.h"
 #include "image/symbols.h"
 #include "sos/marks.h"
+#include "sos/stacks.h"
 #include "sos/table.h"
 #include "target/whatis.h"
 
@@ -22,6 +23,8 @@ struct capstone {
 
 enum {
     BYTES_WITHOUT_FUNCTION = 128,
+    INSTRUCTIONS_BEFORE = 8,
+    INSTRUCTIONS_AFTER = 4,
 };
 
 struct listing {
@@ -164,6 +167,59 @@ static void begin_native(struct listing *listing, uint64_t address)
     listing->end = listing->start + (named ? symbol.size : BYTES_WITHOUT_FUNCTION);
     sos_field(sos, "", "kind", as_string("Unmanaged code"));
     sos_field(sos, "", "name", as_string(sos_describe(sos, listing->start)));
+}
+
+/* Instructions can be told apart only from a known start, so this decodes the function up to the marked one. */
+static uint64_t start_of_window(const struct listing *listing, uint64_t function)
+{
+    struct sos *sos = listing->sos;
+    uint64_t starts[INSTRUCTIONS_BEFORE + 1], count = 0;
+    struct instruction decoded = {0};
+    for (uint64_t address = function; address <= listing->marked; address += decoded.size) {
+        uint8_t buffer[MAX_INSTRUCTION_SIZE];
+        struct bytes bytes = read_code(sos->target->process, sos->clr, address, buffer, sizeof buffer);
+        if (!decode_instruction(sos->target->dump->arch, bytes, address, &decoded))
+            return 0;
+        starts[count++ % COUNT_OF(starts)] = address;
+    }
+    return count ? starts[count < COUNT_OF(starts) ? 0 : count % COUNT_OF(starts)] : 0;
+}
+
+/* 0 when it is not known. */
+static uint64_t function_start(struct sos *sos, const struct frame *frame)
+{
+    struct image *image = frame->code ? NULL : process_image_at(sos->target->process, frame_instruction(frame));
+    struct symbol symbol;
+    uint64_t start = frame->code ? frame->code->start : 0;
+    if (image && image_symbol_at(sos->target->process, image, frame_instruction(frame), &symbol))
+        start = symbol.address;
+    return frame->ip - start < MAX_METHOD_SIZE ? start : 0;
+}
+
+bool print_code_around(struct sos *sos, const struct frame *frame)
+{
+    struct listing listing = {.sos = sos, .code = frame->kind == FRAME_MANAGED ? frame->code : NULL};
+    if (!open_capstone(&listing))
+        return false;
+    listing.marked = frame_instruction(frame);
+    listing.start = function_start(sos, frame);
+    listing.end = frame->code && frame->code->end ? frame->code->end : UINT64_MAX;
+    uint64_t address = listing.start ? start_of_window(&listing, listing.start) : 0;
+    struct instruction call;
+    if (!address && !frame->interrupted && follows_call(sos->target->process, sos->clr, frame->ip, &call))
+        address = frame->ip - call.size;
+    address = address ? address : frame->ip;
+    sos_begin_list(sos, "instructions");
+    size_t size = 1;
+    for (unsigned after = 0; size && after < INSTRUCTIONS_AFTER && address < listing.end; address += size) {
+        after += address > listing.marked;
+        size = print_instruction(&listing, address);
+    }
+    sos_end(sos);
+    if (!size)
+        sos_warn(sos, "The code from %016" PRIx64 " on is not in the dump.", address);
+    listing.capstone.cs_close(&listing.handle);
+    return true;
 }
 
 static bool clru(struct sos *sos)

@@ -283,7 +283,7 @@ static const struct sos_command COMMANDS[] = {
     {"dumpmodule", NULL, dumpmodule, "[-mt] MODULE", "Show a Module.",
      "-mt lists the loaded types that it defines and refers to. dumpdomain gives each Module's address.", false},
     {"dumpdomain", NULL, dumpdomain, "[DOMAIN]", "Show the AppDomain, with its assemblies and Modules.", NULL, false},
-    {"clrmodules", NULL, clrmodules, LIST_USAGE, "List the managed modules.", LIST_DETAILS, false},
+    {"clrmodules", "assemblies", clrmodules, LIST_USAGE, "List the managed modules.", LIST_DETAILS, false},
     {"modules", "lm", modules, LIST_USAGE, "List all images, native and managed, by address.", LIST_DETAILS, true},
     {"eeversion", NULL, eeversion, "", "Show the runtime's version and the GC's mode.", NULL, false},
 };

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "sos/arguments.h"
 #include "sos/table.h"
+#include "sos/transcript.h"
 #include "target/crash.h"
 
 enum {
@@ -165,9 +166,12 @@ enum sos_result sos_run(struct sos *sos, const char *line, struct sos_sink sink,
     if (sos->clr)
         sos->clr->search_steps = 0;
     sos->next_progress = clock_milliseconds() + PROGRESS_MILLISECONDS;
-    sos_output_start(sos, sink, line);
+    struct transcript_tee tee = {sos, sink};
+    sos_output_start(sos, transcript_begin(&tee, line), line);
     enum sos_result result = dispatch(sos, line);
     sos_output_finish(sos, result == SOS_FAILED || result == SOS_STOPPED ? cause.message : NULL);
+    if (*cause.message)
+        transcript_note(sos, "rtdump: ", cause.message);
     if (error)
         *error = cause;
     sos->error = NULL;

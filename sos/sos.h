@@ -14,7 +14,8 @@ struct sos_sink {
 };
 
 struct sos_options {
-    bool json; /* each command writes one JSON object, and no text */
+    bool json;            /* each command writes one JSON object, and no text */
+    bool may_write_files; /* those that logopen and dumplog are given */
     struct analysis_options analysis;
     struct analysis *finished; /* one that the caller ran already and will free; or NULL */
     /* A command stops soon after this turns non-zero; the caller clears it. May be NULL. */

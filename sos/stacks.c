@@ -1,4 +1,5 @@
 /* One thread's stack: as SOS shows it, as a native debugger does, and as raw return addresses. */
+#include "sos/stacks.h"
 #include "clr/code/code_extent.h"
 #include "clr/code/method_slots.h"
 #include "clr/types/names.h"
@@ -14,11 +15,13 @@ enum {
 };
 
 struct stack_style {
-    bool native, registers, no_lines, arguments, locals;
-    uint64_t most_rows; /* 0 for all */
+    bool native, registers, no_lines, arguments, locals, references;
+    uint64_t most_rows;              /* 0 for all */
+    const struct stack_slots *slots; /* with `references` */
+    size_t *next_slot;
 };
 
-static void print_registers(struct sos *sos, const struct registers *registers)
+void print_registers(struct sos *sos, const struct registers *registers)
 {
     const struct arch *arch = sos->target->dump->arch;
     unsigned printed = 0;
@@ -88,8 +91,7 @@ static uint64_t offset_in_function(struct sos *sos, const struct frame *frame)
     return frame->code && frame->code->method_start ? frame->ip - frame->code->method_start : 0;
 }
 
-/* With a `separator`, the module comes first and the offset last. It ends the line. */
-static void print_call_site(struct sos *sos, const struct frame *frame, const char *separator, bool with_line)
+void print_call_site(struct sos *sos, const struct frame *frame, const char *separator, bool with_line)
 {
     struct place place = frame_place(sos->target, frame, with_line);
     uint64_t offset = separator && !frame->record ? offset_in_function(sos, frame) : 0;
@@ -131,6 +133,8 @@ static void print_row(struct sos *sos, const struct stack *stack, size_t index, 
     if (frame->record)
         sos_text(sos, "[%s: %016" PRIx64 "] ", frame->record, frame->sp);
     print_call_site(sos, frame, style.native ? "!" : NULL, !style.no_lines);
+    if (style.references)
+        print_live_slots(sos, stack, style.slots, index, style.next_slot);
     if (style.registers)
         print_registers(sos, &stack->registers.items[place]);
     if ((style.arguments || style.locals) && frame->kind == FRAME_MANAGED) {
@@ -162,9 +166,12 @@ static void print_heading(struct sos *sos, const struct thread *thread, bool wit
  */
 static void print_clr_stack(struct sos *sos, const struct thread *thread, struct stack_style style, bool with_index)
 {
-    struct stack stack = thread_walk_stack(sos->target, thread,
-                                           style.registers || style.arguments || style.locals ? STACK_REGISTERS : 0);
-    size_t run_start = 0, rows = 0;
+    bool with_registers = style.registers || style.arguments || style.locals || style.references;
+    struct stack stack = thread_walk_stack(sos->target, thread, with_registers ? STACK_REGISTERS : 0);
+    struct stack_slots slots = style.references ? stack_live_slots(sos->target, &stack) : (struct stack_slots){0};
+    size_t run_start = 0, rows = 0, next_slot = 0;
+    style.slots = &slots;
+    style.next_slot = &next_slot;
     sos_begin_object(sos, NULL);
     print_heading(sos, thread, with_index);
     sos_line(sos, "        Child SP               IP Call Site");
@@ -193,6 +200,7 @@ static void print_clr_stack(struct sos *sos, const struct thread *thread, struct
     if (!rows && !thread->managed)
         sos_line(sos, "This is no managed thread; clrstack -f or bt shows its native frames.");
     sos_end(sos);
+    stack_slots_free(&slots);
     stack_free(&stack);
 }
 
@@ -209,8 +217,8 @@ static bool clrstack(struct sos *sos)
         {"a", .given = &variables},
         {"p", .given = &style.arguments},
         {"l", .given = &style.locals},
-        {"i gc",
-         .lacking = "This is the plain stack; -a adds variables, and dumpstackobjects lists the objects on it."},
+        {"gc", .given = &style.references},
+        {"i", .lacking = "This is the plain stack; -a adds variables, and dumpstackobjects lists the objects on it."},
     };
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || (!all && !need_os_thread(sos)))
         return false;
@@ -355,16 +363,21 @@ static bool dumpstack(struct sos *sos)
 }
 
 static const struct sos_command COMMANDS[] = {
-    {"clrstack", NULL, clrstack, "[-all] [-a] [-p] [-l] [-f] [-r] [-n] [-c COUNT]",
+    {"clrstack", NULL, clrstack, "[-all] [-a] [-p] [-l] [-gc] [-f] [-r] [-n] [-c COUNT]",
      "Show the managed frames of the current thread.",
      "-all  of every managed thread\n"
      "-a    with parameters (-p) and locals (-l)\n"
+     "-gc   with the references that the GC would find in each frame\n"
      "-f    with the native frames, and with modules and offsets\n"
      "-r    with the registers that are known in each frame\n"
      "-n    without source lines\n"
      "-c    only so many frames",
      false},
     {"bt", "k backtrace", backtrace, "[all]", "Show native and managed frames, with recursion folded.", NULL, true},
+    {"frame", "f", sos_frame, "[N]", "Show the registers and the code of the frame that bt numbers N.",
+     "Only the registers that unwinding recovers are shown. >>> marks the frame's instruction, which is a call in\n"
+     "all but the innermost frame.",
+     true},
     {"dumpstack", NULL, dumpstack, "[-ee] [TOP [BOTTOM]]", "List every return address on the stack, stale ones too.",
      "It unwinds nothing, so it also works on a stack that has been overwritten in part.\n"
      "-ee keeps only managed code.",

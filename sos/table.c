@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "sos/arguments.h"
+#include "sos/transcript.h"
 
 /* In the order of `help`. */
 // clang-format off
@@ -20,6 +21,7 @@ static const struct sos_group *const GROUPS[] = {
     &sos_module_commands,
     &sos_heap_commands,
     &sos_memory_commands,
+    &sos_engineer_commands,
     &sos_session_commands,
 };
 // clang-format on
@@ -78,16 +80,15 @@ static const char *substitute_for(const char *name)
         {"dumplocks", "use syncblk -locks"},
         {"taskstate", "use dumpasync --address"},
         {"pathto notreachableinrange", "use gcroot, objsize or dumpheap -dead"},
-        {"assemblies dumpassembly dumpalc findappdomain", "use clrmodules or dumpdomain"},
-        {"runtimes sosstatus", "use eeversion"},
+        {"dumpassembly dumpalc findappdomain", "use clrmodules or dumpdomain"},
+        {"sosstatus", "use runtimes"},
         {"crashinfo analyzeoom ao", "use analyze"},
         {"maddress", "use whatis or modules"},
-        {"dumpil dumpsig dumpsigelem ehinfo gcinfo", "use dumpmd or clru"},
+        {"dumpsig dumpsigelem", "use dumpmd or dumpil"},
         {"dumpconcurrentdictionary dcd dumpconcurrentqueue dcq dumphttp dumprequests dumpruntimetypes timerinfo ti",
          "use dumpheap -type, and dumpobj"},
         {"setsymbolserver loadsymbols setclrpath", "no DAC is needed; start rtdump with --search or --symbol-server"},
-        {"logopen logclose", "use COMMAND | tee FILE"},
-        {"dumplog histinit histobj histroot histobjfind histclear", "the stress log is not read"},
+        {"histinit histobj histroot histobjfind histclear", "use dumplog | grep ADDRESS"},
         {"traverseheap sosflush", "nothing takes its place"},
     };
     for (size_t i = 0; i < COUNT_OF(LACKING); i++)
@@ -222,6 +223,9 @@ static bool help(struct sos *sos)
 /* `exit` has no function: the session handles it. */
 static const struct sos_command COMMANDS[] = {
     {"help", "soshelp ?", help, "[COMMAND]", "List the commands, or explain one.", NULL, true},
+    {"logopen", NULL, sos_logopen, "[FILE]", "Append the commands that follow, and their output, to a file.",
+     "Without FILE it says where they go.", true},
+    {"logclose", NULL, sos_logclose, "", "Stop doing so.", NULL, true},
     {"exit", "quit q", NULL, "", "Leave; so does Ctrl-D.", NULL, true},
 };
 

@@ -13,6 +13,7 @@ extern const struct sos_group sos_method_commands;
 extern const struct sos_group sos_lookup_commands;
 extern const struct sos_group sos_disassembly_commands;
 extern const struct sos_group sos_module_commands;
+extern const struct sos_group sos_engineer_commands;
 extern const struct sos_group sos_memory_commands;
 extern const struct sos_group sos_diagnosis_commands;
 extern const struct sos_group sos_session_commands;

@@ -13,7 +13,7 @@ static int run_commands(struct options *options, const string_list *commands)
     struct target *target = open_operand(options);
     if (!target)
         return EXIT_CANNOT_ANALYSE;
-    const struct sos_options session = {.json = options->json, .analysis = options->analysis};
+    const struct sos_options session = {.json = options->json, .may_write_files = true, .analysis = options->analysis};
     bool succeeded = true;
     if (!commands->count && isatty(STDIN_FILENO)) {
         sos_prompt(target, &session);

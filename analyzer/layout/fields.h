@@ -39,6 +39,10 @@
     MEMBER(ExceptionTracker, m_hThrowable, 8, "ExceptionInfo.ThrownObject")                                            \
     MEMBER(ExceptionTracker, m_pPrevNestedInfo, 8, "ExceptionInfo.PreviousNestedInfo")                                 \
     MEMBER(Frame, m_Next, 8, "Frame.Next")                                                                             \
+    MEMBER(GCFrame, m_Next, 8, "GCFrame.Next")                                                                         \
+    MEMBER(GCFrame, m_pCurThread, 8, NULL)                                                                             \
+    MEMBER(GCFrame, m_pObjRefs, 8, "GCFrame.ObjRefs")                                                                  \
+    MEMBER(GCFrame, m_numObjRefs, 4, "GCFrame.NumObjRefs")                                                             \
     MEMBER(InlinedCallFrame, m_Datum, 8, NULL)                                                                         \
     MEMBER(InlinedCallFrame, m_pCallSiteSP, 8, "InlinedCallFrame.CallSiteSP")                                          \
     MEMBER(InlinedCallFrame, m_pCallerReturnAddress, 8, "InlinedCallFrame.CallerReturnAddress")                        \
@@ -220,9 +224,12 @@
     MEMBER(HeapList, mapBase, 8, "CodeHeapListNode.MapBase")                                                           \
     MEMBER(HeapList, pHdrMap, 8, "CodeHeapListNode.HeaderMap")                                                         \
     MEMBER(RealCodeHeader, phdrDebugInfo, 8, "RealCodeHeader.DebugInfo")                                               \
+    MEMBER(RealCodeHeader, phdrJitEHInfo, 8, "RealCodeHeader.EHInfo")                                                  \
+    MEMBER(RealCodeHeader, phdrJitGCInfo, 8, "RealCodeHeader.GCInfo")                                                  \
     MEMBER(RealCodeHeader, phdrMDesc, 8, "RealCodeHeader.MethodDesc")                                                  \
     MEMBER(RealCodeHeader, nUnwindInfos, 4, "RealCodeHeader.NumUnwindInfos")                                           \
     MEMBER(RealCodeHeader, unwindInfos, 4, "RealCodeHeader.UnwindInfos")                                               \
+    MEMBER(EE_ILEXCEPTION, Clauses, 1, "EEILException.Clauses")                                                        \
     MEMBER(PatchpointInfo, m_numberOfLocals, 4, "PatchpointInfo.LocalCount")                                           \
     MEMBER(RUNTIME_FUNCTION, BeginAddress, 4, "RuntimeFunction.BeginAddress")                                          \
     MEMBER(RUNTIME_FUNCTION, EndAddress, 4, "RuntimeFunction.EndAddress")                                              \
@@ -254,6 +261,23 @@
     MEMBER(AwareLock, m_HoldingThreadId, 4, NULL)                                                                      \
     MEMBER(SyncBlock, m_Lock, 8, NULL)                                                                                 \
     MEMBER(SyncBlock, m_thinLock, 4, NULL)                                                                             \
+    MEMBER(StressLog, facilitiesToLog, 4, "StressLog.LoggedFacilities")                                                \
+    MEMBER(StressLog, levelToLog, 4, "StressLog.Level")                                                                \
+    MEMBER(StressLog, MaxSizePerThread, 4, "StressLog.MaxSizePerThread")                                               \
+    MEMBER(StressLog, MaxSizeTotal, 4, "StressLog.MaxSizeTotal")                                                       \
+    MEMBER(StressLog, totalChunk, 4, "StressLog.TotalChunks")                                                          \
+    MEMBER(StressLog, logs, 8, "StressLog.Logs")                                                                       \
+    MEMBER(StressLog, tickFrequency, 8, "StressLog.TickFrequency")                                                     \
+    MEMBER(StressLog, startTimeStamp, 8, "StressLog.StartTimestamp")                                                   \
+    MEMBER(StressLog, modules, 8, "StressLog.Modules")                                                                 \
+    MEMBER(ThreadStressLog, next, 8, "ThreadStressLog.Next")                                                           \
+    MEMBER(ThreadStressLog, threadId, 8, "ThreadStressLog.ThreadId")                                                   \
+    MEMBER(ThreadStressLog, writeHasWrapped, 1, "ThreadStressLog.WriteHasWrapped")                                     \
+    MEMBER(ThreadStressLog, curPtr, 8, "ThreadStressLog.CurrentPtr")                                                   \
+    MEMBER(ThreadStressLog, chunkListTail, 8, "ThreadStressLog.ChunkListTail")                                         \
+    MEMBER(ThreadStressLog, curWriteChunk, 8, "ThreadStressLog.CurrentWriteChunk")                                     \
+    MEMBER(StressLogChunk, next, 8, "StressLogChunk.Next")                                                             \
+    MEMBER(StressLogChunk, buf, 1, "StressLogChunk.Buf")                                                               \
     MEMBER(GcDacVars, generation_size, 8, NULL)                                                                        \
     MEMBER(GcDacVars, total_generation_count, 8, NULL)                                                                 \
     MEMBER(GcDacVars, generation_table, 8, NULL)                                                                       \
@@ -265,6 +289,16 @@
     MEMBER(GcDacVars, gc_structures_invalid_cnt, 8, NULL)                                                              \
     MEMBER(GcDacVars, gc_heap_field_offsets, 8, NULL)                                                                  \
     MEMBER(GcDacVars, generation_field_offsets, 8, NULL)                                                               \
+    MEMBER(GcDacVars, gc_global_mechanisms, 8, NULL)                                                                   \
+    MEMBER(GcDacVars, interesting_data_per_heap, 8, NULL)                                                              \
+    MEMBER(GcDacVars, compact_reasons_per_heap, 8, NULL)                                                               \
+    MEMBER(GcDacVars, expand_mechanisms_per_heap, 8, NULL)                                                             \
+    MEMBER(GcDacVars, interesting_mechanism_bits_per_heap, 8, NULL)                                                    \
+    MEMBER(card_table_info, mark_array, 8, NULL)                                                                       \
+    MEMBER(gc_heap_field_offsets, interesting_data_per_heap, 4, NULL)                                                  \
+    MEMBER(gc_heap_field_offsets, compact_reasons_per_heap, 4, NULL)                                                   \
+    MEMBER(gc_heap_field_offsets, expand_mechanisms_per_heap, 4, NULL)                                                 \
+    MEMBER(gc_heap_field_offsets, interesting_mechanism_bits_per_heap, 4, NULL)                                        \
     MEMBER(gc_heap_field_offsets, alloc_allocated, 4, NULL)                                                            \
     MEMBER(gc_heap_field_offsets, ephemeral_heap_segment, 4, NULL)                                                     \
     MEMBER(gc_heap_field_offsets, generation_table, 4, NULL)                                                           \
@@ -327,6 +361,8 @@
     SIZE(FixupPrecode, NULL)                                                                                           \
     SIZE(StubPrecode, NULL)                                                                                            \
     SIZE(RUNTIME_FUNCTION, "RuntimeFunction.!")                                                                        \
+    SIZE(EE_ILEXCEPTION_CLAUSE, "EEExceptionClause.!")                                                                 \
+    SIZE(card_table_info, NULL)                                                                                        \
     SIZE(Bucket, "Bucket.!")                                                                                           \
     SIZE(ArrayBase, "Array.!")                                                                                         \
     SIZE(StackTraceArrayHeader, NULL)                                                                                  \
@@ -351,6 +387,8 @@
     CONSTANT(stub_precode_type, NULL)                                                                                  \
     CONSTANT(import_precode_type, NULL)                                                                                \
     CONSTANT(thin_lock_owner_bits, NULL)                                                                               \
+    CONSTANT(unused_header_bits, NULL) /* of an object's header */                                                     \
+    CONSTANT(gc_info_version, NULL)                                                                                    \
     CONSTANT(handle_data_type, NULL) /* of the blocks that hold other handles' data */                                 \
     CONSTANT(fcall_buckets, NULL)                                                                                      \
     CONSTANT(links_point_to_threads, NULL) /* and not to the next link */                                              \

@@ -15,7 +15,7 @@ static uint64_t top_of_stack(struct target *target, struct thread *thread)
     return thread->managed->stack_base;
 }
 
-void thread_roots(struct target *target, struct thread *thread, uint64_t start, uint64_t end, root_list *roots)
+void add_register_words(struct target *target, struct thread *thread, root_list *roots)
 {
     const struct gc_heap *heap = heap_shape(target->heap);
     for (unsigned number = 0; thread->os && number < target->dump->arch->register_count; number++) {
@@ -23,15 +23,26 @@ void thread_roots(struct target *target, struct thread *thread, uint64_t start, 
         if (register_known(&thread->os->registers, number) && gc_heap_segment_at(heap, value))
             vector_push(roots, (struct root){ROOT_REGISTER, .place = number, .value = value, .thread = thread});
     }
-    if (!end && thread->os && thread->managed) {
-        start = top_of_stack(target, thread);
-        end = thread->managed->stack_base;
-    }
+}
+
+void add_stack_words(struct target *target, struct thread *thread, uint64_t start, uint64_t end, root_list *roots)
+{
+    const struct gc_heap *heap = heap_shape(target->heap);
     for (uint64_t slot = start & ~UINT64_C(7), value;
          slot < end && slot + 8 - start <= MAX_STACK_ROOT_SEARCH && dump_read(target->dump, slot, &value, sizeof value);
          slot += 8)
         if (gc_heap_segment_at(heap, value))
             vector_push(roots, (struct root){ROOT_STACK, .place = slot, .value = value, .thread = thread});
+}
+
+void thread_roots(struct target *target, struct thread *thread, uint64_t start, uint64_t end, root_list *roots)
+{
+    add_register_words(target, thread, roots);
+    if (!end && thread->os && thread->managed) {
+        start = top_of_stack(target, thread);
+        end = thread->managed->stack_base;
+    }
+    add_stack_words(target, thread, start, end, roots);
 }
 
 static void add_finalizer_queues(struct target *target, root_list *roots)
@@ -52,7 +63,7 @@ root_list target_roots(struct target *target, const handle_list *handles, bool w
     root_list roots = {0};
     vector_each (handle, handles)
         if (handle_is_strong(handle->kind))
-            vector_push(&roots, (struct root){ROOT_HANDLE, handle->kind, handle->address, handle->object, NULL});
+            vector_push(&roots, (struct root){ROOT_HANDLE, handle->kind, handle->address, .value = handle->object});
     add_finalizer_queues(target, &roots);
     vector_each (thread, &target->threads) {
         if (!thread->managed || !clr_thread_is_live(thread->managed))
@@ -62,7 +73,7 @@ root_list target_roots(struct target *target, const handle_list *handles, bool w
         if (statics)
             vector_push(&roots, (struct root){ROOT_THREAD_STATICS, .place = slot, .value = statics, .thread = thread});
         if (with_stacks)
-            thread_roots(target, thread, 0, 0, &roots);
+            thread_gc_roots(target, thread, &roots);
     }
     return roots;
 }
@@ -70,6 +81,8 @@ root_list target_roots(struct target *target, const handle_list *handles, bool w
 /* A slot in one of the runtime's native frames counts for the managed caller, whose argument or register it saves. */
 const struct frame *root_frame(struct target *target, const struct root *root)
 {
+    if (root->frame)
+        return root->frame;
     const struct frame *managed = NULL, *holder = NULL;
     vector_each (frame, &thread_stack(target, root->thread)->frames) {
         if (frame->kind == FRAME_RUNTIME || !thread_stack_holds(root->thread->managed, frame->sp))

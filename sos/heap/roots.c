@@ -72,7 +72,7 @@ static void print_stack_root(struct paths *paths, const struct root *root, uint6
     struct sos *sos = paths->sos;
     const struct frame *frame = root_frame(sos->target, root);
     const char *name = frame ? frame_place(sos->target, frame, false).name : NULL;
-    if (frame && frame != paths->frame)
+    if (frame && (!paths->frame || frame->sp != paths->frame->sp))
         sos_line(sos, "    %012" PRIx64 " %012" PRIx64 " %s", frame->sp, frame->ip, name ? name : "");
     paths->frame = frame;
     sos_put(sos, "method", as_string(name));
@@ -80,7 +80,8 @@ static void print_stack_root(struct paths *paths, const struct root *root, uint6
         sos_show(sos, "        ", "register", as_string(sos->target->dump->arch->register_names[root->place]));
     else
         sos_show(sos, "        stack ", "address", as_pointer(root->place));
-    sos_line(sos, ": (conservative%s)", root->value == object ? "" : ", interior");
+    sos_show(sos, ": (", "slot", root->slot ? as_string(root->slot) : as_unknown("conservative"));
+    sos_line(sos, "%s)", root->value == object ? "" : ", interior");
 }
 
 static const char *kind_name(const struct root *root)
@@ -100,13 +101,13 @@ static const char *kind_name(const struct root *root)
 static void print_root(struct paths *paths, const struct root *root, uint64_t object)
 {
     struct sos *sos = paths->sos;
-    bool conservative = root->kind == ROOT_STACK || root->kind == ROOT_REGISTER;
+    bool on_thread = root->kind == ROOT_STACK || root->kind == ROOT_REGISTER;
     print_heading(paths, root);
     sos_begin_object(sos, NULL);
     sos_put(sos, "kind", as_string(kind_name(root)));
-    sos_put(sos, "conservative", as_boolean(conservative));
+    sos_put(sos, "conservative", as_boolean(on_thread && !root->slot));
     sos_put(sos, "os_id", root->thread ? as_number(root->thread->os_id) : as_unknown(""));
-    if (conservative) {
+    if (on_thread) {
         print_stack_root(paths, root, object);
     } else {
         sos_show(sos, "    ", "address", as_pointer(root->place));

@@ -266,8 +266,12 @@ def test_every_command_answers_or_fails_cleanly_on_any_address(rtdump, dumps, tm
     first = commands.as_json(rtdump, core, "clrstack -all", "dumpdomain", "clrthreads", options=options, may_fail=True)
     seen = sorted(set(re.findall(r"0x\w{12}", json.dumps(first))))
     addresses = ["0", "ffffffffffffffff", "@rsp", "@rip", *seen[:: len(seen) // 12 + 1]]
-    names = [command["name"] for command in every_command(rtdump, core) if command["name"] != "exit"]
-    lines = [*names, *(f"{name} {address}" for name in names for address in addresses)]
+    names = [
+        command["name"]
+        for command in every_command(rtdump, core)
+        if command["name"] not in ("exit", "logopen", "dumplog")
+    ]
+    lines = ["dumplog", *names, *(f"{name} {address}" for name in names for address in addresses)]
     answers = commands.as_json(rtdump, core, *lines, options=options, may_fail=True)
     assert sum(answer["error"] is None for answer in answers) > len(names)
 
