@@ -24,6 +24,14 @@ json_t *json_text(const char *text)
     return json;
 }
 
+json_t *json_texts(const string_list *texts)
+{
+    json_t *array = json_array();
+    vector_each (text, texts)
+        json_array_append_new(array, json_text(*text));
+    return array;
+}
+
 json_t *json_id(uint64_t id)
 {
     return id && id <= INT64_MAX ? json_integer((json_int_t)id) : json_null();

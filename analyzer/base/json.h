@@ -4,10 +4,12 @@
 #include <jansson.h>
 
 #include "base/text.h"
+#include "base/vector.h"
 
 json_t *json_address(uint64_t address);
 /* Null for NULL. Bytes that are not UTF-8 are replaced. */
 json_t *json_text(const char *text);
+json_t *json_texts(const string_list *texts);
 /* Null for 0. */
 json_t *json_id(uint64_t id);
 /* NULL unless the member is a string that is not empty. */

@@ -101,6 +101,16 @@ size_t decode_utf8(const char *string, int32_t *code)
 
 #pragma GCC diagnostic pop
 
+void text_append_size(struct text *text, uint64_t bytes)
+{
+    static const char *const UNITS[] = {"B", "kB", "MB", "GB", "TB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 999.95 && unit + 1 < COUNT_OF(UNITS); unit++)
+        size /= 1000;
+    text_format(text, "%.*f %s", unit > 0, size, UNITS[unit]);
+}
+
 void text_append_count(struct text *text, uint64_t count)
 {
     char digits[24];

@@ -30,6 +30,8 @@ void text_vformat(struct text *text, const char *format, va_list arguments);
 void text_append_utf16(struct text *text, struct bytes utf16);
 /* With thousands separators: 1,412. */
 void text_append_count(struct text *text, uint64_t count);
+/* In powers of 1,000: 512 B, 42.1 MB. */
+void text_append_size(struct text *text, uint64_t bytes);
 /* For a terminal: control characters, direction overrides and invalid UTF-8 become \n, \x1b, \u202e and so on. */
 void text_append_escaped(struct text *text, const char *string);
 /* For JSON: invalid UTF-8 becomes U+FFFD. */

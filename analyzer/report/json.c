@@ -173,9 +173,9 @@ json_t *finding_json(const struct finding *finding)
                      finding->evidence);
 }
 
-static json_t *dump_json(const struct analysis *analysis)
+json_t *dump_json(struct target *target, const char *log_path)
 {
-    const struct dump *dump = analysis->target->dump;
+    const struct dump *dump = target->dump;
     json_t *json = json_object();
     put(json, "path", json_text(dump->path));
     put(json, "format", json_string(dump_format_name(dump->format)));
@@ -183,12 +183,12 @@ static json_t *dump_json(const struct analysis *analysis)
     put(json, "producer", json_text(dump->producer == PRODUCER_UNKNOWN ? NULL : dump_producer_name(dump->producer)));
     put(json, "pid", json_id(dump->pid));
     put(json, "truncated", json_boolean(dump->truncated));
-    put(json, "system", json_text(system_name(analysis->target->process->system)));
-    put(json, "log", json_text(analysis->log.path));
+    put(json, "system", json_text(system_name(target->process->system)));
+    put(json, "log", json_text(log_path));
     return json;
 }
 
-static json_t *runtime_json(struct target *target)
+json_t *runtime_json(struct target *target)
 {
     if (!target->runtime_image)
         return json_null();
@@ -217,7 +217,7 @@ json_t *report_json(struct analysis *analysis)
                                                 check_status_name(check->status), "examined",
                                                 (json_int_t)check->examined, "reason", json_text(check->reason)));
     put(report, "schema_version", json_integer(SCHEMA_VERSION));
-    put(report, "dump", dump_json(analysis));
+    put(report, "dump", dump_json(analysis->target, analysis->log.path));
     put(report, "runtime", runtime_json(analysis->target));
     put(report, "signature", json_text(report_signature(analysis)));
     put(report, "crash", crash_json(target_crash(analysis->target)));

@@ -14,6 +14,9 @@ struct report_options {
 void report_text(struct analysis *analysis, const struct report_options *options, struct text *output);
 /* The caller releases it with json_decref(). */
 json_t *report_json(struct analysis *analysis);
+/* `log_path` may be NULL. */
+json_t *dump_json(struct target *target, const char *log_path);
+json_t *runtime_json(struct target *target);
 json_t *finding_json(const struct finding *finding);
 json_t *frame_json(struct target *target, const struct frame *frame);
 

@@ -35,7 +35,7 @@ void report_summary(struct target *target, struct text *output)
         text_append(output, ", no .NET runtime found");
 }
 
-static void print_finding(struct printer *printer, const struct finding *finding)
+void print_finding(struct printer *printer, const struct finding *finding)
 {
     static const enum style STYLES[] = {STYLE_ERROR, STYLE_WARNING, STYLE_NOTE};
     print(printer, STYLES[finding->severity], "%-6s", severity_name(finding->severity));

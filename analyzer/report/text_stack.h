@@ -21,6 +21,7 @@ struct printer {
 /* Escapes what it formats, so line ends go through end_line(). */
 void print(struct printer *printer, enum style style, const char *format, ...) PRINTF_LIKE(3);
 void end_line(struct printer *printer);
+void print_finding(struct printer *printer, const struct finding *finding);
 
 enum stack_detail {
     STACK_WHOLE,

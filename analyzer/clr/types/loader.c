@@ -25,13 +25,18 @@ const char *clr_domain_name(struct clr *clr, struct arena *arena)
     return text_finish(&name, arena);
 }
 
+uint64_t module_loader_allocator(struct clr *clr, const struct module *module)
+{
+    return module ? clr_read_or_zero(clr, module->address, Module_m_loaderAllocator) : 0;
+}
+
 uint64_t clr_global_loader_allocator(struct clr *clr)
 {
     struct method_table object;
     const struct module *core = method_table_read(clr, clr_global_or_zero(clr, global_g_pObjectClass), &object)
                                     ? method_table_module(clr, &object)
                                     : NULL;
-    return core ? clr_read_or_zero(clr, core->address, Module_m_loaderAllocator) : 0;
+    return module_loader_allocator(clr, core);
 }
 
 bool module_load_context(struct clr *clr, const struct module *module, uint64_t *object)

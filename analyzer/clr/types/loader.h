@@ -7,6 +7,8 @@
 const char *clr_domain_name(struct clr *clr, struct arena *arena);
 /* The allocator of everything that is never unloaded, or 0. */
 uint64_t clr_global_loader_allocator(struct clr *clr);
+/* That of a collectible module differs from the global one. 0 when it is unknown. */
+uint64_t module_loader_allocator(struct clr *clr, const struct module *module);
 /* False when it cannot be told. `object` is 0 for the default context until managed code asks for it. */
 bool module_load_context(struct clr *clr, const struct module *module, uint64_t *object);
 /* Where its metadata lies in the process; zeros when unknown. */

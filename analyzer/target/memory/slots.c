@@ -20,10 +20,9 @@ static void list_statics(struct slot_namer *namer)
     }
 }
 
-/* The instance field that starts at the offset, or the struct field that contains it. */
-static const struct field *field_at(struct clr *clr, uint64_t method_table, uint64_t offset)
+struct field *field_at_offset(struct clr *clr, uint64_t method_table, uint64_t offset)
 {
-    const struct field *best = NULL;
+    struct field *best = NULL;
     vector_each (field, clr_fields(clr, method_table))
         if (field->storage == FIELD_INSTANCE && field->offset <= offset && (!best || field->offset > best->offset))
             best = field;
@@ -35,7 +34,7 @@ static struct slot slot_at(struct slot_namer *namer, const struct typed_object *
     struct clr *clr = namer->target->clr;
     struct array array;
     if (!array_read(clr, holder->address, &array)) {
-        const struct field *field = field_at(clr, holder->type->method_table, offset - object_data(0));
+        const struct field *field = field_at_offset(clr, holder->type->method_table, offset - object_data(0));
         return (struct slot){field ? SLOT_FIELD : SLOT_UNKNOWN, field, 0};
     }
     if (array.element_type == clr_global_or_zero(clr, global_g_pObjectClass) && !namer->statics_listed)

@@ -28,3 +28,5 @@ struct slot_namer {
 /* The first slot of `from` that holds `to`. */
 struct slot slot_between(struct slot_namer *namer, uint64_t from, uint64_t to);
 void slot_namer_free(struct slot_namer *namer);
+/* The instance field that starts at that offset in a type's data, or the struct field that contains it. Or NULL. */
+struct field *field_at_offset(struct clr *clr, uint64_t method_table, uint64_t offset);
