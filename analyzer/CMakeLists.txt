@@ -7,7 +7,7 @@ find_library(DWARF_LIBRARY dwarf REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 
 set(sources)
-foreach(layer base arch dump image metadata layout log clr heap unwind target checks report inputs triage)
+foreach(layer base arch dump image metadata layout log clr aot heap unwind target checks report inputs triage)
     file(GLOB_RECURSE layer_sources CONFIGURE_DEPENDS ${layer}/*.c)
     list(APPEND sources ${layer_sources})
 endforeach()

@@ -118,6 +118,15 @@ enum {
     DEFAULT_HEAP_CHECK_SIZE = 256 << 20,
 };
 
+/* NativeAOT */
+enum {
+    MAX_AOT_HEADER_SEARCH = 64 << 20, /* bytes of each writable segment of an image */
+    MAX_AOT_METHODS = 1 << 24,
+    MAX_IMPORT_STUB_SIZE = 4096,
+    MAX_THREAD_STATICS_SIZE = 1 << 20,
+    MAX_CRASH_TEXT_SIZE = 8192, /* the size of the runtime's buffer */
+};
+
 /* Work that may grow only with the dump: see dump_allowance(). */
 enum {
     LEAST_ALLOWANCE = 1 << 20,

@@ -3,24 +3,30 @@
 #include "checks/check.h"
 #include "target/crash.h"
 
+enum need {
+    NEEDS_NOTHING,
+    NEEDS_RUNTIME,
+    NEEDS_CORECLR, /* it checks structures that only CoreCLR has */
+};
+
 struct check_entry {
     const char *id, *noun;
     void (*run)(struct check *check);
-    bool needs_runtime;
+    enum need need;
 };
 
 /* Later checks use what earlier ones found; the last one lists the files that any of them missed. */
 static const struct check_entry CHECKS[] = {
-    {"asserts", NULL, check_asserts, false},
-    {"crash", NULL, check_crash, false},
-    {"threads", "threads", check_thread_store, true},
-    {"types", "types", check_types, true},
-    {"chunks", "chunks", check_chunks, true},
-    {"precodes", "precodes", check_precodes, true},
-    {"heap", "objects", check_heap, true},
-    {"suspension", NULL, check_suspension, true},
-    {"monitors", NULL, check_deadlocks, false},
-    {"dump", NULL, check_dump, false},
+    {"asserts", NULL, check_asserts, NEEDS_NOTHING},
+    {"crash", NULL, check_crash, NEEDS_NOTHING},
+    {"threads", "threads", check_thread_store, NEEDS_RUNTIME},
+    {"types", "types", check_types, NEEDS_CORECLR},
+    {"chunks", "chunks", check_chunks, NEEDS_CORECLR},
+    {"precodes", "precodes", check_precodes, NEEDS_CORECLR},
+    {"heap", "objects", check_heap, NEEDS_RUNTIME},
+    {"suspension", NULL, check_suspension, NEEDS_CORECLR},
+    {"monitors", NULL, check_deadlocks, NEEDS_NOTHING},
+    {"dump", NULL, check_dump, NEEDS_NOTHING},
 };
 
 static int compare_findings(const void *left, const void *right)
@@ -66,6 +72,14 @@ static bool read_log(struct analysis *analysis, struct error *error)
     return true;
 }
 
+static void check_not_applicable(struct check *check)
+{
+    check->result->status = CHECK_NOT_APPLICABLE;
+    check->result->noun = NULL;
+    check->result->reason =
+        arena_format(&check->analysis->arena, "%s has no such structures", clr_kind_name(check->clr));
+}
+
 struct analysis *analysis_run(struct target *target, const struct analysis_options *options, struct error *error)
 {
     struct analysis *analysis = allocate(1, sizeof *analysis);
@@ -83,8 +97,10 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
         struct check check = {analysis, target, target->clr, &result, 0};
         if (options->before_check)
             options->before_check(options->context, CHECKS[i].id, i, COUNT_OF(CHECKS));
-        if (CHECKS[i].needs_runtime && !target->clr)
+        if (CHECKS[i].need != NEEDS_NOTHING && !target->clr)
             check_skipped(&check, target->runtime_image ? "the runtime cannot be read" : "no .NET runtime was found");
+        else if (CHECKS[i].need == NEEDS_CORECLR && target->clr->seam)
+            check_not_applicable(&check);
         else
             CHECKS[i].run(&check);
         vector_push(&analysis->checks, result);
@@ -130,7 +146,11 @@ const struct finding *analysis_find(const struct analysis *analysis, enum findin
 
 const char *check_status_name(enum check_status status)
 {
-    return status == CHECK_RAN ? "ran" : status == CHECK_PARTIAL ? "partial" : "skipped";
+    static const char *const NAMES[] = {[CHECK_RAN] = "ran",
+                                        [CHECK_PARTIAL] = "partial",
+                                        [CHECK_SKIPPED] = "skipped",
+                                        [CHECK_NOT_APPLICABLE] = "not-applicable"};
+    return NAMES[status];
 }
 
 void check_partial(struct check *check, const char *reason)

@@ -76,6 +76,7 @@ enum check_status {
     CHECK_RAN,
     CHECK_PARTIAL,
     CHECK_SKIPPED,
+    CHECK_NOT_APPLICABLE, /* the runtime has no such thing to check */
 };
 
 struct check_result {

@@ -7,7 +7,8 @@ static bool only_handles_a_fault(struct target *target, const struct frame *fram
 {
     const char *name = frame->kind == FRAME_MANAGED ? clr_method_name(target->clr, frame->method) : NULL;
     return frame->kind != FRAME_MANAGED ||
-           (name && (starts_with(name, "System.Runtime.EH.") || starts_with(name, "System.Private.CoreLib!")));
+           (name && (starts_with(name, "System.Runtime.EH.") || starts_with(name, "System.RuntimeExceptionHelpers.") ||
+                     starts_with(name, "System.Private.CoreLib!")));
 }
 
 /* The frames before `next` have been looked at already. */

@@ -9,8 +9,8 @@ import pytest
 from harness.tools import run_tool
 
 ROOT = Path(__file__).resolve().parents[2]
-LAYERS = ["base", "arch", "dump", "image", "metadata", "layout", "log", "clr", "heap", "unwind", "target"]
-LAYERS += ["checks", "report", "inputs", "sos", "triage", "tui", "collect", "cli"]
+LAYERS = ["base", "arch", "dump", "image", "metadata", "layout", "log", "clr", "aot", "heap", "unwind"]
+LAYERS += ["target", "checks", "report", "inputs", "sos", "triage", "tui", "collect", "cli"]
 MOST_FILES_IN_A_FOLDER = 40
 INCLUDE = re.compile(r'^#include "(\w+)/', re.MULTILINE)
 

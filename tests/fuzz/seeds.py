@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from dumpmaker import cache
-from harness import macho
+from harness import aot, macho
 
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = cache.LATEST[-1]
@@ -136,6 +136,7 @@ def seeds(scratch):
             *(assembly + bytes(padding) for assembly in assemblies for padding in (0, 1)),
             assemblies[0][assemblies[0].index(b"BSJB") :],
         ],
+        "aot": [aot.fuzz_input(name) for name in ("8-aot", "10-aot")],
         "pdb": [(app / "Fixture.pdb").read_bytes(), bytes(range(1, 40))],
         "layout": [
             descriptor((framework / "libcoreclr.so").read_bytes()),

@@ -9,9 +9,19 @@
 const struct fuzz_target *fuzz_target_named(const char *name)
 {
     static const struct fuzz_target targets[] = {
-        {"cores", fuzz_core},    {"image", fuzz_image},   {"unwind", fuzz_unwind}, {"metadata", fuzz_metadata},
-        {"pdb", fuzz_pdb},       {"layout", fuzz_layout}, {"log", fuzz_log},       {"commands", fuzz_commands},
-        {"report", fuzz_report}, {"types", fuzz_types},   {"triage", fuzz_triage}, {"real-report", fuzz_real_report},
+        {"cores", fuzz_core},
+        {"image", fuzz_image},
+        {"unwind", fuzz_unwind},
+        {"metadata", fuzz_metadata},
+        {"pdb", fuzz_pdb},
+        {"layout", fuzz_layout},
+        {"aot", fuzz_aot_metadata},
+        {"log", fuzz_log},
+        {"commands", fuzz_commands},
+        {"report", fuzz_report},
+        {"types", fuzz_types},
+        {"triage", fuzz_triage},
+        {"real-report", fuzz_real_report},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)

@@ -16,6 +16,7 @@ void fuzz_image(struct bytes input);
 void fuzz_types(struct bytes input);
 void fuzz_unwind(struct bytes input);
 void fuzz_metadata(struct bytes input);
+void fuzz_aot_metadata(struct bytes input);
 void fuzz_pdb(struct bytes input);
 void fuzz_layout(struct bytes input);
 void fuzz_log(struct bytes input);
