@@ -198,6 +198,28 @@ static bool add_other_deaths(const struct input *input, const struct console_log
     return any;
 }
 
+static void add_pid(json_t *pids, struct map *added, uint64_t pid)
+{
+    if (map_add(added, pid))
+        json_array_append_new(pids, json_integer((json_int_t)pid));
+}
+
+static void add_pids(json_t *answer, const struct console_log *log)
+{
+    json_t *named = json_array(), *dying = json_array();
+    struct map added = {0};
+    vector_each (pid, &log->pids)
+        add_pid(named, &added, *pid);
+    map_free(&added);
+    vector_each (failed, &log->asserts)
+        add_pid(dying, &added, failed->pid);
+    vector_each (words, &log->last_words)
+        add_pid(dying, &added, words->pid);
+    map_free(&added);
+    json_object_set_new(answer, "pids", named);
+    json_object_set_new(answer, "dying", dying);
+}
+
 static void examine_log(const struct input *input, struct arena *arena, json_t *answer)
 {
     struct triage_result failure = input_result(input);
@@ -222,10 +244,7 @@ static void examine_log(const struct input *input, struct arena *arena, json_t *
         add_result(answer, &failure);
     if (log.partly_read)
         add_skipped(answer, input, "part of a log that is too long, or has too many asserts, to be read whole", true);
-    json_t *pids = json_array();
-    vector_each (pid, &log.pids)
-        json_array_append_new(pids, json_integer((json_int_t)*pid));
-    json_object_set_new(answer, "pids", pids);
+    add_pids(answer, &log);
     console_log_free(&log);
 }
 

@@ -116,7 +116,8 @@ static bool take_answer(struct run *run, const struct input *input, const json_t
 {
     if (!summary_add(run->summary, answer))
         return false;
-    address_list named = read_pids(json_object_get(answer, "pids")), dying = read_pids(json_object_get(answer, "pids"));
+    address_list named = read_pids(json_object_get(answer, "pids")),
+                 dying = read_pids(json_object_get(answer, "dying"));
     if (input->kind == INPUT_LOG)
         log_index_add(&run->logs, input->place.local, &named, &dying);
     vector_free(&named);

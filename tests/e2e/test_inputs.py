@@ -121,6 +121,12 @@ def test_asserts_at_both_ends_of_a_very_long_log_are_found(every_build, tmp_path
     assert ([dump["pid"] for dump in report["dumps"]], report["buckets"][0]["known"]) == ([1, 2], True)
 
 
+def test_an_assert_after_thousands_of_exceptions_is_found(rtdump, tmp_path):
+    (tmp_path / "console.log").write_text("Unhandled exception. System.TimeoutException: x\n" * 5000 + ASSERT_LOG)
+    for path in (tmp_path, tmp_path / "console.log"):
+        assert any("count > 0" in bucket["signature"] for bucket in triage(rtdump, path)["buckets"])
+
+
 def test_every_file_is_accounted_for(rtdump, tmp_path):
     shutil.copy(committed("stacks"), tmp_path / "sound")
     (tmp_path / "notes.xml").write_text("<a/>")
@@ -159,7 +165,9 @@ def test_only_a_lasting_failure_is_kept(rtdump, tmp_path):
     (tmp_path / "in" / "core.1").write_bytes(b"")
     arguments = ["--results", tmp_path / "results", tmp_path / "in"]
     assert len(triage(rtdump, *arguments, status=2, env={"TMPDIR": str(tmp_path / "absent")})["dumps"]) == 2
-    assert [dump["error"] for dump in triage(rtdump, "--merge", arguments[1], status=2)["dumps"]] == ["the file is empty"]
+    assert [dump["error"] for dump in triage(rtdump, "--merge", arguments[1], status=2)["dumps"]] == [
+        "the file is empty"
+    ]
     assert triage(rtdump, *arguments)["buckets"][0]["signature"] == CHUNK_SIGNATURE
 
 

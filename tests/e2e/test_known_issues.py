@@ -83,7 +83,9 @@ def test_each_issue_that_cannot_be_read_is_named(rtdump, tmp_path):
         "two-lines": r'{"ErrorMessage": "a\nb"}',
         "only-a-log": "at Program.Main() {",
     }
-    _, said = run_with(rtdump, tmp_path, [{"url": url, "body": f"```json\n{text}\n```"} for url, text in blocks.items()])
+    _, said = run_with(
+        rtdump, tmp_path, [{"url": url, "body": f"```json\n{text}\n```"} for url, text in blocks.items()]
+    )
     assert re.findall("left out: ([a-z-]+):", said) == list(blocks)[1:]
 
 
@@ -99,7 +101,8 @@ def test_a_costly_pattern_is_cut_off_and_named_and_the_rest_still_match(rtdump, 
 
 def test_patterns_match_as_another_engine_says(rtdump, tmp_path):
     """Lines are first searched for a pattern's literal parts, which must never hide a match."""
-    atoms = ["ab", "Ba", "b", "é", r"\.", ".", r"\d", r"\x61", "[ab]", "[^]a]", r"[\]b]", "(ab|1)", "(?:ba)", "]", r"\|"]
+    atoms = ["ab", "Ba", "b", "é", r"\.", ".", r"\d", r"\x61", "[ab]", "[^]a]", r"[\]b]", "(ab|1)", "(?:ba)"]
+    atoms += ["]", r"\|"]
     tails = ["", "", "", "", "?", "*", "+", "{0,2}", "{2}", "*?", "|"]
     chance, cases = random.Random(1), []
     for _ in range(400):
@@ -107,7 +110,9 @@ def test_patterns_match_as_another_engine_says(rtdump, tmp_path):
         cases.append((pattern, "".join(chance.choices(["a", "b", "AB", "ba", ".", "1", "]", "|", "É"], k=9))))
     # Each issue's first pattern picks its own result, and the last one must follow the line under test.
     issues = [{"ErrorPattern": [f"^signature: case {i}$", pattern, "^end$"]} for i, (pattern, _) in enumerate(cases)]
-    results = [{"path": "p", "signature": f"case {i}", "cause": text, "report": "end"} for i, (_, text) in enumerate(cases)]
+    results = [
+        {"path": "p", "signature": f"case {i}", "cause": text, "report": "end"} for i, (_, text) in enumerate(cases)
+    ]
     (tmp_path / "known.json").write_text(json.dumps(issues))
     document = json.dumps({"schema_version": 1, "dumps": results})
     report = triage(rtdump, "--merge", "--known", tmp_path / "known.json", "-", input=document, status=0)

@@ -1,4 +1,4 @@
-"""What users stored with a release still opens. Commit ec400c2 wrote the files in fixtures/released; never remake them."""
+"""What users stored with a release still opens. Commit ec400c2 wrote fixtures/released; never remake its files."""
 
 import json
 

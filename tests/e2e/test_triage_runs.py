@@ -79,8 +79,9 @@ def test_a_stored_result_is_renewed_when_its_log_arrives(rtdump, folder, tmp_pat
 
 @pytest.mark.parametrize("named", [False, True])
 def test_a_dump_finds_its_log_among_hundreds(every_build, tmp_path, named):
+    """The others name its pid too, as they do where containers hand out the same few."""
     for number in range(300):
-        (tmp_path / f"a{number}.log").write_text("passed\n")
+        (tmp_path / f"a{number}.log").write_text("passed; the run before left coredump.21146.dmp\n")
     shutil.copy(committed("chunk-assert").with_name("console.log"), tmp_path / "z.log")
     dumps = [tmp_path / f"core.{number}" for number in range(8 if named else 1)]
     for dump in dumps:
