@@ -1,13 +1,8 @@
 /* Failed assertions: from the core's own note, from the console log, or from their text in the process's memory. */
-#include "base/budgets.h"
+#include "checks/assert_search.h"
 #include "checks/check.h"
 #include "clr/threads/thread_store.h"
-#include "heap/gc_heap.h"
 #include "target/crash.h"
-
-enum {
-    ASSERT_TEXT_SIZE = 4096,
-};
 
 /* Addresses and counts in a message differ from run to run. */
 const char *assert_subject(const struct log_assert *failed, struct arena *arena)
@@ -73,19 +68,6 @@ static void report(struct check *check, const struct log_assert *failed, const c
         add_thread(finding, failed->os_id || !crash ? thread : crash->thread);
 }
 
-static void search_memory(struct bytes bytes, struct console_log *log)
-{
-    static const char HEADER[] = "Assert failure(PID ";
-    const uint8_t *hit;
-    while (bytes.size && (hit = memmem(bytes.data, bytes.size, HEADER, strlen(HEADER))) != NULL &&
-           log->asserts.count < MAX_LOG_ENTRIES) {
-        bytes = bytes_from(bytes, (size_t)(hit - bytes.data));
-        size_t size = strnlen((const char *)hit, bytes.size < ASSERT_TEXT_SIZE ? bytes.size : ASSERT_TEXT_SIZE);
-        console_log_parse(log, (struct bytes){hit, size});
-        bytes = bytes_from(bytes, size);
-    }
-}
-
 static bool is_cut_copy(const struct console_log *log, const struct log_assert *failed)
 {
     vector_each (other, &log->asserts)
@@ -94,30 +76,44 @@ static bool is_cut_copy(const struct console_log *log, const struct log_assert *
     return false;
 }
 
-/* The runtime formats the text on its stack or in its heap before it aborts. */
+/* A parent's memory can hold a child's log, so text that names a thread must name one of this process. */
+static void report_found(struct check *check, struct console_log *found)
+{
+    vector_each (failed, &found->asserts)
+        if ((!failed->os_id || target_thread_with_id(check->target, failed->os_id)) && !is_cut_copy(found, failed))
+            report(check, failed, "memory");
+    console_log_free(found);
+}
+
+static bool may_follow_an_assert(const char *signal)
+{
+    return strcmp(signal, "SIGABRT") == 0 || strcmp(signal, "SIGTRAP") == 0 || strcmp(signal, UNKNOWN_SIGNAL) == 0;
+}
+
+/* Each search costs more than the one before, and the last more than the rest of a report. */
 static void report_from_memory(struct check *check)
 {
-    struct console_log log = {0};
-    const struct gc_heap *heap = check->clr ? heap_shape(check->target->heap) : NULL;
-    uint64_t searched = 0, searched_in_heap = 0;
-    vector_each (segment, &check->target->dump->segments) {
-        /* Only a program that imitates the runtime leaves the text in the GC heap, so a large one is not read through.
-         */
-        if (heap && gc_heap_segment_at(heap, segment->start + segment->bytes.size / 2) &&
-            (searched_in_heap += segment->bytes.size) > MAX_ASSERT_SEARCH_IN_HEAP)
-            continue;
-        if (!segment->writable || (searched += segment->bytes.size) > MAX_ASSERT_SEARCH)
-            continue;
-        search_memory(segment->bytes, &log);
-    }
-    vector_each (failed, &log.asserts) {
-        /* A parent's memory can hold a child's log, so the thread must be one of this process. */
-        if (target_thread_with_id(check->target, failed->os_id) && !is_cut_copy(&log, failed))
-            report(check, failed, "memory");
-    }
-    if (searched > MAX_ASSERT_SEARCH)
-        check_partial(check, "there is no log, and only 512 MiB of memory were searched for an assert's text");
-    console_log_free(&log);
+    struct target *target = check->target;
+    const struct crash *crash = target_crash(target);
+    const struct console_log *log = &check->analysis->log;
+    if (!crash || !may_follow_an_assert(crash->signal))
+        return;
+    struct console_log found = {0};
+    if (crash->thread)
+        search_stack_for_asserts(target, crash->thread, &found);
+    report_found(check, &found);
+    /* The runtime leaves an exception behind when it aborts for another reason. */
+    const struct clr_thread *managed = crash->thread ? crash->thread->managed : NULL;
+    bool log_is_its_own = console_log_names_pid(log, target->dump->pid);
+    if (!check->result->examined && (log_is_its_own || (managed && clr_thread_last_thrown(check->clr, managed))))
+        return;
+    vector_each (thread, &target->threads)
+        if (thread != crash->thread)
+            search_stack_for_asserts(target, thread, &found);
+    report_found(check, &found);
+    if (!check->result->examined && !search_memory_for_asserts(target, &found))
+        check_partial(check, "there is no log, and only the stacks and 512 MiB were searched for an assert's text");
+    report_found(check, &found);
 }
 
 /* Debug.Assert and Trace.Assert fail fast with an exception whose message is what they print. */
@@ -139,16 +135,6 @@ static void report_from_exception(struct check *check)
     console_log_free(&log);
 }
 
-/* Searching all memory takes longer than the rest of a report, so it is kept for crashes that nothing else explains. */
-static bool may_have_asserted(struct check *check)
-{
-    const struct crash *crash = target_crash(check->target);
-    if (!crash || (strcmp(crash->signal, "SIGABRT") != 0 && strcmp(crash->signal, "SIGTRAP") != 0))
-        return false;
-    const struct clr_thread *managed = crash->thread ? crash->thread->managed : NULL;
-    return !managed || !clr_thread_last_thrown(check->clr, managed);
-}
-
 void check_asserts(struct check *check)
 {
     vector_each (failed, &check->target->dump->asserts)
@@ -168,7 +154,7 @@ void check_asserts(struct check *check)
         check_partial(check, "the log is too long, or has too many asserts, to be read whole");
     if (!check->result->examined)
         report_from_exception(check);
-    if (!check->result->examined && !check->analysis->log.path && may_have_asserted(check))
+    if (!check->result->examined)
         report_from_memory(check);
     vector_each (entry, &check->analysis->findings)
         if ((*entry)->threads.count)
