@@ -270,6 +270,8 @@ void find_images(struct process *process)
     add_listed_images(&list);
     if (!list.images.count || (dump->truncated && !dump->threads.count))
         add_unlisted_images(&list);
+    else if (dump->producer == PRODUCER_CREATEDUMP) /* it lists no library whose file was deleted */
+        add_by_auxiliary_vector(&list);
     add_saved(&list, dump->runtime_base, NULL);
     struct image *vdso = add_saved(&list, dump->loader.vdso, "linux-vdso.so.1");
     if (vdso)

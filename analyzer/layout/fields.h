@@ -113,6 +113,11 @@
     MEMBER(VolatileEntry, m_sValue, 8, "EETypeHashTable.VolatileEntryValue")                                           \
     MEMBER(VolatileEntry, m_pNextEntry, 8, "EETypeHashTable.VolatileEntryNextEntry")                                   \
     MEMBER(PEAssembly, m_PEImage, 8, "PEAssembly.PEImage")                                                             \
+    MEMBER(PEAssembly, m_pMDImport, 8, "PEAssembly.MDImport")                                                          \
+    MEMBER(MDInternalRW, m_pStgdb, 8, "MDInternalRW.Stgdb")                                                            \
+    MEMBER(CMiniMdRW, m_Tables, 8, "CMiniMdRW.Tables")                                                                 \
+    MEMBER(CMiniMdRW, m_StringHeap, 8, "CMiniMdRW.StringHeap")                                                         \
+    MEMBER(CMiniMdRW, m_BlobHeap, 8, "CMiniMdRW.BlobHeap")                                                             \
     MEMBER(PEAssembly, m_pHostAssembly, 8, NULL)                                                                       \
     MEMBER(BinderAssembly, m_pBinder, 8, NULL)                                                                         \
     MEMBER(AssemblyBinder, m_ptrManagedAssemblyLoadContext, 8, "AssemblyBinder.AssemblyLoadContext")                   \

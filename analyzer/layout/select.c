@@ -240,7 +240,8 @@ bool image_may_be_runtime(const struct process *process, const struct image *ima
 enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,
                                   struct layout *layout, struct error *error)
 {
-    *image = process_image_at(process, process->dump->runtime_base);
+    if (!*image)
+        *image = process_image_at(process, process->dump->runtime_base);
     if (*image && select_for_image(process, preferred, *image, layout, error) == LAYOUT_FOUND)
         return LAYOUT_FOUND;
     vector_each (entry, &process->images) {

@@ -10,6 +10,7 @@ enum layout_outcome {
 };
 
 bool image_may_be_runtime(const struct process *process, const struct image *image);
-/* `preferred` is a user's layout file, which is tried first; it may be NULL. */
+/* `preferred` is a user's layout file, which is tried first; it may be NULL. So may `*image`, the runtime that is tried
+ * first. */
 enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,
                                   struct layout *layout, struct error *error);

@@ -132,12 +132,14 @@ struct table {
 
 struct metadata {
     struct bytes strings, blobs, guids, user_strings, table_stream, pdb_stream;
+    bool all_wide; /* an empty #JTD stream says that every index has four bytes */
     struct table tables[COUNT_OF(schema)];
 };
 
 /* What decides the width of columns. A PDB's columns also index the tables of its assembly. */
 struct sizes {
     uint8_t heap_flags;
+    bool all_wide;
     uint32_t row_counts[TABLE_COUNT];
 };
 
@@ -167,6 +169,8 @@ static bool read_streams(struct metadata *metadata, struct bytes bytes, struct e
             metadata->user_strings = stream;
         else if (strcmp(name, "#Pdb") == 0)
             metadata->pdb_stream = stream;
+        else if (strcmp(name, "#JTD") == 0)
+            metadata->all_wide = true;
     }
     return metadata->table_stream.data || fail(error, "the metadata has no tables");
 }
@@ -183,6 +187,8 @@ static void read_row_counts(struct cursor *cursor, uint64_t present, struct size
 
 static bool is_wide(const struct sizes *sizes, uint8_t kind)
 {
+    if (sizes->all_wide && (kind < U16 || kind >= STRING))
+        return true;
     if (kind < U16)
         return sizes->row_counts[kind - ROW(0)] > UINT16_MAX;
     if (kind < STRING)
@@ -198,7 +204,7 @@ static bool is_wide(const struct sizes *sizes, uint8_t kind)
 
 static bool read_tables(struct metadata *metadata, struct error *error)
 {
-    struct sizes sizes = {0};
+    struct sizes sizes = {.all_wide = metadata->all_wide};
     if (metadata->pdb_stream.data) {
         struct cursor pdb = cursor_at(metadata->pdb_stream, PDB_ID_SIZE + 4);
         read_row_counts(&pdb, cursor_u64(&pdb), &sizes);

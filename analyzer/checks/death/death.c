@@ -2,7 +2,6 @@
 #include "checks/death/death.h"
 
 #include "base/budgets.h"
-#include "target/waits/blocking.h"
 
 enum {
     /* EXCEPTION_RECORD, which the runtime fills in for a fault on every system. */
@@ -27,8 +26,10 @@ static bool is_stuck_in_handler(struct check *check, struct thread *thread, stru
 {
     const struct stack *stack = thread_stack(check->target, thread);
     const struct interruption *site = handled_interruption(check->target, stack, "SIGABRT");
-    if (!site || !site->signal.name || site->signal.sent || !is_in_system_library(check, &stack->frames.items[0]) ||
-        thread_blocking(check->target, thread) == BLOCKING_NOT)
+    if (!site || !site->signal.name || site->signal.sent || !is_in_system_library(check, &stack->frames.items[0]))
+        return false;
+    /* A handler that changes a page's protection is about to resume. */
+    if (strstr(describe_frame(check, &stack->frames.items[0]), "mprotect"))
         return false;
     const struct frame *frame = &stack->frames.items[site->frame];
     const struct image *image =

@@ -1,12 +1,15 @@
 #include "clr/types/module.h"
 
 #include "base/budgets.h"
+#include "clr/types/edited_metadata.h"
 #include "metadata/pdb.h"
 
 enum {
     LAYOUT_IS_MAPPED = 1,
     MAP_ENTRY_FLAGS = 7,
     MAX_ROW = 0xffffff,
+    STREAM_BUFFER = 8, /* of a CGrowableStream, after its vtable */
+    STREAM_SIZE = 16,
 };
 
 static const char *read_utf16_path(struct clr *clr, uint64_t address)
@@ -191,9 +194,42 @@ struct metadata *module_metadata(struct clr *clr, struct module *module)
     if (!module->metadata_tried) {
         module->metadata_tried = true;
         struct bytes bytes = module->image ? pe_image_metadata(module->image) : dynamic_metadata(clr, module);
+        if (!bytes.data && !module->image)
+            bytes = read_edited_metadata(clr, module);
         module->metadata = bytes.data ? metadata_open(bytes, NULL) : NULL;
     }
     return module->metadata;
+}
+
+struct metadata *module_metadata_with_row(struct clr *clr, struct module *module, enum metadata_table table,
+                                          uint32_t row)
+{
+    struct metadata *loaded = module_metadata(clr, module);
+    if (!loaded || row <= metadata_row_count(loaded, table))
+        return loaded;
+    if (!module->edited_metadata_tried) {
+        module->edited_metadata_tried = true;
+        module->edited_metadata = metadata_open(read_edited_metadata(clr, module), NULL);
+    }
+    return module->edited_metadata ? module->edited_metadata : loaded;
+}
+
+/* The stream's member lies before the lookup maps, and is known by the signature of what it holds. */
+struct bytes module_symbols_in_memory(struct clr *clr, const struct module *module)
+{
+    uint64_t end = module->address + clr_value_or_zero(clr, Module_m_TypeDefToMethodTableMap), buffer;
+    for (uint64_t member = module->address; member < end; member += 8) {
+        uint64_t stream = clr_pointer_or_zero(clr, member);
+        uint32_t size;
+        if (process_image_at(clr->process, clr_pointer_or_zero(clr, stream)) != clr->image ||
+            !process_read_u64(clr->process, stream + STREAM_BUFFER, &buffer) ||
+            !process_read_u32(clr->process, stream + STREAM_SIZE, &size))
+            continue;
+        struct bytes view = process_view(clr->process, buffer);
+        if (bytes_start_with(view, "BSJB", 4))
+            return size < view.size ? bytes_slice(view, 0, size) : view;
+    }
+    return (struct bytes){0};
 }
 
 void modules_close(struct clr *clr)
@@ -201,6 +237,7 @@ void modules_close(struct clr *clr)
     for (struct module *module = clr->modules ? clr->modules->first_read : NULL; module; module = module->next) {
         if (module->metadata)
             metadata_close(module->metadata);
+        metadata_close(module->edited_metadata);
         pdb_close(module->pdb);
         if (module->image)
             pe_image_destroy(module->image);

@@ -16,8 +16,9 @@ struct module {
 
     struct clr *clr;
     struct metadata *metadata;
+    struct metadata *edited_metadata;
     struct pdb *pdb;
-    bool metadata_tried, pdb_tried;
+    bool metadata_tried, edited_metadata_tried, pdb_tried;
     struct module *next;
 };
 
@@ -34,6 +35,11 @@ struct module *clr_module_at(struct clr *clr, uint64_t address);
 struct module *clr_composite_image(struct clr *clr, uint64_t base, uint64_t size);
 /* NULL when neither the dump nor a file has it. `module` may be NULL. */
 struct metadata *module_metadata(struct clr *clr, struct module *module);
+/* The same, or for a row that hot reload has added, the copy that the runtime edits. */
+struct metadata *module_metadata_with_row(struct clr *clr, struct module *module, enum metadata_table table,
+                                          uint32_t row);
+/* The portable PDB that was given to the runtime with an assembly's bytes, or none. */
+struct bytes module_symbols_in_memory(struct clr *clr, const struct module *module);
 /* The Module of an element of the AppDomain's list. */
 uint64_t module_of_list_element(struct clr *clr, uint64_t element);
 void modules_close(struct clr *clr);

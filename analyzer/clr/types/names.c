@@ -141,7 +141,7 @@ static bool append_definition(struct clr *clr, const struct method_table *table,
     if (clr->seam)
         return clr->seam->append_definition(clr, table->address, name);
     struct module *module = method_table_module(clr, table);
-    struct metadata *metadata = module_metadata(clr, module);
+    struct metadata *metadata = module_metadata_with_row(clr, module, TABLE_TYPE_DEF, table->row);
     size_t start = name->length;
     if (metadata && spelling != SPELL_SIGNATURE && metadata_append_type_name(metadata, table->row, name))
         return true;
@@ -181,6 +181,13 @@ static bool append_instantiation(struct clr *clr, const struct method_table *tab
         }
         text_append(name, ">");
         at = after;
+    }
+    /* F# and dynamic modules leave the number out. */
+    for (uint64_t first = used; named && used < arguments.count; used++) {
+        text_append(name, used == first ? "<" : ", ");
+        if (!append_type(clr, type_argument(clr, arguments, used), SPELL_SHORT, depth + 1, name))
+            text_append(name, "?");
+        text_append(name, used + 1 == arguments.count ? ">" : "");
     }
     text_free(&definition);
     return named;
@@ -331,7 +338,8 @@ const char *clr_method_simple_name(struct clr *clr, uint64_t address)
         return clr_utf8(clr, clr_read_or_zero(clr, address, DynamicMethodDesc_m_pszMethodName));
     if (method.kind == METHOD_ARRAY)
         return array_method_name(clr, &method);
-    struct metadata *metadata = module_metadata(clr, clr_method_module(clr, address));
+    struct metadata *metadata =
+        module_metadata_with_row(clr, clr_method_module(clr, address), TABLE_METHOD_DEF, method.row);
     return metadata ? metadata_method_name(metadata, method.row)
                     : clr_utf8(clr, clr_read_or_zero(clr, address, MethodDesc_m_pszDebugMethodName));
 }
@@ -357,7 +365,9 @@ static bool append_method(struct clr *clr, uint64_t address, struct text *name)
         return false;
     text_format(name, ".%s", simple_name);
     append_arguments(clr, bound_arguments(clr, &method), SPELL_FULL, 0, name);
-    append_parameters(clr, &method, &owner, module_metadata(clr, module), name);
+    append_parameters(
+        clr, &method, &owner,
+        module_metadata_with_row(clr, module, TABLE_METHOD_DEF, method.kind == METHOD_DYNAMIC ? 0 : method.row), name);
     return true;
 }
 

@@ -1,0 +1,62 @@
+"""Exceptions read as the process itself describes them."""
+
+import pytest
+
+from harness.deaths import RELEASES, alone, spread
+
+
+def described(exception, levels):
+    return {
+        **{key: exception[key] for key in ("type", "message", "file_name")},
+        "inners": [described(inner, levels - 1) for inner in exception["inners"]] if levels else None,
+    }
+
+
+def root_of(exception):
+    return root_of(exception["inners"][0]) if exception["inners"] else exception
+
+
+@pytest.mark.parametrize(
+    "version, scenario, producer",
+    [
+        *((version, "exceptions-assorted", "heap") for version in RELEASES),
+        *spread(["exceptions-three-tasks", "exceptions-loader", "exceptions-own-message"]),
+    ],
+)
+def test_messages_and_all_inner_exceptions(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    report, expected = alone(rtdump, dump, tmp_path), dump.answers["facts"]["exception"]
+    exception = report.thread(report["crash"]["os_id"])["exception"]
+    assert described(exception, 8) == described(expected, 8)
+    assert report.errors[0]["evidence"]["message"] == expected["message"]
+    assert not exception["inners"] or exception["inner"]["address"] == exception["inners"][0]["address"]
+
+
+def test_each_cause_has_its_place(dumps, rtdump):
+    details = rtdump.report(dumps.get(RELEASES[0], "exceptions-three-tasks").core).errors[0]["details"]
+    causes = [line for line in details if line.startswith("caused by")]
+    for line, words, method in zip(causes, ["timed out", "settings.json", "'port'"], ["Query", "Load", "Parse"], strict=True):
+        assert words in line
+        assert f"Fixtures.Exceptions.{method}() at Exceptions.cs:" in line
+
+
+@pytest.mark.parametrize(
+    "version, scenario, producer",
+    spread(["exceptions-wrap-query", "exceptions-wrap-parse", "fail-fast-query", "fail-fast-parse"]),
+)
+def test_root_cause_is_shown_and_signs(dumps, version, scenario, producer, rtdump, tmp_path):
+    dump = dumps.get(version, scenario, producer)
+    report, root = alone(rtdump, dump, tmp_path), root_of(dump.answers["facts"]["exception"])
+    method = scenario.rsplit("-", 1)[1].title()
+    assert report["signature"].endswith(f" | {root['type']} | Fixtures.Exceptions.{method}()")
+    first_lines = "\n".join(rtdump.run(tmp_path / "core").stdout.splitlines()[:10])
+    assert f"{root['type']}: {root['message']}" in first_lines
+    if "wrap" in scenario:
+        assert report.thread(report["crash"]["os_id"])["exception"]["innermost"]["message"] == root["message"]
+
+
+def test_callers_of_one_throw_helper_are_two_causes(dumps, rtdump):
+    for scenario, caller in [("exceptions-no-first", "Oldest"), ("exceptions-no-last", "Newest")]:
+        signature = rtdump.report(dumps.get(RELEASES[2], scenario, "kernel").core)["signature"]
+        assert " | System.Linq.ThrowHelper.ThrowNoElementsException() | " in signature
+        assert f"Fixtures.Exceptions.{caller}(" in signature
