@@ -11,6 +11,7 @@ enum reason {
 
 struct crash_text {
     json_t *document;
+    bool is_empty;
     struct map type_names, method_names, method_starts;
     const struct death_note *note;
 };
@@ -52,8 +53,10 @@ static struct crash_text *crash_text(struct program *program)
     struct text valid = {0};
     /* The runtime cuts a long message at any byte, and escapes no control character but the usual ones. */
     if (program->runtime.crash_text &&
-        dump_read(clr->process->dump, program->runtime.crash_text, buffer, MAX_CRASH_TEXT_SIZE))
+        dump_read(clr->process->dump, program->runtime.crash_text, buffer, MAX_CRASH_TEXT_SIZE)) {
+        text->is_empty = !*buffer;
         text_append_valid_utf8(&valid, buffer);
+    }
     text->document = json_loads(text_string(&valid), JSON_ALLOW_NUL, NULL);
     text_free(&valid);
     collect_names(clr, text, json_object_get(text->document, "exception"), 0);
@@ -130,8 +133,9 @@ static enum death_kind kind_of(uint64_t reason, const char *message)
 const struct death_note *aot_death_note(struct clr *clr)
 {
     struct crash_text *text = crash_text(program_of(clr));
+    static const struct death_note EMPTY = {.kind = DEATH_NOT_BY_RUNTIME};
     if (text->note || !json_text_member(text->document, "reason"))
-        return text->note;
+        return text->is_empty ? &EMPTY : text->note;
     const json_t *described = json_object_get(text->document, "exception");
     const struct exception *exception = clr_exception(clr, number_member(described, "address"));
     struct death_note *note = arena_new(&clr->arena, struct death_note);

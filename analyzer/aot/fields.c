@@ -195,9 +195,9 @@ struct field *aot_field_named(struct clr *clr, uint64_t method_table, const char
 {
     struct program *program = program_of(clr);
     struct method_table table;
-    struct field *field = field_list_find(kept_fields(program, method_table, FRAMEWORK_ONLY), name);
-    if (field || !method_table_read(clr, method_table, &table) || class_of(program, &table, FRAMEWORK_ONLY))
-        return field;
+    const struct field_list *known = kept_fields(program, method_table, FRAMEWORK_ONLY);
+    if (known->count || !method_table_read(clr, method_table, &table) || table.component_size)
+        return field_list_find(known, name);
     return field_list_find(aot_fields(clr, method_table), name);
 }
 

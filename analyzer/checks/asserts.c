@@ -1,6 +1,7 @@
 /* Failed assertions: from the core's own note, from the console log, or from their text in the process's memory. */
 #include "checks/assert_search.h"
 #include "checks/check.h"
+#include "clr/death_note.h"
 #include "clr/threads/thread_store.h"
 #include "target/crash.h"
 
@@ -104,8 +105,10 @@ static void report_from_memory(struct check *check)
     report_found(check, &found);
     /* The runtime leaves an exception behind when it aborts for another reason. */
     const struct clr_thread *managed = crash->thread ? crash->thread->managed : NULL;
+    const struct death_note *note = clr_death_note(check->clr);
+    bool has_cause = note ? note->kind != DEATH_NOT_BY_RUNTIME : managed && clr_thread_last_thrown(check->clr, managed);
     bool log_is_its_own = console_log_names_pid(log, target->dump->pid);
-    if (!check->result->examined && (log_is_its_own || (managed && clr_thread_last_thrown(check->clr, managed))))
+    if (!check->result->examined && (log_is_its_own || has_cause))
         return;
     vector_each (thread, &target->threads)
         if (thread != crash->thread)
@@ -124,7 +127,8 @@ static void report_from_exception(struct check *check)
         return;
     const struct exception *mark =
         clr_exception(check->clr, clr_thread_last_thrown(check->clr, crash->thread->managed));
-    const struct exception *cause = mark && !mark->count ? mark->inner : NULL;
+    const struct death_note *note = clr_death_note(check->clr);
+    const struct exception *cause = note ? note->exception : mark && !mark->count ? mark->inner : NULL;
     if (!cause || !cause->type || !cause->message || !ends_with(cause->type, "+DebugAssertException"))
         return;
     struct console_log log = {0};

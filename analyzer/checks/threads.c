@@ -157,7 +157,7 @@ void check_thread_store(struct check *check)
                     store->listed_count + 1 - store->recorded_count <= 2;
     if (store->ending != LIST_ENDS || (!changing && ends_early(store, orphans)))
         report_broken_list(check, store);
-    else if (!clr_has(check->clr, ThreadStore_m_ThreadCount))
+    else if (!clr_has(check->clr, ThreadStore_m_ThreadCount) && !store->has_one_route)
         check_partial(check, "the layout lacks the thread store's count");
     else if (!changing && store->listed_count != store->recorded_count)
         report_wrong_count(check, store);

@@ -4,6 +4,7 @@
 #include "clr/objects/object.h"
 
 enum death_kind {
+    DEATH_NOT_BY_RUNTIME, /* the place for the record is empty */
     DEATH_UNHANDLED_EXCEPTION,
     DEATH_FAIL_FAST,
     DEATH_ACCESS_VIOLATION,
@@ -17,5 +18,5 @@ struct death_note {
     const struct exception *exception; /* the unhandled one, or the one that was passed to FailFast; or NULL */
 };
 
-/* Or NULL. `clr` may be NULL. */
+/* NULL when the runtime keeps none, or the dump lacks it. `clr` may be NULL. */
 const struct death_note *clr_death_note(struct clr *clr);

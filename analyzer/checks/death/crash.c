@@ -5,6 +5,13 @@ enum {
     NULL_AREA_SIZE = 4096,
 };
 
+const struct death_note *death_note_of(const struct death *death)
+{
+    const struct death_note *note = clr_death_note(death->check->clr);
+    const struct clr_thread *managed = death->thread->managed;
+    return note && (!note->os_id || !managed || managed->os_id == note->os_id) ? note : NULL;
+}
+
 /* A fault in managed code that is no null reference cannot be caught, and the runtime aborts. */
 static bool report_access_violation(const struct death *death)
 {
@@ -20,10 +27,30 @@ static bool report_access_violation(const struct death *death)
     return fatal;
 }
 
+static bool report_noted_cause(const struct death *death, const struct death_note *note)
+{
+    switch (note->kind) {
+    case DEATH_NOT_BY_RUNTIME:
+        break;
+    case DEATH_UNHANDLED_EXCEPTION:
+        return report_unhandled_exception(death);
+    case DEATH_ACCESS_VIOLATION:
+        report_signal(death, (struct signal_frame){.name = "SIGSEGV"});
+        return true;
+    case DEATH_FAIL_FAST:
+    case DEATH_RUNTIME_ERROR:
+        return report_fail_fast(death);
+    }
+    return false;
+}
+
 static bool report_runtime_abort(const struct death *death)
 {
-    return strcmp(death->crash.signal, "SIGABRT") == 0 &&
-           (report_access_violation(death) || report_fail_fast(death) || report_unhandled_exception(death));
+    if (strcmp(death->crash.signal, "SIGABRT") != 0)
+        return false;
+    const struct death_note *note = death_note_of(death);
+    return note ? report_noted_cause(death, note)
+                : report_access_violation(death) || report_fail_fast(death) || report_unhandled_exception(death);
 }
 
 static void report_native_cause(const struct death *death)

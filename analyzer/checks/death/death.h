@@ -5,6 +5,7 @@
 #pragma once
 
 #include "checks/check.h"
+#include "clr/death_note.h"
 #include "target/crash.h"
 
 struct death {
@@ -26,6 +27,8 @@ enum fatal_mark {
 
 /* The thread that is dying of its own doing. False when there is none. */
 bool find_death(struct check *check, struct death *death);
+/* The runtime's own record of this thread's death, which outranks what the stack and the log suggest; or NULL. */
+const struct death_note *death_note_of(const struct death *death);
 bool death_is_marked(const struct death *death, enum fatal_mark mark);
 /* The fault that it began with. Its name is NULL when there was none. */
 struct signal_frame death_fault(const struct death *death);

@@ -135,13 +135,14 @@ bool report_fail_fast(const struct death *death)
 {
     struct check *check = death->check;
     const struct frame *call = fail_fast_call(death);
-    bool asked_for = call || death_words(death, LAST_WORDS_FAIL_FAST);
+    const struct death_note *note = death_note_of(death);
+    bool asked_for = note ? note->kind == DEATH_FAIL_FAST : call || death_words(death, LAST_WORDS_FAIL_FAST);
     bool marked = death_is_marked(death, MARK_EXECUTION_ENGINE);
-    if (!asked_for && !marked && !death_words(death, LAST_WORDS_FATAL_ERROR))
+    if (!note && !asked_for && !marked && !death_words(death, LAST_WORDS_FATAL_ERROR))
         return false;
     if (check->analysis->has_managed_assert)
         return true;
-    const char *message = fail_fast_message(death, call);
+    const char *message = note ? note->message : fail_fast_message(death, call);
     const char *delegate = call ? NULL : collected_delegate_type(message, &check->analysis->arena);
     if (delegate) {
         report_collected_delegate(death, delegate);
@@ -159,9 +160,9 @@ bool report_fail_fast(const struct death *death)
         add_detail(check, finding, "from %s", method);
     finding->subject = method;
     /* The exception that FailFast was given becomes the inner one of the runtime's mark. */
-    const struct exception *given = marked ? death->last_thrown->inner : NULL;
+    const struct exception *given = note ? note->exception : marked ? death->last_thrown->inner : NULL;
     if (given) {
-        add_exception_causes(death, finding, death->last_thrown);
+        add_exception_causes(death, finding, &(struct exception){.inner = given});
         add_evidence(finding, "exception_type", json_text(given->type));
         finding->subject = arena_format(&check->analysis->arena, "%s%s%s", method ? method : "", method ? " | " : "",
                                         exception_subject(death, given));

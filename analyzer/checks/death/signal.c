@@ -37,6 +37,11 @@ void add_faulting_instruction(const struct death *death, struct finding *finding
     bool of_memory = fault.name && (strcmp(fault.name, "SIGSEGV") == 0 || strcmp(fault.name, "SIGBUS") == 0);
     if (!fault.name || (of_memory && fault.has_fault_address && fault.fault_address == ip))
         return;
+    /* After a fault in one of NativeAOT's helpers, such as a write barrier, only its return address is kept. */
+    struct instruction call;
+    if (death_note_of(death) && !signal_is_fault(death->crash.signal) &&
+        follows_call(check->target->process, check->clr, ip, &call))
+        return;
     struct bytes code = read_code(check->target->process, check->clr, ip, buffer, sizeof buffer);
     struct speller *speller = code.size ? speller_open(arch, NULL) : NULL;
     struct spelled_instruction spelled;

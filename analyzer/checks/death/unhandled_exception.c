@@ -194,10 +194,11 @@ bool report_unhandled_exception(const struct death *death)
 {
     struct check *check = death->check;
     static const struct exception UNKNOWN = {0};
-    const struct exception *exception = NULL;
-    bool throwing = false;
-    if (death->thread->managed && aborted_by_runtime(death)) {
-        throwing = clr_read_or_zero(check->clr, death->thread->managed->address, Thread_m_pCurrentTracker);
+    const struct death_note *note = death_note_of(death);
+    const struct exception *exception = note ? note->exception : NULL;
+    bool throwing = note;
+    if (!exception && death->thread->managed && aborted_by_runtime(death)) {
+        throwing = note || clr_read_or_zero(check->clr, death->thread->managed->address, Thread_m_pCurrentTracker);
         exception = clr_exception(check->clr, clr_thread_current_exception(check->clr, death->thread->managed));
         exception = exception ? exception : death->last_thrown;
     }

@@ -41,7 +41,7 @@ struct thread_store {
     uint64_t tail;                       /* the link that the store holds to be the last */
     uint32_t recorded_count;
     bool has_dispenser;
-    bool has_one_route;        /* the runtime has no dispenser at all */
+    bool has_one_route;        /* the runtime keeps neither a dispenser nor a count */
     uint64_t lock_owner_os_id; /* of the lock itself; 0 when it is free or unknown */
     uint32_t lock_recursion;
     uint64_t holder, holder_os_id; /* the store's own record of who holds the lock */
