@@ -17,27 +17,32 @@ static const char *const arm64_names[] = {"x0",  "x1",  "x2",  "x3",  "x4",  "x5
 static const uint8_t x64_call_sizes[] = {5, 6, 2, 3, 4, 7, 8, 0};
 static const uint8_t arm64_call_sizes[] = {4, 0};
 
+#define X64_PROCESSOR                                                                                                  \
+    .id = ARCH_X64, .name = "x64", .register_count = COUNT_OF(x64_names), .register_names = x64_names,                 \
+    .pc_name = "rip", .sp = X64_RSP, .fp = X64_RBP, .encoded_fp = 5, .shortest_instruction = 1,                        \
+    .call_sizes = x64_call_sizes, .elf_machine = EM_X86_64
+#define X64_ALWAYS_SAVED                                                                                               \
+    (BIT(X64_RBX) | BIT(X64_RBP) | BIT(X64_RSP) | BIT(X64_R12) | BIT(X64_R13) | BIT(X64_R14) | BIT(X64_R15))
+
+static const struct arch windows_x64 = {
+    X64_PROCESSOR,
+    .callee_saved = X64_ALWAYS_SAVED | BIT(X64_RDI) | BIT(X64_RSI),
+    .pushed_count = 8,
+    .pushed = {X64_RDI, X64_RSI, X64_RBX, X64_RBP, X64_R12, X64_R13, X64_R14, X64_R15},
+};
+
 static const struct arch architectures[] = {
     [ARCH_X64] =
         {
-            .id = ARCH_X64,
-            .name = "x64",
-            .register_count = COUNT_OF(x64_names),
-            .register_names = x64_names,
-            .pc_name = "rip",
-            .sp = X64_RSP,
-            .fp = X64_RBP,
-            .encoded_fp = 5,
-            .shortest_instruction = 1,
-            .call_sizes = x64_call_sizes,
-            .elf_machine = EM_X86_64,
+            X64_PROCESSOR,
             .linux_calls = {.futex = 202,
                             .wait4 = 61,
                             .restart_syscall = 219,
                             .arguments = {X64_RDI, X64_RSI, X64_RDX, X64_R10},
                             .always_recorded = true},
-            .callee_saved =
-                BIT(X64_RBX) | BIT(X64_RBP) | BIT(X64_RSP) | BIT(X64_R12) | BIT(X64_R13) | BIT(X64_R14) | BIT(X64_R15),
+            .callee_saved = X64_ALWAYS_SAVED,
+            .pushed_count = 6,
+            .pushed = {X64_R12, X64_R13, X64_R14, X64_R15, X64_RBX, X64_RBP},
         },
     [ARCH_ARM64] =
         {
@@ -60,6 +65,11 @@ static const struct arch architectures[] = {
 const struct arch *arch_get(enum arch_id id)
 {
     return &architectures[id];
+}
+
+const struct arch *arch_get_windows_x64(void)
+{
+    return &windows_x64;
 }
 
 unsigned x64_register(unsigned encoded)

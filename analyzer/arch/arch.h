@@ -83,9 +83,14 @@ struct arch {
     uint16_t elf_machine;
     struct linux_calls linux_calls;
     uint32_t callee_saved; /* as bits of `known`, sp included */
+    /* The registers that the runtime's stubs push, from the lowest address up; none on arm64. */
+    unsigned pushed_count;
+    uint8_t pushed[8];
 };
 
 const struct arch *arch_get(enum arch_id id);
+/* The same processor as ARCH_X64, with Windows' calling convention. */
+const struct arch *arch_get_windows_x64(void);
 
 /* Instructions, unwind codes, the JIT and CONTEXT number x64's first eight registers differently from DWARF. */
 unsigned x64_register(unsigned encoded);

@@ -110,7 +110,10 @@ bool clr_is_mini_dump(struct clr *clr)
 {
     if (!clr->dump_kind_known) {
         clr->dump_kind_known = true;
-        clr->is_mini_dump = clr->process->dump->producer == PRODUCER_CREATEDUMP && !core_types_are_saved(clr);
+        const struct dump *dump = clr->process->dump;
+        clr->is_mini_dump = dump->format == DUMP_MINIDUMP
+                                ? dump->extent == MINIDUMP_SMALL
+                                : dump->producer == PRODUCER_CREATEDUMP && !core_types_are_saved(clr);
     }
     return clr->is_mini_dump;
 }
@@ -135,9 +138,13 @@ bool clr_pointer_is_wild(struct clr *clr, uint64_t address)
         return false;
     if (status == MEMORY_UNMAPPED && dump->lists_all_mappings)
         return true;
-    /* The kernel's filter can leave out the double-mapped loader heaps, and lists them all the same. */
     const struct dump_segment *segment = dump_segment_at(dump, address);
+    /* A minidump that lists the regions tells for certain, and only a full one holds all that is readable. */
+    if (dump->format == DUMP_MINIDUMP)
+        return dump->lists_all_mappings ? segment && !segment->readable
+                                        : dump->extent == MINIDUMP_FULL && !dump->truncated;
     const struct dump_mapping *mapping = dump_mapping_at(dump, address);
+    /* The kernel's filter can leave out the double-mapped loader heaps, and lists them all the same. */
     bool filtered_out = segment && segment->writable && (!mapping || mapping->deleted);
     /* So can createdump of .NET 7, even from a heap dump. */
     filtered_out |= mapping && starts_with(mapping->path, "/memfd:doublemapper") && !dump->lists_all_mappings;

@@ -84,14 +84,16 @@ uint64_t dump_allowance(const struct dump *dump, uint64_t most)
 
 const char *dump_format_name(enum dump_format format)
 {
-    return format == DUMP_ELF ? "elf" : "macho";
+    static const char *const names[] = {[DUMP_ELF] = "elf", [DUMP_MACHO] = "macho", [DUMP_MINIDUMP] = "minidump"};
+    return names[format];
 }
 
 const char *dump_producer_name(enum dump_producer producer)
 {
     static const char *const names[] = {
-        [PRODUCER_UNKNOWN] = "unknown",       [PRODUCER_KERNEL] = "kernel", [PRODUCER_GCORE] = "gcore",
-        [PRODUCER_CREATEDUMP] = "createdump", [PRODUCER_LLDB] = "lldb",     [PRODUCER_RTDUMP] = "rtdump",
+        [PRODUCER_UNKNOWN] = "unknown",       [PRODUCER_KERNEL] = "kernel",     [PRODUCER_GCORE] = "gcore",
+        [PRODUCER_CREATEDUMP] = "createdump", [PRODUCER_LLDB] = "lldb",         [PRODUCER_RTDUMP] = "rtdump",
+        [PRODUCER_DBGHELP] = "dbghelp",       [PRODUCER_BREAKPAD] = "breakpad", [PRODUCER_CRASHPAD] = "crashpad",
     };
     return names[producer];
 }

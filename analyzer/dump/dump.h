@@ -8,10 +8,19 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/vector.h"
+#include "dump/windows_exception.h"
 
 enum dump_format {
     DUMP_ELF,
     DUMP_MACHO,
+    DUMP_MINIDUMP,
+};
+
+/* What a minidump's writer was asked to save. */
+enum minidump_extent {
+    MINIDUMP_SMALL, /* stacks, and what the runtime's DAC pointed out */
+    MINIDUMP_WITH_HEAP,
+    MINIDUMP_FULL,
 };
 
 enum dump_producer {
@@ -21,6 +30,9 @@ enum dump_producer {
     PRODUCER_CREATEDUMP,
     PRODUCER_LLDB,
     PRODUCER_RTDUMP,
+    PRODUCER_DBGHELP, /* Windows' writer, which createdump, debuggers and error reporting all call */
+    PRODUCER_BREAKPAD,
+    PRODUCER_CRASHPAD,
 };
 
 /* Absent is not corrupt, and not zero. */
@@ -58,7 +70,7 @@ struct dump_thread {
     const char *id_source; /* "recorded", "pthread", or NULL */
     const char *name;      /* or NULL */
     struct registers registers;
-    uint64_t thread_pointer;  /* fs base or tpidr_el0, or 0 */
+    uint64_t thread_pointer;  /* fs base, tpidr_el0 or the TEB; or 0 */
     uint64_t blocked_signals; /* bit n - 1 for signal n; 0 unless the kernel or rtdump wrote the core */
     int64_t system_call;      /* the one that it was stopped in, or -1 */
     struct dump_thread_activity activity;
@@ -70,7 +82,8 @@ struct dump_signal {
     const char *name;                 /* SIGSEGV; NULL when there was no signal */
     bool has_fault_address;
     uint64_t fault_address;
-    uint64_t sender; /* the other process that sent it, or 0 */
+    uint64_t sender;                    /* the other process that sent it, or 0 */
+    struct windows_exception exception; /* what `name` stands for on Windows */
 };
 
 /* A failed assertion that the core's writer recorded. */
@@ -85,6 +98,9 @@ struct dump_image {
     uint64_t address;  /* of its header */
     const char *path;  /* or NULL */
     struct bytes uuid; /* or none */
+    /* Only a minidump gives these. */
+    uint32_t size, timestamp;
+    struct bytes code_view;
 };
 
 /* Where to start looking for images. Each is 0 when unknown. */
@@ -97,6 +113,8 @@ struct dump {
     const char *path;
     enum dump_format format;
     enum dump_producer producer;
+    enum minidump_extent extent;
+    bool of_windows;
     const struct arch *arch;
     uint64_t pid;        /* 0 when unknown */
     const char *command; /* or NULL */
@@ -115,7 +133,7 @@ struct dump {
     VECTOR(struct dump_segment) segments; /* sorted, disjoint */
     VECTOR(struct dump_mapping) mappings; /* sorted */
     VECTOR(struct dump_assert) asserts;
-    VECTOR(struct dump_image) images;
+    VECTOR(struct dump_image) images; /* sorted, in a minidump */
     struct dump_loader loader;
     struct bytes file; /* unpacked */
     int descriptor;    /* of that file, or -1 */
@@ -132,6 +150,7 @@ void dump_close(struct dump *dump);
 
 const char *dump_format_name(enum dump_format format);
 const char *dump_producer_name(enum dump_producer producer);
+const char *minidump_extent_name(enum minidump_extent extent);
 const char *memory_status_name(enum memory_status status);
 /* Stands for the name of a signal that a kernel core proves, and does not identify. */
 #define UNKNOWN_SIGNAL "an unknown signal"
@@ -153,6 +172,8 @@ uint64_t dump_allowance(const struct dump *dump, uint64_t most);
 
 const struct dump_segment *dump_segment_at(const struct dump *dump, uint64_t address);
 const struct dump_mapping *dump_mapping_at(const struct dump *dump, uint64_t address);
+/* The image that a minidump lists at exactly that address, or NULL. */
+const struct dump_image *dump_image_at(const struct dump *dump, uint64_t address);
 enum memory_status dump_status(const struct dump *dump, uint64_t address);
 /* The saved bytes from `address` to the end of its segment, without copying; none when it is absent. */
 struct bytes dump_view(const struct dump *dump, uint64_t address);

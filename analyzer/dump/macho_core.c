@@ -60,8 +60,9 @@ static void add_image(struct dump *dump, uint64_t address, const char *path, str
 {
     if (address != UINT64_MAX && dump->images.count < MAX_IMAGES) {
         bool known = bytes_u64(uuid, 0) || bytes_u64(uuid, 8);
-        vector_push(&dump->images,
-                    (struct dump_image){address, path && *path ? path : NULL, known ? uuid : (struct bytes){0}});
+        vector_push(&dump->images, (struct dump_image){.address = address,
+                                                       .path = path && *path ? path : NULL,
+                                                       .uuid = known ? uuid : (struct bytes){0}});
     }
 }
 

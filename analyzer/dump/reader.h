@@ -7,6 +7,7 @@
 bool read_container(struct dump *dump, struct error *error);
 bool read_elf_core(struct dump *dump, struct error *error);
 bool read_macho_core(struct dump *dump, struct error *error);
+bool read_minidump(struct dump *dump, struct error *error);
 /* See docs/core-note.md. Call it when all threads are read. False when `note` is not one. */
 bool read_rtdump_note(struct dump *dump, struct bytes note);
 /* Gives ids and names to the threads of a macOS process, from libpthread's structures. */

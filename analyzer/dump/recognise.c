@@ -35,7 +35,6 @@ static bool refuse_foreign_file(struct bytes file, struct error *error)
     static const struct {
         const char *magic, *description;
     } kinds[] = {
-        {MINIDUMP_MAGIC, "a Windows minidump, which rtdump cannot read; open it with WinDbg or dotnet-dump"},
         {"PAGEDU", "a Windows kernel dump, which rtdump cannot read"},
         {"KDUMP", "a Linux kernel dump, not the core of a process"},
         {"MZ", "a Windows executable or a .NET assembly, not a core dump"},
@@ -54,7 +53,7 @@ static bool refuse_foreign_file(struct bytes file, struct error *error)
         return fail(error, "it starts with zeros, not a core's header; its writer may have been interrupted");
     if (looks_like_text(file))
         return fail(error, "it is a text file, not a core dump");
-    return fail(error, "it is not an ELF or Mach-O core dump");
+    return fail(error, "it is not an ELF or Mach-O core dump, or a minidump");
 }
 
 bool read_container(struct dump *dump, struct error *error)
@@ -64,5 +63,7 @@ bool read_container(struct dump *dump, struct error *error)
         return read_elf_core(dump, error);
     if (is_macho(dump->file))
         return read_macho_core(dump, error);
+    if (bytes_start_with(dump->file, MINIDUMP_MAGIC, strlen(MINIDUMP_MAGIC)))
+        return read_minidump(dump, error);
     return refuse_foreign_file(dump->file, error);
 }

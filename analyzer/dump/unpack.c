@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 #include "dump/codec.h"
+#include "dump/dump.h"
 #include "dump/elf_format.h"
 #include "dump/macho_format.h"
 
@@ -267,7 +268,7 @@ static int map_by_rules(const char *path, const struct unpack_rules *rules, stru
 
 static bool may_be_dump(struct bytes data)
 {
-    return is_elf(data) || is_macho(data);
+    return is_elf(data) || is_macho(data) || starts_like_dump(data);
 }
 
 int map_unpacked(const char *path, struct bytes *contents, struct error *error)

@@ -67,7 +67,7 @@ struct bytes image_debug_file(struct process *process, struct image *image)
     state->debug_file_sought = true;
     const struct process_file *own = image_file(process, image);
     const char *identity = own->state == FILE_UNVERIFIED ? own->found_identity : image->identity;
-    if (!identity || state->in_memory_only)
+    if (!identity || state->in_memory_only || image->kind == IMAGE_PE)
         return state->debug_file;
 
     struct wanted_symbols wanted = {process, image, identity};
@@ -182,7 +182,7 @@ static struct line_reader *create_line_reader(struct process *process, struct im
 bool image_source_line(struct process *process, struct image *image, uint64_t address, const char **file,
                        uint32_t *line)
 {
-    if (!image_has_headers(process, image))
+    if (image->kind == IMAGE_PE || !image_has_headers(process, image))
         return false;
     if (!image->state->lines)
         image->state->lines = create_line_reader(process, image);

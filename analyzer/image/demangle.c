@@ -35,6 +35,8 @@ static bool demangle_into(struct output *output, const char *name)
 
 const char *demangle(struct arena *arena, const char *name)
 {
+    if (*name == '?' && strlen(name) <= MAX_MANGLED_NAME_LENGTH)
+        return demangle_msvc(arena, name);
     struct output output;
     bool mangled = starts_with(name, "_Z") && strlen(name) <= MAX_MANGLED_NAME_LENGTH;
     return mangled && demangle_into(&output, name) ? arena_string(arena, output.text) : name;

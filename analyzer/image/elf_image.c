@@ -127,7 +127,7 @@ static struct bytes saved_identity(struct process *process, struct image *image)
 }
 
 /* The program headers of a symbol file need not lead to its notes. */
-static struct bytes file_identity(struct process *process, struct bytes file)
+static void identify_file(struct process *process, struct bytes file, char identity[static IDENTITY_SIZE])
 {
     struct bytes id = {0}, headers = file_headers(process, file);
     Elf64_Phdr header;
@@ -137,7 +137,7 @@ static struct bytes file_identity(struct process *process, struct bytes file)
     Elf64_Shdr section;
     if (!id.size && elf_find_section(file, ".note.gnu.build-id", &section))
         id = build_id_in(elf_section_bytes(file, &section));
-    return id;
+    format_identity(id, identity);
 }
 
 static bool has_code(struct bytes file)
@@ -157,5 +157,5 @@ static const char *own_name(struct process *process, struct image *image)
     return name && strings ? saved_string(process, strings + name) : NULL;
 }
 
-const struct image_format elf_image_format = {saved_headers, file_headers, place,   saved_identity,
-                                              file_identity, has_code,     own_name};
+const struct image_format elf_image_format = {FILE_KIND_ELF,  saved_headers, file_headers, place,
+                                              saved_identity, identify_file, has_code,     own_name};

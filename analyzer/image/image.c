@@ -2,6 +2,7 @@
 #include "arch/instruction.h"
 #include "dump/macho_format.h"
 #include "image/dwarf.h"
+#include "image/pe_module.h"
 #include "image/symbol_table.h"
 #include "image/symbols.h"
 
@@ -115,7 +116,7 @@ struct bytes image_slice(struct process *process, const struct image *image, str
     struct bytes chosen = {0}, slice;
     for (unsigned i = 0; (slice = macho_slice(file, process->arch, i)).data; i++) {
         chosen = slice;
-        format_identity(format_of(image)->file_identity(process, slice), identity);
+        format_of(image)->identify_file(process, slice, identity);
         if (!image->identity || strcmp(identity, image->identity) == 0)
             break;
     }
@@ -161,8 +162,7 @@ struct process_file *image_file(struct process *process, struct image *image)
     struct wanted_image wanted = {process, image};
     char identity[IDENTITY_SIZE];
     state->file = process_find_file(process, image->path, image->identity, judge_image, &wanted);
-    process_download_file(process, state->file, image->kind == IMAGE_ELF ? FILE_KIND_ELF : FILE_KIND_MACHO, judge_image,
-                          &wanted);
+    process_download_file(process, state->file, format_of(image)->file_kind, judge_image, &wanted);
     state->whole_file = state->file->contents;
     state->file->contents = image_slice(process, image, state->file->contents, identity);
     if (!state->headers.data && state->file->contents.data) {
@@ -196,7 +196,10 @@ struct bytes image_file_view(struct process *process, struct image *image, uint6
     const struct image_segment *segment = image_segment_at(image, address);
     if (!segment || address - segment->start >= segment->file_size)
         return (struct bytes){0};
-    return bytes_from(bytes_slice(file->contents, segment->file_offset, segment->file_size), address - segment->start);
+    struct bytes stored = bytes_slice(file->contents, segment->file_offset, segment->file_size);
+    if (image->kind == IMAGE_PE)
+        stored = pe_module_relocated(process, image, segment, stored);
+    return bytes_from(stored, address - segment->start);
 }
 
 struct bytes image_bytes(struct process *process, struct image *image, uint64_t address, uint64_t size)
@@ -208,6 +211,7 @@ struct bytes image_bytes(struct process *process, struct image *image, uint64_t 
 void image_release(struct image *image)
 {
     vector_free(&image->state->segments);
+    map_free(&image->state->relocated_sections);
     symbol_index_destroy(image->state->symbols);
     line_reader_destroy(image->state->lines);
 }

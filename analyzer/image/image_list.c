@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "dump/macho_format.h"
 #include "image/elf_image.h"
+#include "image/pe_module.h"
 
 enum {
     DEBUG_LINK_MAP = 8,
@@ -85,6 +86,17 @@ static struct image *add_saved(struct image_list *list, uint64_t start, const ch
     return image;
 }
 
+static struct image *add_named(struct image_list *list, uint64_t start, uint64_t end, const char *path,
+                               enum image_kind kind)
+{
+    struct arena *arena = &list->process->state->arena;
+    struct image *image = arena_new(arena, struct image);
+    *image = (struct image){.kind = kind, .start = start, .end = end, .state = arena_new(arena, struct image_state)};
+    set_path(image, path);
+    add(list, image);
+    return image;
+}
+
 /* An image whose header the dump lacks. An `end` of 0 leaves its size to its file. */
 static struct image *add_unsaved(struct image_list *list, uint64_t start, uint64_t end, const char *path,
                                  enum image_kind kind)
@@ -92,12 +104,31 @@ static struct image *add_unsaved(struct image_list *list, uint64_t start, uint64
     if (!path || !start || list->images.count >= MAX_IMAGES || map_has(&list->by_start, start) ||
         dump_view(list->process->dump, start).data)
         return NULL;
-    struct arena *arena = &list->process->state->arena;
-    struct image *image = arena_new(arena, struct image);
-    *image = (struct image){.kind = kind, .start = start, .end = end, .state = arena_new(arena, struct image_state)};
-    set_path(image, path);
-    add(list, image);
-    return image;
+    return add_named(list, start, end, path, kind);
+}
+
+/* A minidump lists the managed assemblies too, which are no native images. */
+static void add_minidump_modules(struct image_list *list)
+{
+    struct process *process = list->process;
+    const struct dump *dump = process->dump;
+    vector_each (listed, &dump->images) {
+        if (dump->of_windows && pe_module_is_managed(dump, listed->address))
+            continue;
+        struct image *image = add_named(list, listed->address, listed->address + listed->size, listed->path,
+                                        dump->of_windows ? IMAGE_PE : IMAGE_ELF);
+        image->state->headers = format_of(image)->saved_headers(process, image->start);
+        format_of(image)->place(image);
+        if (dump->of_windows) {
+            char identity[IDENTITY_SIZE];
+            pe_format_listed_identity(listed, identity);
+            image->identity = arena_string(&process->state->arena, identity);
+            const char *extension = strrchr(image->name, '.');
+            image->is_main = extension && strcasecmp(extension, ".exe") == 0;
+        } else {
+            set_identity(process, image, listed->uuid);
+        }
+    }
 }
 
 static void add_mapped_files(struct image_list *list)
@@ -252,6 +283,8 @@ static void complete_image(struct process *process, struct image *image)
 
 static enum system system_of(const struct process *process)
 {
+    if (process->dump->of_windows)
+        return SYSTEM_WINDOWS;
     bool macos = process->dump->format == DUMP_MACHO && !process->images.count;
     vector_each (image, &process->images) {
         if (starts_with((*image)->name, "ld-musl-") || starts_with((*image)->name, "libc.musl-") ||
@@ -262,21 +295,28 @@ static enum system system_of(const struct process *process)
     return macos ? SYSTEM_MACOS : SYSTEM_LINUX;
 }
 
-void find_images(struct process *process)
+static void add_images_of_core(struct image_list *list)
 {
-    const struct dump *dump = process->dump;
-    struct image_list list = {.process = process};
-    add_mapped_files(&list);
-    add_listed_images(&list);
-    if (!list.images.count || (dump->truncated && !dump->threads.count))
-        add_unlisted_images(&list);
+    const struct dump *dump = list->process->dump;
+    add_mapped_files(list);
+    add_listed_images(list);
+    if (!list->images.count || (dump->truncated && !dump->threads.count))
+        add_unlisted_images(list);
     else if (dump->producer == PRODUCER_CREATEDUMP) /* it lists no library whose file was deleted */
-        add_by_auxiliary_vector(&list);
-    add_saved(&list, dump->runtime_base, NULL);
-    struct image *vdso = add_saved(&list, dump->loader.vdso, "linux-vdso.so.1");
+        add_by_auxiliary_vector(list);
+    add_saved(list, dump->runtime_base, NULL);
+    struct image *vdso = add_saved(list, dump->loader.vdso, "linux-vdso.so.1");
     if (vdso)
         vdso->state->in_memory_only = true;
+}
 
+void find_images(struct process *process)
+{
+    struct image_list list = {.process = process};
+    if (process->dump->format == DUMP_MINIDUMP)
+        add_minidump_modules(&list);
+    else
+        add_images_of_core(&list);
     if (list.images.count >= MAX_IMAGES)
         process->limit_met = "the process has too many native images, and some were left out";
     vector_each (image, &list.images)

@@ -66,9 +66,9 @@ static struct bytes saved_identity(struct process *process, struct image *image)
     return uuid_in(image->state->headers);
 }
 
-static struct bytes file_identity(struct process *process, struct bytes file)
+static void identify_file(struct process *process, struct bytes file, char identity[static IDENTITY_SIZE])
 {
-    return uuid_in(file_headers(process, file));
+    format_identity(uuid_in(file_headers(process, file)), identity);
 }
 
 static bool has_code(struct bytes file)
@@ -87,5 +87,5 @@ static const char *own_name(struct process *process, struct image *image)
     return bytes_string(command, (uint64_t)bytes_u32(command, 0) - 8);
 }
 
-const struct image_format macho_image_format = {saved_headers, file_headers, place,   saved_identity,
-                                                file_identity, has_code,     own_name};
+const struct image_format macho_image_format = {FILE_KIND_MACHO, saved_headers, file_headers, place,
+                                                saved_identity,  identify_file, has_code,     own_name};

@@ -123,7 +123,10 @@ static const struct pe_headers *dump_headers(struct pe_image *image)
         struct bytes start = read_memory(image, 0, MAX_PE_HEADER_SIZE);
         if (!start.data)
             start = view(image, image->location.base, MAX_PE_HEADER_SIZE);
-        image->dump_has_headers = pe_parse_headers(start, &image->dump_headers);
+        image->dump_has_headers =
+            pe_parse_headers(start, &image->dump_headers) ||
+            pe_parse_headers(pe_saved_headers(image->process->dump, image->location.base, &image->arena),
+                             &image->dump_headers);
     }
     return image->dump_has_headers ? &image->dump_headers : NULL;
 }
@@ -205,6 +208,13 @@ static enum file_state judge_file(void *context, struct bytes candidate, char id
                     memcmp(wanted->sections.data, headers.sections.data, headers.sections.size) == 0;
         return same ? FILE_VERIFIED : FILE_WRONG;
     }
+    const struct dump_image *listed = dump_image_at(image->process->dump, image->location.base);
+    if (listed) {
+        bool for_windows = headers.machine == PE_MACHINE_X64 || headers.machine == PE_MACHINE_X86;
+        return for_windows && listed->timestamp == headers.timestamp && listed->size == headers.image_size
+                   ? FILE_VERIFIED
+                   : FILE_WRONG;
+    }
     struct likeness likeness = compare_with_dump(image, candidate, &headers);
     if (likeness.differs)
         return FILE_WRONG;
@@ -261,9 +271,12 @@ static bool open_file(struct pe_image *image)
         return image->contents.data;
     char formatted[64];
     const struct pe_headers *wanted = dump_headers(image);
+    const struct dump_image *listed = dump_image_at(image->process->dump, image->location.base);
     if (wanted)
         pe_format_identity(wanted, formatted);
-    const char *identity = wanted ? formatted : NULL;
+    else if (listed)
+        pe_format_listed_identity(listed, formatted);
+    const char *identity = wanted || listed ? formatted : NULL;
     if (image->host) {
         image->file = find_host_file(image, identity);
     } else {

@@ -13,6 +13,7 @@ const char *system_name(enum system system)
         [SYSTEM_LINUX] = "linux",
         [SYSTEM_LINUX_MUSL] = "linux-musl",
         [SYSTEM_MACOS] = "osx",
+        [SYSTEM_WINDOWS] = "win",
     };
     return names[system];
 }

@@ -23,6 +23,7 @@ enum file_kind {
     FILE_KIND_MACHO_SYMBOLS,
     FILE_KIND_PE,
     FILE_KIND_PDB,
+    FILE_KIND_NATIVE_PDB,
 };
 
 struct file_request {
@@ -59,14 +60,15 @@ struct process_file {
 enum image_kind {
     IMAGE_ELF,
     IMAGE_MACHO,
+    IMAGE_PE,
 };
 
-/* An ELF or Mach-O image. Managed assemblies are in image/pe.h. */
+/* A native image. Managed assemblies are in image/pe.h. */
 struct image {
     const char *path, *name;
     enum image_kind kind;
     uint64_t start, end;
-    const char *identity; /* build id or UUID in hex, or NULL */
+    const char *identity; /* build id, UUID, or timestamp and size, in hex, or NULL */
     bool is_main;
     struct image_state *state;
 };
@@ -86,9 +88,10 @@ enum system {
     SYSTEM_LINUX,
     SYSTEM_LINUX_MUSL,
     SYSTEM_MACOS,
+    SYSTEM_WINDOWS,
 };
 
-/* As in a runtime identifier: linux, linux-musl, osx. */
+/* As in a runtime identifier: linux, linux-musl, osx, win. */
 const char *system_name(enum system system);
 
 struct process {

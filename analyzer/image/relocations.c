@@ -124,5 +124,7 @@ uint64_t image_file_pointer(struct process *process, struct image *image, uint64
     struct bytes stored = image_file_view(process, image, address);
     if (stored.size < sizeof(uint64_t))
         return 0;
+    if (image->kind == IMAGE_PE)
+        return bytes_u64(stored, 0);
     return (image->kind == IMAGE_ELF ? elf_pointer : macho_pointer)(process, image, address, bytes_u64(stored, 0));
 }

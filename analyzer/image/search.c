@@ -1,5 +1,6 @@
 #include "image/search.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -127,6 +128,28 @@ bool search_path(struct file_search *search, const char *format, ...)
     return found;
 }
 
+bool search_beside(struct file_search *search, const char *recorded_path, const char *name)
+{
+    int length = (int)(path_name(recorded_path) - recorded_path);
+    if (!search->process->dump->of_windows)
+        return search_path(search, "%.*s%s", length, recorded_path, name);
+    if (!isalpha((unsigned char)recorded_path[0]) || !starts_with(recorded_path + 1, ":\\"))
+        return false;
+    char *folder = arena_format(&search->process->state->arena, "%.*s", length - 2, recorded_path + 2);
+    for (char *slash = folder; (slash = strchr(slash, '\\')) != NULL;)
+        *slash = '/';
+    int drive = tolower((unsigned char)recorded_path[0]);
+    return drive == 'z' ? search_path(search, "%s%s", folder, name)
+                        : search_path(search, "/mnt/%c%s%s", drive, folder, name);
+}
+
+static bool has_name(const struct file_search *search, const char *path, const char *name)
+{
+    if (search->process->dump->of_windows)
+        return strcasecmp(path_name(path), name) == 0;
+    return ends_with(path, name) && strcmp(path_name(path), name) == 0;
+}
+
 bool search_name(struct file_search *search, const char *name)
 {
     const char *dump_path = search->process->dump->path;
@@ -136,7 +159,7 @@ bool search_name(struct file_search *search, const char *name)
         return false;
     const struct search_index *index = get_index(search->process);
     vector_each (path, &index->paths)
-        if (ends_with(*path, name) && strcmp(path_name(*path), name) == 0 && consider(search, *path, FILE_WRONG))
+        if (has_name(search, *path, name) && consider(search, *path, FILE_WRONG))
             return true;
     return false;
 }
@@ -164,7 +187,8 @@ struct process_file *process_find_file(struct process *process, const char *reco
     vector_push(&process->files, file);
 
     struct file_search search = {process, file, judge, context};
-    if (!search_path(&search, "%s", recorded_path) && !search_name(&search, path_name(recorded_path)))
+    if (!search_beside(&search, recorded_path, path_name(recorded_path)) &&
+        !search_name(&search, path_name(recorded_path)))
         search_renamed(&search, "");
     return file;
 }

@@ -22,6 +22,8 @@ struct file_search {
 
 /* Each gives true once the search has a verified file. */
 bool search_path(struct file_search *search, const char *format, ...) PRINTF_LIKE(2);
+/* In the folder of a path that the process used, which on Windows is tried as WSL and Wine mount its drives. */
+bool search_beside(struct file_search *search, const char *recorded_path, const char *name);
 /* Beside the dump, then below the search directories. */
 bool search_name(struct file_search *search, const char *name);
 /* Below the search directories, whatever their names. `ending` narrows the search, or is "". */

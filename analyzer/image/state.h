@@ -31,6 +31,7 @@ struct image_state {
     struct bytes debug_file;
     struct symbol_index *symbols;
     struct line_reader *lines;
+    struct map relocated_sections; /* of a PE file, by their place among the segments */
 };
 
 struct backed_range {
@@ -71,23 +72,26 @@ struct bytes image_slice(struct process *process, const struct image *image, str
 struct bytes image_debug_file(struct process *process, struct image *image);
 void format_identity(struct bytes identity, char text[static IDENTITY_SIZE]);
 
-/* What differs between ELF and Mach-O images. */
+/* What differs between ELF, Mach-O and PE images. */
 struct image_format {
+    enum file_kind file_kind;
     /* The program headers or load commands of an image in the dump, or of a file; none if it is of another kind. */
     struct bytes (*saved_headers)(struct process *process, uint64_t address);
     struct bytes (*file_headers)(struct process *process, struct bytes file);
     /* Sets the bias and the segments from the headers. */
     void (*place)(struct image *image);
     struct bytes (*saved_identity)(struct process *process, struct image *image);
-    struct bytes (*file_identity)(struct process *process, struct bytes file);
+    void (*identify_file)(struct process *process, struct bytes file, char identity[static IDENTITY_SIZE]);
     bool (*has_code)(struct bytes file);
     /* The name that the image gives itself, or NULL. */
     const char *(*own_name)(struct process *process, struct image *image);
 };
 
-extern const struct image_format elf_image_format, macho_image_format;
+extern const struct image_format elf_image_format, macho_image_format, pe_image_format;
 
 static inline const struct image_format *format_of(const struct image *image)
 {
-    return image->kind == IMAGE_ELF ? &elf_image_format : &macho_image_format;
+    return image->kind == IMAGE_ELF  ? &elf_image_format
+           : image->kind == IMAGE_PE ? &pe_image_format
+                                     : &macho_image_format;
 }

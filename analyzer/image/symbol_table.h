@@ -1,6 +1,7 @@
 /* An image's symbol tables, and the readers that find them for each format. */
 #pragma once
 
+#include "image/native_pdb.h"
 #include "image/state.h"
 
 enum {
@@ -26,7 +27,8 @@ struct symbol_table {
 struct symbol_index {
     VECTOR(struct symbol_table) tables; /* the fullest first */
     address_list function_starts;       /* Mach-O symbols have no size, so these bound them */
-    bool function_starts_read;
+    public_symbols publics;             /* of a PE image, from its PDB */
+    bool function_starts_read, publics_read;
     struct map by_address;
 };
 

@@ -1,6 +1,7 @@
 #include "image/symbols.h"
 
 #include "image/demangle.h"
+#include "image/pe_module.h"
 #include "image/symbol_table.h"
 
 enum {
@@ -19,7 +20,7 @@ struct symbol_index *symbol_index_of(struct process *process, struct image *imag
     if (image->state->symbols)
         return image->state->symbols;
     struct symbol_index *index = image->state->symbols = allocate(1, sizeof *index);
-    if (image_has_headers(process, image))
+    if (image->kind != IMAGE_PE && image_has_headers(process, image))
         (image->kind == IMAGE_ELF ? add_elf_symbol_tables : add_macho_symbol_tables)(process, image, index);
     return index;
 }
@@ -32,6 +33,7 @@ void symbol_index_destroy(struct symbol_index *index)
         vector_free(&table->sorted);
     vector_free(&index->tables);
     vector_free(&index->function_starts);
+    vector_free(&index->publics);
     map_free(&index->by_address);
     free(index);
 }
@@ -132,8 +134,20 @@ static const char *readable_name(struct arena *arena, const struct image *image,
     return demangle(arena, plain);
 }
 
+static const struct symbol *find_pe_symbol(struct process *process, struct image *image, uint64_t address)
+{
+    struct arena *arena = &process->state->arena;
+    struct address_range function;
+    const char *name = pe_module_function_name(process, image, address, &function);
+    return name ? arena_copy(arena, &(struct symbol){demangle(arena, name), function.start, function.size}, 1,
+                             sizeof(struct symbol))
+                : NULL;
+}
+
 static const struct symbol *find_symbol(struct process *process, struct image *image, uint64_t address)
 {
+    if (image->kind == IMAGE_PE)
+        return find_pe_symbol(process, image, address);
     struct symbol_index *index = symbol_index_of(process, image);
     struct address_range function = {address, 0};
     if (image->kind == IMAGE_MACHO)
@@ -167,6 +181,8 @@ bool image_symbol_at(struct process *process, struct image *image, uint64_t addr
 
 uint64_t image_symbol_address(struct process *process, struct image *image, const char *name)
 {
+    if (image->kind == IMAGE_PE)
+        return pe_module_export(process, image, name);
     const struct symbol_index *index = symbol_index_of(process, image);
     uint32_t prefix = image->kind == IMAGE_MACHO;
     size_t size = strlen(name) + 1;

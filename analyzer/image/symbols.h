@@ -19,7 +19,7 @@ bool image_source_line(struct process *process, struct image *image, uint64_t ad
 struct process_file *image_file(struct process *process, struct image *image);
 /* The same, without counting the file among those that the analysis needed. */
 const struct process_file *image_file_for_listing(struct process *process, struct image *image);
-/* The bytes that the image's file gives to `address` and what follows, before relocation, writable ones too. */
+/* The bytes that the image's file gives to `address` and what follows, writable ones too. Only a PE's are relocated. */
 struct bytes image_file_view(struct process *process, struct image *image, uint64_t address);
 /* Exactly `size` bytes that the process does not change, from the dump or else from the file, or none. */
 struct bytes image_bytes(struct process *process, struct image *image, uint64_t address, uint64_t size);

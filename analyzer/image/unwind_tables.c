@@ -16,7 +16,7 @@ enum {
 struct unwind_tables image_unwind_tables(struct process *process, struct image *image)
 {
     struct unwind_tables tables = {0};
-    if (!image_has_headers(process, image))
+    if (image->kind == IMAGE_PE || !image_has_headers(process, image))
         return tables;
     const struct image_state *state = image->state;
     struct macho_section section;
@@ -50,6 +50,9 @@ uint64_t image_function_start(struct process *process, struct image *image, uint
     struct symbol symbol;
     if (image->kind == IMAGE_MACHO && macho_function_at(process, image, address, &function))
         return function.start;
+    struct pe_function entry;
+    if (image->kind == IMAGE_PE && pe_function_at(process, image, address, &entry) == PE_FUNCTION_FOUND)
+        return pe_function_entry_point(process, image->start, entry);
     return image_symbol_at(process, image, address, &symbol) ? symbol.address : 0;
 }
 

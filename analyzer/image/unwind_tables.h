@@ -24,3 +24,23 @@ enum {
 uint64_t read_eh_pointer(struct cursor *cursor, uint8_t encoding, uint64_t base);
 /* The address of the last FDE that starts at or below `pc`, or 0. */
 uint64_t search_eh_frame_header(struct process *process, uint64_t header, uint64_t pc);
+enum {
+    MAX_UNWIND_CHAIN = 32, /* Windows' own limit */
+};
+
+/* An entry of a PE image's table of functions, in run-time addresses. A function can have several. */
+struct pe_function {
+    uint64_t start, end, unwind_info;
+};
+
+enum pe_function_search {
+    PE_FUNCTION_FOUND,
+    PE_FUNCTION_LEAF,    /* a function that leaves the stack alone needs no entry */
+    PE_FUNCTION_UNKNOWN, /* neither the dump nor a file holds the table */
+};
+
+enum pe_function_search pe_function_at(struct process *process, struct image *image, uint64_t address,
+                                       struct pe_function *function);
+/* Moves to the entry that this one is chained to. False when it is the function's first. */
+bool pe_function_parent(struct process *process, uint64_t base, struct pe_function *function);
+uint64_t pe_function_entry_point(struct process *process, uint64_t base, struct pe_function function);

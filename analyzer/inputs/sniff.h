@@ -5,7 +5,7 @@
 
 enum content_kind {
     CONTENT_OTHER,
-    CONTENT_DUMP, /* also of a kind that rtdump refuses, such as a Windows minidump */
+    CONTENT_DUMP, /* also of a kind that rtdump refuses, such as a 32-bit core */
     CONTENT_ARCHIVE,
     CONTENT_BINARY,     /* a program, library, assembly or symbol file */
     CONTENT_UNREADABLE, /* so it may be a dump */

@@ -29,6 +29,7 @@ static const struct key_form {
     [FILE_KIND_MACHO_SYMBOLS] = {"_.dwarf", "mach-uuid-sym-", "", NULL},
     [FILE_KIND_PE] = {NULL, "", "", NULL},
     [FILE_KIND_PDB] = {NULL, "", "FFFFFFFF", NULL},
+    [FILE_KIND_NATIVE_PDB] = {NULL, "", "", NULL},
 };
 
 /* The name is a dump's, so it is made harmless both in a URL and in a path. */

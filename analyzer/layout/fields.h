@@ -361,6 +361,7 @@
     SIZE(ArrayMethodDesc, "ArrayMethodDesc.!")                                                                         \
     SIZE(InstantiatedMethodDesc, "InstantiatedMethodDesc.!")                                                           \
     SIZE(DynamicMethodDesc, "DynamicMethodDesc.!")                                                                     \
+    SIZE(CLRToCOMCallMethodDesc, "CLRToCOMCallMethodDesc.!")                                                           \
     SIZE(MethodImpl, "MethodImpl.!")                                                                                   \
     SIZE(AsyncMethodData, "AsyncMethodData.!")                                                                         \
     SIZE(FixupPrecode, NULL)                                                                                           \
@@ -398,6 +399,8 @@
     CONSTANT(fcall_buckets, NULL)                                                                                      \
     CONSTANT(links_point_to_threads, NULL) /* and not to the next link */                                              \
     CONSTANT(tracker_holds_object, NULL)   /* and not a handle of it */                                                \
+    CONSTANT(holder_is_stack_base, NULL)   /* in ThreadStore.m_holderthreadid, and not a thread id */                  \
+    CONSTANT(hijack_spare_words, NULL)     /* between the saved registers and the return address */                    \
     CONSTANT(generation_count, NULL)       /* where GcDacVars does not tell */                                         \
     CONSTANT(frames_have_vtables, NULL)    /* if so, frame.* are indices of g_dacTable and not identifiers */
 
@@ -441,6 +444,7 @@
     FRAME(ExternalMethodFrame, FRAME_TRANSITION)                                                                       \
     FRAME(DynamicHelperFrame, FRAME_TRANSITION)                                                                        \
     FRAME(PInvokeCalliFrame, FRAME_TRANSITION)                                                                         \
+    FRAME(ResolveHelperFrame, FRAME_TRANSITION)                                                                        \
     FRAME(MulticastFrame, FRAME_TRANSITION)                                                                            \
     FRAME(HijackFrame, FRAME_HIJACK)                                                                                   \
     FRAME(FuncEvalFrame, FRAME_MARKER)                                                                                 \

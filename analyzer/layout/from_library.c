@@ -6,6 +6,7 @@
 
 #include "dump/elf_format.h"
 #include "dump/macho_format.h"
+#include "image/pe_headers.h"
 #include "layout/descriptor.h"
 #include "layout/file.h"
 
@@ -32,9 +33,14 @@ static struct bytes find(struct bytes bytes, const char *text)
 
 static bool read_platform(struct bytes file, struct library *library, struct error *error)
 {
+    struct pe_headers pe;
+    if (pe_parse_headers(file, &pe)) {
+        snprintf(library->platform, sizeof library->platform, "win-x64");
+        return pe.machine == PE_MACHINE_X64 || fail(error, "it is a Windows library for another processor than x64");
+    }
     bool elf = is_elf(file);
     if (!elf && !is_macho(file))
-        return fail(error, "it is neither an ELF file nor a Mach-O file for one processor");
+        return fail(error, "it is neither an ELF file, a PE file nor a Mach-O file for one processor");
     uint32_t processor = elf ? bytes_u16(file, ELF_MACHINE) : bytes_u32(file, MACHO_PROCESSOR);
     bool x64 = processor == (elf ? EM_X86_64 : MACHO_X64);
     if (!x64 && processor != (elf ? EM_AARCH64 : MACHO_ARM64))
@@ -44,12 +50,26 @@ static bool read_platform(struct bytes file, struct library *library, struct err
     return true;
 }
 
+/* Windows' libraries have theirs as four numbers after the signature of VS_FIXEDFILEINFO, in swapped pairs. */
+static void read_version_resource(struct bytes file, struct library *library)
+{
+    static const uint8_t signature[] = {0xbd, 0x04, 0xef, 0xfe, 0, 0, 1, 0};
+    const uint8_t *place = file.size ? memmem(file.data, file.size, signature, sizeof signature) : NULL;
+    if (!place)
+        return;
+    struct bytes numbers = bytes_from(file, (size_t)(place - file.data) + sizeof signature);
+    snprintf(library->version, sizeof library->version, "%u.%u.%u.%u", bytes_u16(numbers, 2), bytes_u16(numbers, 0),
+             bytes_u16(numbers, 6), bytes_u16(numbers, 4));
+}
+
 static void read_version(struct bytes file, struct library *library)
 {
     static const char MARK[] = "@(#)Version ";
     struct bytes version = bytes_from(find(file, MARK), strlen(MARK));
     for (size_t i = 0; i + 1 < LONGEST_VERSION && bytes_u8(version, i) && strchr("0123456789.", version.data[i]); i++)
         library->version[i] = (char)version.data[i];
+    if (!version.data)
+        read_version_resource(file, library);
     /* The files of .NET Core 3.1 say 4.700. */
     library->major = starts_with(library->version, "4.700.") ? 3 : (unsigned)strtoul(library->version, NULL, 10);
     /* Builds for testing say 42.42.42.42424. */

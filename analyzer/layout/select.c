@@ -59,8 +59,10 @@ static bool core_library_fits(struct process *process, const struct layout *layo
     uint64_t module = member(process, layout, string, MethodTable_m_pModule);
     uint64_t map = module + layout->value[Module_m_TypeDefToMethodTableMap];
     uint64_t types = member(process, layout, map, LookupMapBase_dwCount);
+    /* Only Windows allocates below 4 GiB. */
+    uint64_t lowest_table = process->system == SYSTEM_WINDOWS ? UINT16_MAX : UINT32_MAX;
     return module && types >= FEWEST_CORE_TYPES && types <= UINT16_MAX &&
-           member(process, layout, map, LookupMapBase_pTable) > UINT32_MAX;
+           member(process, layout, map, LookupMapBase_pTable) > lowest_table;
 }
 
 /* Two points for each invariant that holds, and one to break ties. */
@@ -138,7 +140,9 @@ static void try_builtin_layouts(struct selection *selection)
         for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !settled(selection); builtin++) {
             struct layout layout;
             struct error error;
-            if (ends_with(builtin->name, platform) == (pass == 0) && ends_with(builtin->name, process->arch->name) &&
+            bool may_fit = ends_with(builtin->name, process->arch->name) &&
+                           (strstr(builtin->name, "-win-") != NULL) == (process->system == SYSTEM_WINDOWS);
+            if (ends_with(builtin->name, platform) == (pass == 0) && may_fit &&
                 layout_load_builtin(&layout, builtin->name, &error))
                 try_layout(selection, &layout);
         }
@@ -232,9 +236,14 @@ static enum layout_outcome select_for_image(struct process *process, const struc
 }
 
 /* A single-file application has the runtime linked into its executable. */
+static bool is_named_like_runtime(const struct image *image)
+{
+    return starts_with(image->name, "libcoreclr.") || strcasecmp(image->name, "coreclr.dll") == 0;
+}
+
 bool image_may_be_runtime(const struct process *process, const struct image *image)
 {
-    return starts_with(image->name, "libcoreclr.") || image->is_main || image->start == process->dump->runtime_base;
+    return is_named_like_runtime(image) || image->is_main || image->start == process->dump->runtime_base;
 }
 
 enum layout_outcome layout_select(struct process *process, const struct layout *preferred, struct image **image,

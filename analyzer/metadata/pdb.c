@@ -57,13 +57,6 @@ struct pdb_reference {
     struct pe_range embedded;
 };
 
-/* The PDB's id, as symbol servers spell it. */
-static void format_identity(struct bytes guid, char identity[static 64])
-{
-    snprintf(identity, 64, "%08x%04x%04x%016llx", bytes_u32(guid, 0), bytes_u16(guid, 4), bytes_u16(guid, 6),
-             (unsigned long long)__builtin_bswap64(bytes_u64(guid, 8)));
-}
-
 /* The entry is an algorithm's name and then the digest. The text goes into an HTTP header, so odd names are refused. */
 static void format_checksum(struct bytes entry, char text[static CHECKSUM_TEXT_SIZE])
 {
@@ -97,7 +90,7 @@ static bool read_reference(struct pe_image *image, struct pdb_reference *referen
         struct bytes code_view = pe_image_optional_bytes(image, range);
         const char *path = bytes_string(code_view, 4 + GUID_SIZE + 4);
         if (path && bytes_start_with(code_view, "RSDS", 4)) {
-            format_identity(bytes_from(code_view, 4), reference->identity);
+            pe_format_guid(bytes_from(code_view, 4), reference->identity);
             reference->name = path_name(path);
         }
     }
@@ -110,7 +103,7 @@ static enum file_state judge_pdb(void *context, struct bytes candidate, char ide
     struct pdb *pdb = pdb_open(candidate);
     if (!pdb)
         return FILE_WRONG;
-    format_identity(metadata_pdb_id(pdb->metadata), identity);
+    pe_format_guid(metadata_pdb_id(pdb->metadata), identity);
     pdb_close(pdb);
     return strcmp(identity, reference->identity) == 0 ? FILE_VERIFIED : FILE_WRONG;
 }

@@ -8,9 +8,13 @@ struct crash {
     const char *signal;
     bool has_fault_address;
     uint64_t fault_address;
-    bool from_outside; /* another process sent the signal, so `thread` merely happened to take it */
-    uint64_t sender;   /* that process, or 0 */
+    bool from_outside;                  /* another process sent the signal, so `thread` merely happened to take it */
+    uint64_t sender;                    /* that process, or 0 */
+    struct windows_exception exception; /* what `signal` stands for on Windows */
 };
+
+/* How to call it: the exception's name on Windows, if that is known, and else the signal's. */
+const char *crash_name(const struct crash *crash);
 
 /* NULL when the process was dumped without having crashed. */
 const struct crash *target_crash(struct target *target);
@@ -24,3 +28,5 @@ const struct interruption *crash_site(struct target *target, const struct thread
 const struct interruption *handled_interruption(struct target *target, const struct stack *stack, const char *fatal);
 /* The dump's own record or, where its producer keeps none, what the stacks show. */
 const struct dump_signal *target_signal(struct target *target);
+/* For target_signal(). */
+struct dump_signal windows_signal(struct target *target);

@@ -79,11 +79,15 @@ static struct dump_signal signal_of(struct target *target, const struct thread *
 
 const struct dump_signal *target_signal(struct target *target)
 {
-    if (!target->dump->signal_unrecorded)
+    if (!target->dump->signal_unrecorded && !target->dump->of_windows)
         return &target->dump->signal;
     if (target->inferred_signal)
         return target->inferred_signal;
     struct dump_signal *signal = target->inferred_signal = arena_new(&target->arena, struct dump_signal);
+    if (target->dump->of_windows) {
+        *signal = windows_signal(target);
+        return signal;
+    }
     bool aborted = false;
     for (size_t i = 0; i < target->os_thread_count && !aborted; i++) {
         const struct thread *thread = &target->threads.items[i];

@@ -4,6 +4,7 @@
 #include "unwind/compact.h"
 #include "unwind/expression.h"
 #include "unwind/signal_frame.h"
+#include "unwind/windows_frames.h"
 
 struct known_row {
     bool body_only;
@@ -123,6 +124,9 @@ enum native_step native_step(struct native_unwinder *unwinder, struct registers 
                              struct signal_frame *signal)
 {
     struct process *process = unwinder->process;
+    if (process->system == SYSTEM_WINDOWS)
+        return !interrupted && dispatcher_step(process, registers, signal) ? NATIVE_STEP_SIGNAL
+                                                                           : pe_step(process, registers, interrupted);
     if (signal_frame_step(process, registers, interrupted, signal))
         return NATIVE_STEP_SIGNAL;
     /* A call can be a function's last instruction, so a return address is looked up one byte earlier. */
@@ -139,8 +143,10 @@ bool frame_pointer_step(struct process *process, struct registers *registers)
 {
     const struct arch *arch = process->arch;
     uint64_t frame = registers->value[arch->fp], saved_frame, pc;
-    if (!register_known(registers, arch->fp) || frame % sizeof frame || frame < registers->value[arch->sp] ||
-        !process_read_u64(process, frame, &saved_frame) || !process_read_u64(process, frame + sizeof frame, &pc) || !pc)
+    /* On Windows, rbp points anywhere in a frame. */
+    if (process->system == SYSTEM_WINDOWS || !register_known(registers, arch->fp) || frame % sizeof frame ||
+        frame < registers->value[arch->sp] || !process_read_u64(process, frame, &saved_frame) ||
+        !process_read_u64(process, frame + sizeof frame, &pc) || !pc)
         return false;
     registers->known = 0;
     registers->pc = pc & process->dump->code_address_mask;

@@ -4,8 +4,9 @@
 #include "image/process.h"
 
 enum native_step {
-    NATIVE_STEP_TABLES,    /* by DWARF CFI or compact unwind */
+    NATIVE_STEP_TABLES,    /* by DWARF CFI, compact unwind or UNWIND_INFO */
     NATIVE_STEP_SIGNAL,    /* out of a signal trampoline: the new pc is the interrupted instruction */
+    NATIVE_STEP_RESUMED,   /* the same without a signal: out of a machine frame on Windows */
     NATIVE_STEP_OUTERMOST, /* the tables say that the stack ends here */
     NATIVE_STEP_NO_TABLES,
     NATIVE_STEP_FAILED, /* the stack memory is absent, or the tables make no sense */
@@ -16,8 +17,9 @@ struct signal_frame {
     const char *name; /* SIGSEGV; NULL when it cannot be told */
     bool has_fault_address;
     uint64_t fault_address;
-    bool sent;       /* with kill() */
-    uint64_t sender; /* its pid; 0 when it lies outside the pid namespace */
+    bool sent;                          /* with kill() */
+    uint64_t sender;                    /* its pid; 0 when it lies outside the pid namespace */
+    struct windows_exception exception; /* what `name` stands for on Windows */
 };
 
 struct native_unwinder;
@@ -26,11 +28,14 @@ struct native_unwinder *native_unwinder_create(struct process *process);
 void native_unwinder_destroy(struct native_unwinder *unwinder);
 
 /*
- * Turns `registers` into the caller's, and leaves them alone unless it gives TABLES or SIGNAL. `interrupted` says
- * that pc is the next instruction to run, not a return address. `signal` is filled for NATIVE_STEP_SIGNAL.
+ * Turns `registers` into the caller's, and leaves them alone unless it gives TABLES, SIGNAL or RESUMED. `interrupted`
+ * says that pc is the next instruction to run, not a return address. `signal` is filled for NATIVE_STEP_SIGNAL.
  */
 enum native_step native_step(struct native_unwinder *unwinder, struct registers *registers, bool interrupted,
                              struct signal_frame *signal);
+
+/* The same in a PE image. */
+enum native_step pe_step(struct process *process, struct registers *registers, bool interrupted);
 
 /* Guesses, for code without tables. Each leaves `registers` alone on failure. */
 bool frame_pointer_step(struct process *process, struct registers *registers);

@@ -6,6 +6,11 @@
 #include "clr/threads/frame_chain.h"
 #include "unwind/managed.h"
 #include "unwind/stack.h"
+#include "unwind/windows_frames.h"
+
+enum {
+    THREAD_START_FRAMES_SIZE = 4096, /* what Windows keeps above a thread's first function */
+};
 
 struct position {
     struct registers registers;
@@ -31,6 +36,7 @@ struct walker {
     size_t next_record; /* the first of the chain that has not been passed */
     size_t next_anchor; /* the first of those that records a caller */
     unsigned stack_switches;
+    bool waits_for_createdump; /* on Windows */
     struct stack stack;
 };
 
@@ -148,9 +154,85 @@ static enum step step_managed(const struct walker *walker, const struct code *co
     return try_guess(walker, frame_pointer_step, TRUST_FRAME_POINTER, position) ? STEP_TAKEN : STEP_FAILED;
 }
 
+/* Whether unwind data leads from these registers to the managed caller that the anchor records. */
+static bool leads_to_anchor(const struct walker *walker, struct registers registers, const struct runtime_frame *anchor)
+{
+    uint64_t sp = sp_of(walker, &anchor->caller);
+    for (unsigned steps = 0;
+         steps < MAX_RECURSION_CYCLE && registers.pc != anchor->caller.pc && sp_of(walker, &registers) < sp; steps++)
+        if (pe_step(walker->process, &registers, false) != NATIVE_STEP_TABLES)
+            return false;
+    return registers.pc == anchor->caller.pc ||
+           (sp_of(walker, &registers) == sp && clr_code_at(walker->clr, registers.pc));
+}
+
+/* Moves to the first return address into managed code, in a slot that a call can have written. */
+static bool scan_for_managed_caller(const struct walker *walker, struct registers *registers, uint64_t end)
+{
+    uint64_t slot = sp_of(walker, registers) | 8, pc;
+    for (size_t i = 0; i < MAX_RETURN_SCAN_WORDS / 2 && slot + 8 < end && process_read_u64(walker->process, slot, &pc);
+         i++, slot += 16) {
+        const struct code *code = clr_code_at(walker->clr, pc - 1);
+        if (code && code->method && pc < code->end && pc - code->start > 1) {
+            registers->pc = pc;
+            registers->value[X64_RSP] = slot + 8;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Such a fault became an exception, which has a Frame of its own if it is still being thrown. */
+static bool may_be_stale(const struct walker *walker, const struct position *fault)
+{
+    return windows_exception_may_become_managed(&fault->signal.exception) && code_at(walker, fault);
+}
+
+/* Most minidumps are read without Windows' own libraries, in which every waiting thread stands. */
+static enum step guess_on_windows(struct walker *walker, struct position *position)
+{
+    const struct runtime_frame *anchor = pending_anchor(walker);
+    uint64_t end = anchor ? sp_of(walker, &anchor->caller) : UINT64_MAX;
+    struct registers found = position->registers;
+    /* A minidump holds the code around each thread's pc. */
+    if (position->interrupted && code_step(walker->process, &found, true) == NATIVE_STEP_TABLES &&
+        is_code(walker, found.pc)) {
+        *position = (struct position){.registers = found, .trust = TRUST_INSTRUCTIONS};
+        return STEP_TAKEN;
+    }
+    if (position->interrupted && try_guess(walker, leaf_step, TRUST_SCAN, position))
+        return STEP_TAKEN;
+    struct position fault = *position;
+    if (walker->waits_for_createdump && !walker->stack.interruptions.count &&
+        find_dispatcher_frame(walker->process, &fault.registers, end, &fault.signal)) {
+        arrive(&fault, TRUST_SIGNAL_FRAME);
+        if (!may_be_stale(walker, &fault)) {
+            *position = fault;
+            return STEP_TAKEN;
+        }
+    }
+    /* Managed code calls the runtime's quick helpers without a Frame. */
+    found = position->registers;
+    if (position->trust == TRUST_CONTEXT && walker->managed && walker->managed->cooperative && !anchor &&
+        scan_for_managed_caller(walker, &found, end)) {
+        *position = (struct position){.registers = found, .trust = TRUST_SCAN};
+        return STEP_TAKEN;
+    }
+    for (unsigned tries = 0; tries < MAX_RECURSION_CYCLE && windows_scan_step(walker->process, &found, end); tries++) {
+        if (!anchor || leads_to_anchor(walker, found, anchor)) {
+            *position = (struct position){.registers = found, .trust = TRUST_SCAN};
+            return STEP_TAKEN;
+        }
+    }
+    size_t left = dump_view(walker->process->dump, sp_of(walker, &position->registers)).size;
+    return !anchor && left && left < THREAD_START_FRAMES_SIZE ? STEP_OUTERMOST : STEP_FAILED;
+}
+
 static enum step step_without_tables(struct walker *walker, struct position *position)
 {
     struct process *process = walker->process;
+    if (process->system == SYSTEM_WINDOWS)
+        return guess_on_windows(walker, position);
     struct registers registers = position->registers;
     enum native_step step = code_step(process, &registers, position->interrupted);
     if (step == NATIVE_STEP_OUTERMOST)
@@ -175,6 +257,10 @@ static enum step step_native(struct walker *walker, struct position *position)
     case NATIVE_STEP_TABLES:
         arrive(position, TRUST_UNWIND_INFO);
         return position->registers.pc ? STEP_TAKEN : STEP_OUTERMOST;
+    case NATIVE_STEP_RESUMED:
+        arrive(position, TRUST_UNWIND_INFO);
+        position->interrupted = true;
+        return STEP_TAKEN;
     case NATIVE_STEP_OUTERMOST:
         return STEP_OUTERMOST;
     case NATIVE_STEP_NO_TABLES:
@@ -243,7 +329,8 @@ static void take_anchor(const struct walker *walker, const struct runtime_frame 
         step == STEP_TAKEN && next->trust <= TRUST_UNWIND_INFO && next->registers.pc == anchor->caller.pc &&
         (sp_of(walker, &next->registers) == sp_of(walker, &anchor->caller) || anchor->shape == FRAME_HELPER);
     if (!confirmed)
-        *next = (struct position){.registers = anchor->caller, .trust = TRUST_FRAME_CHAIN};
+        *next =
+            (struct position){.registers = anchor->caller, .trust = anchor->guessed ? TRUST_SCAN : TRUST_FRAME_CHAIN};
     else if (anchor->interrupted) /* the runtime's made-up frame does not restore what the fault left in registers */
         next->registers = anchor->caller;
     next->interrupted = anchor->interrupted;
@@ -312,6 +399,38 @@ static void walk(struct walker *walker, const struct registers *start)
     } while (advance(walker, code, &position));
 }
 
+/* Without the runtime's unwind data, the caller is the first managed return address above the helper's Frame. */
+static void find_helpers_caller(const struct walker *walker, struct runtime_frame *frame)
+{
+    struct registers registers;
+    if (!clr_helper_registers(walker->clr, frame, &registers))
+        return;
+    const struct registers captured = registers;
+    for (unsigned depth = 0;
+         depth < MAX_HELPER_DEPTH && pe_step(walker->process, &registers, false) == NATIVE_STEP_TABLES; depth++) {
+        if (clr_code_at(walker->clr, registers.pc - 1)) {
+            frame->caller = registers;
+            return;
+        }
+    }
+    registers = captured;
+    registers.value[X64_RSP] = frame->address + clr_value_or_zero(walker->clr, HelperMethodFrame_m_CaptureSp);
+    frame->guessed = scan_for_managed_caller(walker, &registers, UINT64_MAX);
+    if (frame->guessed)
+        frame->caller = registers;
+}
+
+static void prepare_on_windows(struct walker *walker, const struct dump_thread *os)
+{
+    walker->waits_for_createdump =
+        walker->clr && waits_for_createdump(walker->process, walker->clr->image, &os->registers);
+    vector_each (frame, &walker->chain)
+        if (frame->shape == FRAME_HELPER && may_walk_deeply(walker->unwinder)) {
+            find_helpers_caller(walker, frame);
+            walker->unwinder->frames_walked += MAX_HELPER_DEPTH;
+        }
+}
+
 struct stack stack_walk(struct unwinder *unwinder, const struct dump_thread *os, const struct clr_thread *managed,
                         unsigned options)
 {
@@ -330,6 +449,8 @@ struct stack stack_walk(struct unwinder *unwinder, const struct dump_thread *os,
     if (managed && may_walk_deeply(unwinder))
         walker.chain = clr_frame_chain(unwinder->clr, managed);
     unwinder->frames_walked += walker.chain.count;
+    if (unwinder->process->system == SYSTEM_WINDOWS)
+        prepare_on_windows(&walker, os);
     walk(&walker, &os->registers);
     vector_free(&walker.chain);
     walker.stack.depth = walker.stack.frames.count;

@@ -96,7 +96,7 @@ def test_dumps_are_found_by_content_and_bad_ones_are_rows(rtdump, tmp_path):
     assert [bucket["dumps"] for bucket in report["buckets"]] == [[f"{folder}/deep/no-name.txt"]]
     errors = {os.path.basename(dump["path"]): dump["error"] for dump in report["dumps"] if dump["error"]}
     assert errors.keys() == {"core.12", "windows.bin", "missing"}
-    assert "empty" in errors["core.12"] and "Windows" in errors["windows.bin"]
+    assert "empty" in errors["core.12"] and "minidump" in errors["windows.bin"]
     assert rtdump.run("triage", folder / "core.12").returncode == 2
 
 

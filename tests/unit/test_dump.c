@@ -193,8 +193,8 @@ static void refusals_name_what_the_file_is(void **state)
         size_t offset;
         const char *bytes, *words;
     } cases[] = {
-        {0, "MDMP", "Windows minidump"}, {4, "\1", "32-bit"},       {18, "\26", "s390x"},
-        {16, "\2", "executable"},        {132, "NetBSD", "NetBSD"}, {0, "\xce\xfa\xed\xfe", "32-bit Mach-O"},
+        {0, "MDMP", "minidump"},  {4, "\1", "32-bit"},       {18, "\26", "s390x"},
+        {16, "\2", "executable"}, {132, "NetBSD", "NetBSD"}, {0, "\xce\xfa\xed\xfe", "32-bit Mach-O"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct core_builder core = {.machine = BUILT_X64};

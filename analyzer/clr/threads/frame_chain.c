@@ -6,7 +6,6 @@
 #include "clr/types/method.h"
 
 enum {
-    MAX_HELPER_DEPTH = 8,
     MAX_HIJACK_SLOTS = 16,
     DATUM_TAGS = 7,
     HANDLER_LOCALS_SIZE = 8 << 10,
@@ -53,6 +52,8 @@ static void read_helper_frame(struct clr *clr, struct runtime_frame *frame)
 {
     uint64_t fp = clr_read_or_zero(clr, frame->address, HelperMethodFrame_m_CaptureFp);
     frame->method = clr_fcall_method(clr, clr_read_or_zero(clr, frame->address, HelperMethodFrame_m_FCallEntry));
+    if (clr->process->system == SYSTEM_WINDOWS)
+        return;
     for (unsigned depth = 0; fp && depth < MAX_HELPER_DEPTH; depth++, fp = clr_pointer_or_zero(clr, fp)) {
         uint64_t pc = clr_pointer_or_zero(clr, fp + 8);
         if (clr_code_at(clr, pc - 1)) {
@@ -60,6 +61,31 @@ static void read_helper_frame(struct clr *clr, struct runtime_frame *frame)
             return;
         }
     }
+}
+
+/* Reads what one of the runtime's stubs pushed, from `address` up. */
+static void read_pushed_registers(struct clr *clr, uint64_t address, struct registers *registers)
+{
+    const struct arch *arch = clr->process->arch;
+    uint64_t value;
+    for (uint64_t i = 0; i < arch->pushed_count; i++)
+        if (process_read_u64(clr->process, address + 8 * i, &value))
+            register_set(registers, arch->pushed[i], value);
+}
+
+bool clr_helper_registers(struct clr *clr, const struct runtime_frame *frame, struct registers *registers)
+{
+    const struct arch *arch = clr->process->arch;
+    uint64_t first = frame->address + clr_value_or_zero(clr, HelperMethodFrame_m_CaptureFp), sp;
+    for (unsigned i = 0; i < arch->pushed_count && arch->pushed[i] != arch->fp; i++)
+        first -= 8;
+    *registers = (struct registers){0};
+    if (!clr_read(clr, frame->address, HelperMethodFrame_m_CaptureIp, &registers->pc) ||
+        !clr_read(clr, frame->address, HelperMethodFrame_m_CaptureSp, &sp))
+        return false;
+    register_set(registers, arch->sp, sp + 8); /* it was captured inside a call */
+    read_pushed_registers(clr, first, registers);
+    return true;
 }
 
 static void read_transition_frame(struct clr *clr, struct runtime_frame *frame)
@@ -89,18 +115,17 @@ static void read_inlined_call_frame(struct clr *clr, struct runtime_frame *frame
  */
 static void read_hijack_frame(struct clr *clr, struct runtime_frame *frame)
 {
-    static const uint8_t SAVED_LAST_FIRST[] = {X64_RBP, X64_RBX, X64_R15, X64_R14, X64_R13, X64_R12};
+    uint64_t words = clr->process->arch->pushed_count + clr_value_or_zero(clr, constant_hijack_spare_words);
     uint64_t pc = clr_read_or_zero(clr, frame->address, HijackFrame_m_ReturnAddress);
     uint64_t saved = clr_read_or_zero(clr, frame->address, HijackFrame_m_Args);
     if (clr->process->arch->id != ARCH_X64 || !pc || !saved)
         return;
-    for (uint64_t index = COUNT_OF(SAVED_LAST_FIRST) + 2; index < MAX_HIJACK_SLOTS; index++) {
+    for (uint64_t index = words + (clr->process->system == SYSTEM_WINDOWS ? 1 : 2); index < MAX_HIJACK_SLOTS; index++) {
         uint64_t slot = saved + 8 * index;
         if (clr_pointer_or_zero(clr, slot) != pc)
             continue;
         set_caller(clr, frame, pc, slot + 8, 0);
-        for (size_t i = 0; i < COUNT_OF(SAVED_LAST_FIRST); i++)
-            register_set(&frame->caller, SAVED_LAST_FIRST[i], clr_pointer_or_zero(clr, slot - 8 * (i + 1)));
+        read_pushed_registers(clr, slot - 8 * words, &frame->caller);
         return;
     }
 }

@@ -125,6 +125,8 @@ static void read_header(struct clr *clr, struct thread_store *store)
         .finalizer = clr_global_or_zero(clr, global_g_pFinalizerThread),
         .suspender = clr_global_or_zero(clr, global_g_pSuspensionThread),
     };
+    if (store->holder_os_id && clr_has(clr, constant_holder_is_stack_base))
+        store->holder_os_id = store->lock_owner_os_id;
 }
 
 const struct thread_store *clr_thread_store(struct clr *clr)

@@ -40,9 +40,10 @@ static uint64_t fixed_size(struct clr *clr, enum method_kind kind)
         [METHOD_RUNTIME] = sizeof_EEImplMethodDesc,
         [METHOD_ARRAY] = sizeof_ArrayMethodDesc,
         [METHOD_INSTANTIATED] = sizeof_InstantiatedMethodDesc,
+        [METHOD_COM] = sizeof_CLRToCOMCallMethodDesc,
         [METHOD_DYNAMIC] = sizeof_DynamicMethodDesc,
     };
-    return kind == METHOD_COM ? 0 : clr_value_or_zero(clr, sizes[kind]);
+    return clr_value_or_zero(clr, sizes[kind]);
 }
 
 /* `size` if the flag is set, else 0. It avoids a branch, which the processor could not predict. */

@@ -8,6 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from dumpmaker import windows
 from dumpmaker.process import Launch
 from dumpmaker.producers import make_dumps
 
@@ -69,6 +70,9 @@ class Store:
         with (parent / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (parent / "done").exists():
-                make_dumps(Launch.of(version, scenario), folders)
+                if version.endswith(windows.SUFFIX):
+                    windows.make_dumps(version, scenario, folders)
+                else:
+                    make_dumps(Launch.of(version, scenario), folders)
                 (parent / "done").touch()
         return {producer: Dump(folder, producer) for producer, folder in folders.items()}
