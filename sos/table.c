@@ -11,6 +11,7 @@
 static const struct sos_group *const GROUPS[] = {
     &sos_diagnosis_commands,
     &sos_thread_commands,
+    &sos_hang_commands,
     &sos_stack_commands,
     &sos_parallel_stack_commands,
     &sos_exception_commands,

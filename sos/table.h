@@ -5,6 +5,7 @@
 
 extern const struct sos_group sos_heap_commands;
 extern const struct sos_group sos_thread_commands;
+extern const struct sos_group sos_hang_commands;
 extern const struct sos_group sos_stack_commands;
 extern const struct sos_group sos_parallel_stack_commands;
 extern const struct sos_group sos_exception_commands;

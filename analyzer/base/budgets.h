@@ -155,6 +155,21 @@ enum {
     MAX_ASSERT_SEARCH_IN_HEAP = 16 << 20,
 };
 
+/* The wait graph */
+enum {
+    LONG_WAIT_MILLISECONDS = 5000, /* a shorter timeout or delay counts as a nap */
+    MAX_WAIT_HANDLES = 64,
+    MAX_WAIT_FRAMES_SIZE = 2048, /* bytes of a stack that are searched for the timeout of its wait */
+    MAX_LINKED_SOURCES = 8,
+    MAX_ASYNC_FRAMES = 128, /* listed of one stack */
+    MAX_QUEUE_DEPTH = 8,    /* of references from a synchronization context to the work in its queue */
+    MAX_QUEUE_SEARCH = 1 << 16,
+    MAX_SEMAPHORE_USES = 64,   /* in one method */
+    MAX_NAME_SEARCH = 1 << 17, /* references followed to name what is waited for */
+    MAX_NAME_DEPTH = 6,
+    MAX_NAMED_ELEMENTS = 256, /* of one collection */
+};
+
 /* The thread browser */
 enum {
     MAX_COMMAND_OUTPUT = 512 << 20,

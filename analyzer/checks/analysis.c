@@ -26,6 +26,7 @@ static const struct check_entry CHECKS[] = {
     {"heap", "objects", check_heap, NEEDS_RUNTIME},
     {"suspension", NULL, check_suspension, NEEDS_CORECLR},
     {"monitors", NULL, check_deadlocks, NEEDS_NOTHING},
+    {"hangs", NULL, check_hangs, NEEDS_NOTHING},
     {"dump", NULL, check_dump, NEEDS_NOTHING},
 };
 

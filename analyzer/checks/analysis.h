@@ -36,10 +36,20 @@ enum finding_kind {
     FINDING_MONITOR_DEADLOCK,
     FINDING_CONSTRUCTOR_DEADLOCK,
     FINDING_NATIVE_DEADLOCK,
+    FINDING_WAIT_CYCLE,
     FINDING_ABANDONED_LOCK,
-    FINDING_SIGNAL, /* one that is no fault, such as the SIGABRT that ends a hung process */
-    FINDING_SUSPENSION_BLOCKED,
+    FINDING_TIMEOUT,
+    FINDING_SIGNAL,             /* one that is no fault, such as the SIGABRT that ends a hung process */
+    FINDING_SUSPENSION_BLOCKED, /* from here to FINDING_SHUTDOWN, see finding_is_hang() */
     FINDING_CONSTRUCTOR_BLOCKED,
+    FINDING_GC_STALLED,
+    FINDING_LIKELY_CYCLE,
+    FINDING_FINALIZER,
+    FINDING_LOCK_CONVOY,
+    FINDING_CHILD_PROCESS,
+    FINDING_THREAD_POOL,
+    FINDING_SHUTDOWN,
+    FINDING_UNOBSERVED_TASK,
     FINDING_PRECODE_RESET,
     FINDING_GC_IN_PROGRESS,
     FINDING_TRUNCATED,
@@ -123,6 +133,8 @@ void analysis_free(struct analysis *analysis);
 bool analysis_has_errors(const struct analysis *analysis);
 /* The first finding of the kind, or NULL. */
 const struct finding *analysis_find(const struct analysis *analysis, enum finding_kind kind);
+/* A warning that the process is stuck. */
+bool finding_is_hang(const struct finding *finding);
 bool finding_names_thread(const struct finding *finding, const struct thread *thread);
 /* The subject and the message of the finding that an assert gives. */
 const char *assert_subject(const struct log_assert *failed, struct arena *arena);

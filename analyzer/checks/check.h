@@ -27,6 +27,7 @@ void check_heap_prepare(struct analysis *analysis);
 void check_heap(struct check *check);
 void check_suspension(struct check *check);
 void check_deadlocks(struct check *check);
+void check_hangs(struct check *check);
 /* Names are looked up on demand, and each lookup can miss a file, so this comes before check_dump(). */
 void name_all_frames(struct target *target);
 void check_dump(struct check *check);

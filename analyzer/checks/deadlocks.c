@@ -1,35 +1,23 @@
-/* A deadlock is a cycle of threads, each waiting without a timeout for what the next one holds, or a lost owner. */
+/* A deadlock is a cycle in the wait graph in which nothing has a timeout, or a lock whose owner has ended. */
 #include "checks/check.h"
 #include "clr/types/names.h"
-#include "target/waits/waits.h"
+#include "target/waits/blocking.h"
+#include "target/waits/describe.h"
 
-struct node {
-    const struct wait *wait;
-    size_t visited_from; /* the thread whose search reached it, counted from 1 */
-    bool in_cycle;
+enum {
+    MOST_STEPS_LISTED = 64,
 };
 
-static struct node *node_of(const struct check *check, struct node *nodes, const struct thread *thread)
+static json_t *step_evidence(const struct wait_graph *graph, const struct wait_node *waiter,
+                             const struct wait_node *awaited, const struct wait_node *owner)
 {
-    return &nodes[thread - check->target->threads.items];
-}
-
-static json_t *wait_evidence(struct check *check, const struct wait *wait)
-{
-    return json_pack("{s:s, s:o, s:o, s:o, s:o}", "kind", wait_kind_name(wait->kind), "waiter",
-                     json_id(wait->waiter->os_id), "owner", json_id(wait->owner->os_id), "object",
-                     json_address(wait->object), "type", json_text(wait_type_name(check->target, wait)));
-}
-
-static void add_wait_detail(struct check *check, struct finding *finding, const struct wait *wait)
-{
-    const char *waiter = describe_thread(check, wait->waiter), *owner = describe_thread(check, wait->owner);
-    if (wait->kind == WAIT_JOIN)
-        add_detail(check, finding, "%s waits for %s to end", waiter, owner);
-    else
-        add_detail(check, finding, "%s waits for %s, which %s %s", waiter,
-                   describe_awaited(check->target, wait, &check->analysis->arena), owner,
-                   wait->kind == WAIT_STATIC_CONSTRUCTOR ? "runs" : "holds");
+    const struct async_frame *waiting = node_async_frame(graph, waiter), *owning = node_async_frame(graph, owner);
+    return json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "kind", wait_kind_name(awaited->kind), "waiter",
+                     json_id(waiter->thread ? waiter->thread->os_id : 0), "owner",
+                     json_id(owner->thread ? owner->thread->os_id : 0), "object", json_address(awaited->address),
+                     "type", json_text(node_type_name(graph, awaited)), "name", json_text(node_label(graph, awaited)),
+                     "async_waiter", json_text(waiting ? waiting->name : NULL), "async_owner",
+                     json_text(owning ? owning->name : NULL));
 }
 
 /* A thread without managed code is told from others by what called the C library. */
@@ -44,135 +32,191 @@ static const char *waiting_function(struct check *check, struct thread *thread)
     return method;
 }
 
-/* The threads have no order, so the signature takes the first name in order. */
-static void add_waiter(struct check *check, struct finding *finding, struct thread *waiter)
+/* The members of a cycle have no order, so the signature takes the first name in alphabetical order. */
+static void offer_subject(struct finding *finding, const char *function)
 {
-    const char *function = waiting_function(check, waiter);
-    add_thread(finding, waiter);
     if (function && (!finding->subject || strcmp(function, finding->subject) < 0))
         finding->subject = function;
 }
 
-static void report_cycle(struct check *check, struct node *nodes, struct node *first)
+static void add_waiter(struct check *check, struct finding *finding, struct thread *waiter)
 {
-    unsigned kinds = 0;
-    for (struct node *node = first; !node->in_cycle; node = node_of(check, nodes, node->wait->owner)) {
-        node->in_cycle = true;
-        kinds |= 1U << node->wait->kind;
-    }
-    enum finding_kind kind = kinds & 1U << WAIT_STATIC_CONSTRUCTOR ? FINDING_CONSTRUCTOR_DEADLOCK
-                             : kinds & 1U << WAIT_MUTEX            ? FINDING_NATIVE_DEADLOCK
-                                                                   : FINDING_MONITOR_DEADLOCK;
-    if (!should_report(check, kind, first->wait->object))
-        return;
-    struct finding *finding = add_finding(check, kind, "a thread waits for a lock that it holds");
-    json_t *cycle = json_array();
-    const struct wait *wait = first->wait;
-    do {
-        add_waiter(check, finding, wait->waiter);
-        json_array_append_new(cycle, wait_evidence(check, wait));
-        add_wait_detail(check, finding, wait);
-        wait = node_of(check, nodes, wait->owner)->wait;
-    } while (wait != first->wait);
-    add_evidence(finding, "cycle", cycle);
-    if (finding->threads.count > 1)
-        finding->message = arena_format(&check->analysis->arena, "%s wait for each other%s",
-                                        describe_threads(check, finding->threads.items, finding->threads.count),
-                                        kinds & (1U << WAIT_JOIN | 1U << WAIT_STATIC_CONSTRUCTOR) ? "" : "'s locks");
+    add_thread(finding, waiter);
+    offer_subject(finding, waiting_function(check, waiter));
 }
 
-static void find_cycles(struct check *check, struct node *nodes)
+static enum finding_kind kind_of_cycle(const node_list *cycle)
 {
-    for (size_t start = 0; start < check->target->threads.count; start++) {
-        struct node *node = &nodes[start];
-        for (; node->wait && !node->visited_from; node = node_of(check, nodes, node->wait->owner))
-            node->visited_from = start + 1;
-        if (node->wait && node->visited_from == start + 1)
-            report_cycle(check, nodes, node);
+    bool proved = true, has_constructor = false, has_native_lock = false, has_other = false;
+    vector_each (node, cycle) {
+        enum wait_kind kind = (*node)->kind;
+        proved &= (*node)->proved;
+        has_constructor |= kind == WAIT_STATIC_CONSTRUCTOR;
+        if (kind == WAIT_MUTEX || kind == WAIT_NATIVE_RWLOCK || kind == WAIT_MODULE_INITIALIZER)
+            has_native_lock = true;
+        else
+            has_other |= kind != WAIT_THREAD && kind != WAIT_MONITOR && kind != WAIT_LOCK && kind != WAIT_JOIN;
     }
+    return !proved           ? FINDING_LIKELY_CYCLE
+           : has_constructor ? FINDING_CONSTRUCTOR_DEADLOCK
+           : has_other       ? FINDING_WAIT_CYCLE
+           : has_native_lock ? FINDING_NATIVE_DEADLOCK
+                             : FINDING_MONITOR_DEADLOCK;
 }
 
-/* A finding for every thread that waits for the same as `first`; or NULL. */
-static struct finding *report_waiters(struct check *check, enum finding_kind kind, const wait_list *waits,
-                                      const struct wait *first)
+/* Threads and the application's async methods are the steps of a cycle. All else lies between two of those. */
+static node_list steps_of(const struct wait_graph *graph, const node_list *cycle)
 {
-    if (!should_report(check, kind, first->object))
-        return NULL;
-    struct finding *finding = add_finding(check, kind, "a wait");
-    json_t *ids = json_array();
-    vector_each (wait, waits) {
-        if (wait->object == first->object && !wait->timed) {
-            add_waiter(check, finding, wait->waiter);
-            json_array_append_new(ids, json_id(wait->waiter->os_id));
+    node_list steps = {0};
+    for (enum code_origin least = ORIGIN_APPLICATION; !steps.count && least > ORIGIN_NONE; least--) {
+        vector_each (node, cycle) {
+            const struct async_frame *frame = node_async_frame(graph, *node);
+            if ((*node)->thread || (frame && frame->origin >= least && !node_need(*node)->thread))
+                vector_push(&steps, *node);
         }
     }
-    finding->message = arena_format(&check->analysis->arena, "%s %s for %s",
-                                    describe_threads(check, finding->threads.items, finding->threads.count),
-                                    finding->threads.count == 1 ? "waits" : "wait",
-                                    describe_awaited(check->target, first, &check->analysis->arena));
-    add_evidence(finding, "object", json_address(first->object));
-    add_evidence(finding, "type", json_text(wait_type_name(check->target, first)));
-    add_evidence(finding, "waiters", ids);
+    return steps;
+}
+
+static void add_step(struct check *check, struct finding *finding, const struct wait_node *waiter,
+                     const struct wait_node *next)
+{
+    const struct wait_graph *graph = target_waits(check->target);
+    struct arena *arena = &check->analysis->arena;
+    const struct wait_node *awaited = node_awaited(waiter);
+    const char *what = node_is_async(awaited) && awaited == next ? describe_node(graph, awaited, arena)
+                                                                 : describe_awaited(graph, awaited, arena);
+    const char *place = describe_place(graph, waiter, arena);
+    if (waiter->thread)
+        add_detail(check, finding, "%s waits for %s%s%s", describe_node(graph, waiter, arena), what,
+                   place ? "; in " : "", place ? place : "");
+    else
+        add_detail(check, finding, "%s awaits %s", place, what);
+    json_array_append_new(json_object_get(finding->evidence, "cycle"), step_evidence(graph, waiter, awaited, next));
+}
+
+static const char *cycle_message(struct check *check, const struct finding *finding, const node_list *cycle)
+{
+    bool only_locks = true;
+    vector_each (node, cycle)
+        only_locks &= (*node)->thread || (wait_kind_is_lock((*node)->kind) && (*node)->kind != WAIT_STATIC_CONSTRUCTOR);
+    struct arena *arena = &check->analysis->arena;
+    const char *threads = describe_threads(check, finding->threads.items, finding->threads.count);
+    if (finding->threads.count > 1)
+        return arena_format(arena, "%s wait for each other%s", threads, only_locks ? "'s locks" : "");
+    if (!finding->threads.count)
+        return "async methods await each other";
+    if (!only_locks)
+        return arena_format(arena, "%s waits for work that needs that thread", threads);
+    const struct stack *stack = thread_stack(check->target, finding->threads.items[0]);
+    return stack->interruptions.count && vector_last(&stack->interruptions)->frame > stack->first
+               ? "a signal handler waits for a lock that the code which it interrupted holds"
+               : "a thread waits for a lock that it holds";
+}
+
+static void report_cycle(struct check *check, const struct wait_graph *graph, const node_list *cycle)
+{
+    enum finding_kind kind = kind_of_cycle(cycle);
+    if (!should_report(check, kind, (uintptr_t)cycle->items[0]))
+        return;
+    struct finding *finding = add_finding(check, kind, "a cycle");
+    add_evidence(finding, "cycle", json_array());
+    node_list steps = steps_of(graph, cycle);
+    for (size_t i = 0; i < steps.count; i++) {
+        if (steps.items[i]->thread)
+            add_waiter(check, finding, steps.items[i]->thread);
+        else if (!cycle->items[0]->thread)
+            offer_subject(finding, node_async_frame(graph, steps.items[i])->name);
+        if (i < MOST_STEPS_LISTED || steps.items[i]->thread)
+            add_step(check, finding, steps.items[i], steps.items[(i + 1) % steps.count]);
+    }
+    finding->message = cycle_message(check, finding, cycle);
+    if (kind == FINDING_LIKELY_CYCLE)
+        add_detail(check, finding,
+                   "who holds or serves one of these is inferred, so something else could still end the wait");
+    vector_free(&steps);
+}
+
+/* A finding for every thread that waits for the lock without a timeout; or NULL. */
+static struct finding *report_waiters(struct check *check, enum finding_kind kind, const struct wait_node *lock)
+{
+    const struct wait_graph *graph = target_waits(check->target);
+    node_list waiters = {0};
+    each_waiter(edge, lock) if (edge->from->thread && !edge->from->timed) vector_push(&waiters, edge->from);
+    struct finding *finding =
+        waiters.count && should_report(check, kind, lock->address) ? add_finding(check, kind, "a wait") : NULL;
+    if (finding) {
+        json_t *ids = json_array();
+        for (size_t i = waiters.count; i-- > 0;) {
+            add_waiter(check, finding, waiters.items[i]->thread);
+            json_array_append_new(ids, json_id(waiters.items[i]->thread->os_id));
+        }
+        finding->message = arena_format(&check->analysis->arena, "%s %s for %s%s",
+                                        describe_threads(check, finding->threads.items, finding->threads.count),
+                                        finding->threads.count == 1 ? "waits" : "wait",
+                                        describe_node(graph, lock, &check->analysis->arena),
+                                        lock->abandoned ? ", whose owner has ended" : "");
+        add_evidence(finding, "object", json_address(lock->address));
+        add_evidence(finding, "type", json_text(node_type_name(graph, lock)));
+        add_evidence(finding, "name", json_text(lock->name));
+        add_evidence(finding, "waiters", ids);
+    }
+    vector_free(&waiters);
     return finding;
 }
 
-static void report_abandoned(struct check *check, const wait_list *waits, const struct wait *wait)
-{
-    struct finding *finding = report_waiters(check, FINDING_ABANDONED_LOCK, waits, wait);
-    if (finding)
-        finding->message = arena_format(&check->analysis->arena, "%s, whose owner has ended", finding->message);
-}
-
 /* The library's method in which a static constructor waits for other threads' work, or NULL. */
-static const char *constructor_wait(struct check *check, const struct wait *wait)
+static const char *constructor_wait(struct check *check, const struct wait_node *constructor)
 {
-    if (thread_blocking(check->target, wait->owner) != BLOCKING_FOREVER ||
-        !(wait->owner->managed && wait->owner->managed->state & THREAD_INTERRUPTIBLE))
+    struct thread *owner = node_owner(constructor);
+    const struct wait_node *runner = node_need(constructor), *awaited = node_need(runner);
+    /* A cycle of locks and joins is a deadlock, and needs no such warning. */
+    bool in_lock_cycle = runner->deadlocked && (wait_kind_is_lock(awaited->kind) || awaited->kind == WAIT_JOIN);
+    if (!awaited || runner->timed || in_lock_cycle || (runner->served && !awaited->unknown) ||
+        thread_blocking(check->target, owner) != BLOCKING_FOREVER)
         return NULL;
-    const struct frame *constructor = static_constructor_frame(check->target, wait->owner, wait->type);
+    const struct frame *frame = thread_stack(check->target, owner)->frames.items;
     const char *outermost = NULL;
-    for (const struct frame *frame = thread_stack(check->target, wait->owner)->frames.items; frame < constructor;
+    for (const struct frame *end = static_constructor_frame(check->target, owner, constructor->type); frame < end;
          frame++) {
         const char *name = frame->method ? clr_method_name(check->clr, frame->method) : NULL;
-        if (name && starts_with(name, "System.Threading.") && strstr(name, "Wait"))
+        if (name && starts_with(name, "System.Threading.") && strstr(name, "Wait") && !strstr(name, "WaitSubsystem"))
             outermost = name;
     }
     return outermost;
 }
 
-static void report_blocked_constructor(struct check *check, const wait_list *waits, const struct wait *wait)
+static void report_blocked_constructor(struct check *check, const struct wait_node *constructor)
 {
-    const char *method = map_has(&check->analysis->reported, wait->object) ? NULL : constructor_wait(check, wait);
-    struct finding *finding = method ? report_waiters(check, FINDING_CONSTRUCTOR_BLOCKED, waits, wait) : NULL;
+    const char *method = constructor_wait(check, constructor);
+    struct finding *finding = method ? report_waiters(check, FINDING_CONSTRUCTOR_BLOCKED, constructor) : NULL;
     if (!finding)
         return;
-    add_thread(finding, wait->owner);
-    add_evidence(finding, "owner", json_id(wait->owner->os_id));
-    add_detail(check, finding, "%s runs it, and waits without a timeout in %s", describe_thread(check, wait->owner),
-               method);
-    add_detail(check, finding, "if that wait needs one of those threads, it never ends");
-    finding->subject = wait_type_name(check->target, wait);
+    struct thread *owner = node_owner(constructor);
+    add_thread(finding, owner);
+    add_evidence(finding, "owner", json_id(owner->os_id));
+    add_detail(check, finding, "%s runs it, and waits without a timeout in %s", describe_thread(check, owner), method);
+    if (!constructor->deadlocked)
+        add_detail(check, finding, "if that wait needs one of those threads, it never ends");
+    finding->subject = node_type_name(target_waits(check->target), constructor);
 }
 
 void check_deadlocks(struct check *check)
 {
-    wait_list waits = {0};
-    bool whole = target_waits(check->target, &waits, &check->result->examined);
-    if (!whole && check->result->examined)
+    const struct wait_graph *graph = target_waits(check->target);
+    check->result->examined = graph->monitor_count;
+    if (!graph->has_all_monitors && graph->monitor_count)
         check_partial(check, "the dump lacks some sync blocks");
-    else if (!whole && check->clr)
+    else if (!graph->has_all_monitors && check->clr)
         check_skipped(check, "the dump does not hold the sync blocks");
-    struct node *nodes = allocate(check->target->threads.count, sizeof *nodes);
-    vector_each (wait, &waits)
-        if (wait->owner && !wait->timed)
-            node_of(check, nodes, wait->waiter)->wait = wait;
-    find_cycles(check, nodes);
-    vector_each (wait, &waits) {
-        if (wait->abandoned && !wait->timed)
-            report_abandoned(check, &waits, wait);
-        else if (wait->kind == WAIT_STATIC_CONSTRUCTOR && !node_of(check, nodes, wait->owner)->in_cycle)
-            report_blocked_constructor(check, &waits, wait);
+    cycle_list cycles = wait_graph_cycles(graph);
+    vector_each (cycle, &cycles)
+        report_cycle(check, graph, cycle);
+    cycle_list_free(&cycles);
+    vector_each (node, &graph->nodes) {
+        if ((*node)->abandoned)
+            report_waiters(check, FINDING_ABANDONED_LOCK, *node);
+        else if ((*node)->kind == WAIT_STATIC_CONSTRUCTOR && (*node)->needs)
+            report_blocked_constructor(check, *node);
     }
-    free(nodes);
-    vector_free(&waits);
 }

@@ -30,10 +30,20 @@ static const struct {
     [FINDING_MONITOR_DEADLOCK] = {"deadlock.monitor", SEVERITY_ERROR},
     [FINDING_CONSTRUCTOR_DEADLOCK] = {"deadlock.static-constructor", SEVERITY_ERROR},
     [FINDING_NATIVE_DEADLOCK] = {"deadlock.native-lock", SEVERITY_ERROR},
+    [FINDING_WAIT_CYCLE] = {"deadlock.cycle", SEVERITY_ERROR},
+    [FINDING_TIMEOUT] = {"hang.timeout", SEVERITY_ERROR},
     [FINDING_ABANDONED_LOCK] = {"deadlock.abandoned-lock", SEVERITY_ERROR},
     [FINDING_SIGNAL] = {"crash.signal", SEVERITY_ERROR},
     [FINDING_SUSPENSION_BLOCKED] = {"gc.suspension-blocked", SEVERITY_WARNING},
     [FINDING_CONSTRUCTOR_BLOCKED] = {"static-constructor.blocked", SEVERITY_WARNING},
+    [FINDING_GC_STALLED] = {"hang.gc", SEVERITY_WARNING},
+    [FINDING_LIKELY_CYCLE] = {"hang.cycle", SEVERITY_WARNING},
+    [FINDING_FINALIZER] = {"hang.finalizer", SEVERITY_WARNING},
+    [FINDING_LOCK_CONVOY] = {"hang.lock-convoy", SEVERITY_WARNING},
+    [FINDING_CHILD_PROCESS] = {"hang.child-process", SEVERITY_WARNING},
+    [FINDING_THREAD_POOL] = {"hang.thread-pool", SEVERITY_WARNING},
+    [FINDING_SHUTDOWN] = {"hang.shutdown", SEVERITY_WARNING},
+    [FINDING_UNOBSERVED_TASK] = {"task.unobserved", SEVERITY_WARNING},
     [FINDING_PRECODE_RESET] = {"precode.reset", SEVERITY_NOTE},
     [FINDING_GC_IN_PROGRESS] = {"gc.in-progress", SEVERITY_NOTE},
     [FINDING_TRUNCATED] = {"dump.truncated", SEVERITY_WARNING},
@@ -84,6 +94,11 @@ void add_detail(struct check *check, struct finding *finding, const char *format
     va_start(arguments, format);
     vector_push(&finding->details, format_in(&check->analysis->arena, format, arguments));
     va_end(arguments);
+}
+
+bool finding_is_hang(const struct finding *finding)
+{
+    return finding->kind >= FINDING_SUSPENSION_BLOCKED && finding->kind <= FINDING_SHUTDOWN;
 }
 
 bool finding_names_thread(const struct finding *finding, const struct thread *thread)

@@ -3,7 +3,8 @@
 #include "checks/check.h"
 #include "heap/gc_heap.h"
 #include "target/crash.h"
-#include "target/waits/waits.h"
+#include "target/waits/blocking.h"
+#include "target/waits/graph.h"
 
 enum {
     /* SIGRTMIN, with which the runtime interrupts managed code. */

@@ -1,4 +1,5 @@
 #include "base/budgets.h"
+#include "report/activity.h"
 #include "report/report.h"
 #include "target/crash.h"
 #include "target/summary.h"
@@ -142,6 +143,7 @@ static json_t *thread_json(struct frame_cache *cache, struct thread *thread)
     put(json, "cooperative", managed ? json_boolean(managed->cooperative) : json_null());
     put(json, "matched_by", json_text(thread->matched_by));
     put(json, "frames", frames);
+    put_thread_activity(json, target, thread);
     put(json, "frames_left_out", json_integer((json_int_t)stack->left_out));
     put(json, "stack_problem", json_text(stack->ending));
     put(json, "exception", exception_json(target, thread_exception(target, thread)));
@@ -223,6 +225,7 @@ json_t *report_json(struct analysis *analysis)
     put(report, "crash", crash_json(target_crash(analysis->target)));
     put(report, "findings", findings);
     put(report, "checks", checks);
+    put_activity(report, analysis->target);
     put_threads(report, analysis->target);
     return report;
 }

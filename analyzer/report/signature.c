@@ -28,9 +28,13 @@ const char *spell_signature(const char *id, const char *subject, struct arena *a
 const char *report_signature(struct analysis *analysis)
 {
     const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
-    if (!lead || (lead->severity != SEVERITY_ERROR && lead->kind != FINDING_SUSPENSION_BLOCKED &&
-                  lead->kind != FINDING_CONSTRUCTOR_BLOCKED))
+    if (!lead || (lead->severity != SEVERITY_ERROR && !finding_is_hang(lead)))
         return "no-finding";
+    /* This warning was the signature before its cycle could be proved, and users have filed it. */
+    const struct finding *blocked = analysis_find(analysis, FINDING_CONSTRUCTOR_BLOCKED);
+    if (blocked && lead->kind == FINDING_CONSTRUCTOR_DEADLOCK)
+        return arena_format(&analysis->arena, "%s | %s",
+                            spell_signature(blocked->id, blocked->subject, &analysis->arena), lead->id);
     /* A stray write hits another victim each time, but the assert that catches it stays the same. */
     const struct finding *failed = analysis_find(analysis, FINDING_ASSERT);
     const char *subject = failed ? failed->subject : lead->subject;

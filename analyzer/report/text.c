@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "report/activity.h"
 #include "report/text_stack.h"
 #include "target/crash.h"
 #include "target/groups.h"
@@ -51,7 +52,7 @@ void print_finding(struct printer *printer, const struct finding *finding)
 static void print_findings(struct printer *printer, const struct analysis *analysis)
 {
     unsigned seen[FINDING_KIND_COUNT] = {0};
-    if (!analysis_has_errors(analysis)) {
+    if (!analysis->findings.count || analysis->findings.items[0]->kind >= FINDING_PRECODE_RESET) {
         bool partial = analysis_find(analysis, FINDING_TRUNCATED) || analysis_find(analysis, FINDING_UNKNOWN_LAYOUT);
         print(printer, STYLE_STRONG, "no crash, corruption or deadlock found%s",
               partial ? " in what could be read" : "");
@@ -162,6 +163,7 @@ void report_text(struct analysis *analysis, const struct report_options *options
     end_line(&printer);
     end_line(&printer);
     print_findings(&printer, analysis);
+    print_activity(&printer, analysis);
     if (options->all_threads) {
         print_every_thread(&printer);
     } else {

@@ -19,9 +19,20 @@ const char *type_definition_name(struct target *target, uint64_t method_table)
     return name;
 }
 
+static bool has_parameters(struct clr *clr, const struct method *method)
+{
+    const struct metadata *metadata = module_metadata(clr, clr_method_module(clr, method->address));
+    struct method_definition definition;
+    struct signature_types types = {0};
+    bool has_none = metadata && metadata_method(metadata, method->row, &definition) &&
+                    metadata_signature_types(metadata, definition.signature, &types) && !types.count;
+    vector_free(&types);
+    return !has_none;
+}
+
 const struct callee *method_callee(struct target *target, uint64_t address)
 {
-    static const struct callee UNKNOWN = {"", "", false};
+    static const struct callee UNKNOWN = {.type = "", .name = "", .has_parameters = true};
     struct callee *callee = map_get(&target->callees, address);
     struct method method;
     if (callee || !address || !target->clr || !method_read(target->clr, address, &method))
@@ -32,6 +43,7 @@ const struct callee *method_callee(struct target *target, uint64_t address)
     *callee = (struct callee){
         .type = is_dynamic ? "" : type_definition_name(target, chunk_owner(target->clr, method.chunk)),
         .name = name ? name : "",
+        .has_parameters = is_dynamic || has_parameters(target->clr, &method),
         .is_stub = is_dynamic && name && starts_with(name, "IL_STUB"),
     };
     map_put(&target->callees, address, callee);

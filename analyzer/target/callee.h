@@ -6,7 +6,8 @@
 struct callee {
     const char *type; /* System.Threading.Tasks.Task`1, without its arguments; "" when unknown */
     const char *name; /* Wait; "" when unknown */
-    bool is_stub;     /* the runtime generated it, as for a P/Invoke */
+    bool has_parameters;
+    bool is_stub; /* the runtime generated it, as for a P/Invoke */
 };
 
 /* Never NULL, and kept by the target. */

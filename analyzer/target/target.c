@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "layout/file.h"
+#include "target/activity/activity.h"
 #include "target/thread_match.h"
 #include "unwind/native.h"
 
@@ -56,6 +57,11 @@ void target_close(struct target *target)
 {
     if (!target)
         return;
+    target_activity_free(target->activity);
+    wait_graph_free(target->waits);
+    wait_graph_free(target->waits_with_tasks);
+    map_free(&target->source_names);
+    map_free(&target->async_frames);
     map_free(&target->thread_by_address);
     map_free(&target->thread_by_id);
     map_free(&target->thread_by_managed_id);

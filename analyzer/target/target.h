@@ -16,6 +16,7 @@ struct thread {
     uint64_t os_id;                   /* the dump's, else the runtime's, else 0 */
     const char *matched_by;           /* how the two were joined: "recorded", "pthread", "stack"; or NULL */
     struct stack *stack;              /* see thread_stack() */
+    uint8_t role;                     /* see thread_role(); counted from 1 */
 };
 
 struct target {
@@ -34,7 +35,9 @@ struct target {
     struct unwinder unwinder;
     struct address_index *address_index;
     struct map thread_by_address, thread_by_id, thread_by_managed_id, places, record_places;
-    struct map callees, definition_names;
+    struct map callees, definition_names, source_names, async_frames;
+    struct wait_graph *waits, *waits_with_tasks;
+    struct activity *activity;
     struct crash *crash;
     struct dump_signal *inferred_signal;
 };

@@ -2,8 +2,10 @@
 #include "target/thread_pool.h"
 
 #include "base/budgets.h"
+#include "clr/objects/delegate.h"
 #include "clr/types/type_lookup.h"
 #include "heap/heap_type.h"
+#include "target/async/frames.h"
 
 enum {
     COUNT_BITS = 16,
@@ -98,6 +100,23 @@ work_list thread_pool_work(struct target *target)
     add_local_queues(&search);
     map_free(&search.seen);
     return search.items;
+}
+
+struct work_purpose work_item_purpose(struct target *target, const struct work_item *item)
+{
+    struct clr *clr = target->clr;
+    struct task task = task_read(clr, item->address);
+    struct work_purpose purpose = {.is_task = task.is_task};
+    struct delegate_call call;
+    async_steps steps = {0};
+    task_steps(target, &task, &steps);
+    uint64_t action = value_or_zero(clr, object_field(clr, item->address, task.is_task ? "m_action" : "_callback"));
+    if (steps.count)
+        purpose.method = steps.items[0].frame->name;
+    else if (delegate_call(clr, action, 0, &call) && call.method)
+        purpose.method = source_method_name(target, call.method);
+    vector_free(&steps);
+    return purpose;
 }
 
 decision_list thread_pool_decisions(struct target *target)

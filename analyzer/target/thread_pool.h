@@ -29,6 +29,13 @@ typedef VECTOR(struct work_item) work_list;
 /* The caller frees the list. */
 work_list thread_pool_work(struct target *target);
 
+struct work_purpose {
+    bool is_task;
+    const char *method; /* that the item will run, or NULL when it has no delegate and is no async method */
+};
+
+struct work_purpose work_item_purpose(struct target *target, const struct work_item *item);
+
 /* One change of the number of workers. */
 struct pool_decision {
     int32_t milliseconds; /* relative to the last decision */

@@ -275,15 +275,21 @@ static void back_to_threads(struct browser *browser, struct thread *thread)
 static void go_to_owner(struct browser *browser)
 {
     struct thread *thread = browser->view->thread;
-    const struct wait *wait = thread ? roster_member(&browser->roster, thread)->wait : NULL;
-    if (!wait) {
-        browser_say(browser, INK_WARNING, "this thread is not known to wait for a lock");
-    } else if (!wait->owner) {
-        browser_say(browser, INK_WARNING, "no thread in the dump owns what this one waits for");
+    const struct member *member = thread ? roster_member(&browser->roster, thread) : NULL;
+    struct thread *owner = member && member->awaited ? node_owner(member->node) : NULL;
+    if (!member || !member->awaited) {
+        browser_say(browser, INK_WARNING, "this thread is not known to wait for anything");
+    } else if (owner) {
+        back_to_threads(browser, owner);
+        browser_say(browser, INK_PLAIN, "thread %" PRIu64 " %s thread %" PRIu64 " waits for", owner->os_id,
+                    member->awaited->kind == WAIT_JOIN         ? "is the one whose end"
+                    : wait_kind_is_lock(member->awaited->kind) ? "holds the lock that"
+                                                               : "is behind what",
+                    thread->os_id);
+    } else if (link_to_async(browser, member->awaited).kind) {
+        browser_open(browser, link_to_async(browser, member->awaited));
     } else {
-        back_to_threads(browser, wait->owner);
-        browser_say(browser, INK_PLAIN, "thread %" PRIu64 " %s thread %" PRIu64 " waits for", wait->owner->os_id,
-                    wait->kind == WAIT_JOIN ? "is the one whose end" : "holds the lock that", thread->os_id);
+        browser_say(browser, INK_WARNING, "no thread in the dump owns what this one waits for");
     }
 }
 
@@ -307,6 +313,9 @@ static void handle(struct browser *browser, enum request request)
     case REQUEST_FINDINGS:
     case REQUEST_HELP:
         browser_open(browser, (struct link){.kind = request == REQUEST_HELP ? LINK_HELP : LINK_FINDINGS});
+        break;
+    case REQUEST_ASYNC:
+        browser_open(browser, (struct link){.kind = LINK_ASYNC_STACKS});
         break;
     case REQUEST_DAMAGE:
         show_damage(browser);

@@ -25,7 +25,7 @@ void build_help(struct page *page, struct link link)
         [MARK_IMPLICATED] = "named by some other error or warning",
         [MARK_SUSPENDER] = "is suspending the runtime, or has suspended it",
         [MARK_HOLDS] = "holds a lock",
-        [MARK_WAITS] = "waits for a lock, or for another thread to end",
+        [MARK_WAITS] = "waits for a lock, a task or another thread",
         [MARK_THROWS] = "is throwing or handling an exception",
         [MARK_UNSTARTED] = "has not started",
         [MARK_DEAD] = "has ended",

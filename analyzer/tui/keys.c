@@ -18,7 +18,8 @@ const struct binding bindings[] = {
     {REQUEST_GROUP, {'e'}, "e", "group threads with equal stacks", NULL},
     {REQUEST_NATIVE, {'m'}, "m", "managed frames only: hide the native ones", NULL},
     {REQUEST_SORT, {'s'}, "s", "sort by relevance, id, managed id, name, place or depth", NULL},
-    {REQUEST_OWNER, {'o'}, "o", "from a waiter to the owner of its lock", NULL},
+    {REQUEST_OWNER, {'o'}, "o", "from a waiter to the thread or async stack it waits for", NULL},
+    {REQUEST_ASYNC, {'A'}, "A", "the pending async methods, as stacks", NULL},
 
     {REQUEST_DOWN, {'j', PRESS_DOWN, PRESS_CONTROL('n')}, "j  k  Down  Up", "a line down or up", "Move"},
     {REQUEST_UP, {'k', PRESS_UP, PRESS_CONTROL('p')}, NULL, NULL, NULL},

@@ -12,6 +12,8 @@ enum link_kind {
     LINK_THREAD,
     LINK_GROUP, /* the threads whose stack equals that of `thread` */
     LINK_FRAME, /* number `detail` of `thread`, or of the trace of `exception` */
+    LINK_ASYNC_STACKS,
+    LINK_ASYNC_STACK, /* number `detail` of those */
     LINK_METHOD,
     LINK_CHUNK,
     LINK_METHOD_TABLE,

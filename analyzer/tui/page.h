@@ -79,6 +79,13 @@ void fill_frame_row(struct page *page, const struct page_row *row, struct line *
 void append_function_name(struct line *line, enum ink ink, const char *name, size_t end);
 struct frame link_frame(struct target *target, struct link link);
 
+void build_async_stacks(struct page *page, struct link link);
+void build_async_stack(struct page *page, struct link link);
+/* To the async stack that the node is part of, or waits for; else nowhere. */
+struct link link_to_async(struct browser *browser, const struct wait_node *node);
+/* To the thread, async stack, object or memory that the node stands for. */
+struct link link_to_node(struct browser *browser, const struct wait_node *node);
+
 void build_frame(struct page *page, struct link link);
 void add_source_rows(struct page *page, const char *path, uint32_t wanted);
 

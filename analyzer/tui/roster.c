@@ -6,6 +6,7 @@
 #include "base/budgets.h"
 #include "clr/types/names.h"
 #include "heap/gc_heap.h"
+#include "target/activity/activity.h"
 #include "target/crash.h"
 #include "target/user_code.h"
 
@@ -57,6 +58,7 @@ static enum mark mark_for(const struct finding *finding)
     case FINDING_CONSTRUCTOR_DEADLOCK:
     case FINDING_NATIVE_DEADLOCK:
     case FINDING_ABANDONED_LOCK:
+    case FINDING_WAIT_CYCLE:
         return MARK_DEADLOCK;
     default:
         return MARK_IMPLICATED;
@@ -80,16 +82,20 @@ static void mark_findings(struct roster *roster, const struct analysis *analysis
     }
 }
 
+static void mark_wait(struct roster *roster, struct member *member)
+{
+    member->node = thread_node(roster->graph, member->thread);
+    member->awaited = thread_state(roster->target, member->thread) == STATE_WAITING ? node_awaited(member->node) : NULL;
+    const struct wait_node *awaited = member->awaited;
+    if (awaited && (awaited->needs || awaited->abandoned))
+        add_mark(roster, member->thread, MARK_WAITS);
+    if (awaited && wait_kind_is_lock(awaited->kind))
+        each_need(edge, awaited) add_mark(roster, edge->to->thread, MARK_HOLDS);
+}
+
 static void mark_locks(struct roster *roster)
 {
     struct target *target = roster->target;
-    uint64_t examined;
-    target_waits(target, &roster->waits, &examined);
-    vector_each (wait, &roster->waits) {
-        member_of(roster, wait->waiter)->wait = wait;
-        add_mark(roster, wait->waiter, MARK_WAITS);
-        add_mark(roster, wait->kind == WAIT_JOIN ? NULL : wait->owner, MARK_HOLDS);
-    }
     uint64_t heap_size = 0;
     vector_each (segment, &heap_shape(target->heap)->segments)
         heap_size += segment->end - segment->start;
@@ -131,7 +137,7 @@ static void share_stacks(struct roster *roster)
 void roster_open(struct roster *roster, struct analysis *analysis)
 {
     struct target *target = analysis->target;
-    *roster = (struct roster){.target = target};
+    *roster = (struct roster){.target = target, .graph = target_waits(target)};
     roster->members = arena_allocate(&roster->arena, target->threads.count, sizeof *roster->members);
     vector_each (thread, &target->threads) {
         struct member *member = member_of(roster, thread);
@@ -140,6 +146,8 @@ void roster_open(struct roster *roster, struct analysis *analysis)
         if (thread->managed)
             mark_state(roster, thread);
     }
+    vector_each (thread, &target->threads)
+        mark_wait(roster, member_of(roster, thread));
     share_stacks(roster);
     mark_findings(roster, analysis);
     if (target->clr)
@@ -153,7 +161,6 @@ void roster_close(struct roster *roster)
     thread_groups_free(&roster->groups);
     vector_free(&roster->sorted);
     vector_free(&roster->rows);
-    vector_free(&roster->waits);
     vector_free(&roster->locks);
     text_free(&roster->filter);
     arena_free(&roster->arena);
@@ -329,7 +336,8 @@ static enum match match_member(struct filter *filter, const struct member *membe
 {
     if (!*filter->text || has_id(member->thread, filter->text))
         return MATCH_ID;
-    if (holds(member->name, filter))
+    if (holds(member->name, filter) ||
+        strcasecmp(thread_role_name(thread_role(filter->roster->target, member->thread)), filter->text) == 0)
         return MATCH_NAME;
     if (!filter->is_number)
         return state_matches(filter, member) || stack_matches(filter, member) ? MATCH_OTHER : MATCH_NONE;

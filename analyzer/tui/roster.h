@@ -3,7 +3,7 @@
 
 #include "report/report.h"
 #include "target/groups.h"
-#include "target/waits/waits.h"
+#include "target/waits/held_locks.h"
 
 enum mark {
     MARK_CRASHED,
@@ -47,9 +47,10 @@ struct member {
     struct thread *thread;
     const char *name;
     struct shared_stack *stack;
-    const struct wait *wait;
-    unsigned marks; /* a bit for each */
-    size_t rank;    /* its place among the threads that findings name, from 1; else SIZE_MAX */
+    const struct wait_node *node;
+    const struct wait_node *awaited; /* NULL unless it waits */
+    unsigned marks;                  /* a bit for each */
+    size_t rank;                     /* its place among the threads that findings name, from 1; else SIZE_MAX */
 };
 
 struct roster_row {
@@ -66,7 +67,7 @@ struct roster {
     size_t matching;
     thread_groups groups;
     struct shared_stack *stacks;
-    wait_list waits;
+    const struct wait_graph *graph;
     held_lock_list locks; /* none when the heap is too large to search */
     enum sort sort;
     bool grouped;

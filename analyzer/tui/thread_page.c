@@ -1,5 +1,6 @@
 /* One thread, and the threads that share its stack. */
 #include "target/crash.h"
+#include "target/waits/describe.h"
 #include "tui/page.h"
 
 enum {
@@ -43,41 +44,52 @@ static void append_object(struct browser *browser, uint64_t object, struct line 
     line_format(line, INK_PLAIN, "%s 0x%" PRIx64, type ? type : "the object", object);
 }
 
-static void append_awaited(struct browser *browser, const struct wait *wait, struct line *line)
+static void append_awaited(struct browser *browser, const struct wait_node *node, struct line *line)
 {
     struct arena arena = {0};
-    line_append(line, INK_PLAIN, describe_awaited(browser->target, wait, &arena));
+    line_append(line, INK_PLAIN, describe_node(browser->roster.graph, node, &arena));
     arena_free(&arena);
 }
 
-static struct link link_to_awaited(const struct wait *wait)
+struct link link_to_node(struct browser *browser, const struct wait_node *node)
 {
-    if (wait->kind == WAIT_STATIC_CONSTRUCTOR)
-        return link_to(LINK_METHOD_TABLE, wait->type);
-    return link_to(wait->kind == WAIT_MUTEX ? LINK_MEMORY : LINK_OBJECT, wait->object);
+    if (node->thread)
+        return link_to_thread(node->thread);
+    if (node->kind == WAIT_STATIC_CONSTRUCTOR)
+        return link_to(LINK_METHOD_TABLE, node->type);
+    struct link async = node_is_async(node) ? link_to_async(browser, node) : (struct link){0};
+    return async.kind ? async : link_to(node->type ? LINK_OBJECT : LINK_MEMORY, node->address);
 }
 
-static void add_wait(struct page *page, const struct wait *wait)
+static void add_wait(struct page *page, const struct wait_node *awaited)
 {
-    struct line *line = page_add(page, wait->owner ? link_to_thread(wait->owner) : link_to_awaited(wait));
+    struct browser *browser = page->browser;
+    const struct wait_node *need = node_need(awaited);
+    struct thread *owner =
+        need && (wait_kind_is_lock(awaited->kind) || awaited->kind == WAIT_JOIN) ? need->thread : NULL;
+    struct line *line = page_add(page, owner ? link_to_thread(owner) : link_to_node(browser, awaited));
     line_append(line, INK_WARNING, "waits ");
-    if (wait->owner)
-        line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to %s", wait->owner->os_id,
-                    wait->kind == WAIT_JOIN                 ? "end"
-                    : wait->kind == WAIT_STATIC_CONSTRUCTOR ? "finish "
-                                                            : "release ");
-    else
-        line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? "to join " : "for the unowned lock of ");
-    if (!wait->owner || wait->kind != WAIT_JOIN)
-        append_awaited(page->browser, wait, line);
+    if (!owner) {
+        struct arena arena = {0};
+        line_format(line, INK_PLAIN, "for %s%s", describe_awaited(browser->roster.graph, awaited, &arena),
+                    need ? " (press o)" : "");
+        arena_free(&arena);
+        return;
+    }
+    line_format(line, INK_PLAIN, "for thread %" PRIu64 " (press o) to %s", owner->os_id,
+                awaited->kind == WAIT_JOIN                 ? "end"
+                : awaited->kind == WAIT_STATIC_CONSTRUCTOR ? "finish "
+                                                           : "release ");
+    if (awaited->kind != WAIT_JOIN)
+        append_awaited(browser, awaited, line);
 }
 
 void add_thread_summary(struct page *page, struct thread *thread)
 {
     struct browser *browser = page->browser;
-    const struct wait *wait = roster_member(&browser->roster, thread)->wait;
-    if (wait)
-        add_wait(page, wait);
+    const struct wait_node *awaited = roster_member(&browser->roster, thread)->awaited;
+    if (awaited && (awaited->address || awaited->needs))
+        add_wait(page, awaited);
     const struct exception *exception = thread_exception(browser->target, thread);
     /* The runtime marks a fatal error with an exception that was never thrown. */
     if (exception && (exception->count || exception->message)) {
@@ -95,15 +107,21 @@ static void add_locks(struct page *page, const struct thread *thread)
 {
     struct browser *browser = page->browser;
     size_t waiters = 0;
-    vector_each (wait, &browser->roster.waits) {
-        if (wait->waiter == thread)
-            append_awaited(browser, wait, page_label(page, "waits on", link_to_awaited(wait)));
-        if (wait->owner != thread || waiters++ >= MOST_LISTED)
-            continue;
-        struct line *line = page_label(page, "holds up", link_to_thread(wait->waiter));
-        append_thread_name(browser, wait->waiter, line);
-        line_append(line, INK_PLAIN, wait->kind == WAIT_JOIN ? ", which joins " : " with ");
-        append_awaited(browser, wait, line);
+    const struct member *member = roster_member(&browser->roster, thread);
+    if (member->awaited && member->awaited->address)
+        append_awaited(browser, member->awaited, page_label(page, "waits on", link_to_node(browser, member->awaited)));
+    each_waiter(held, member->node)
+    {
+        each_waiter(edge, held->from)
+        {
+            if (!edge->from->thread || waiters++ >= MOST_LISTED)
+                continue;
+            struct line *line = page_label(page, "holds up", link_to_thread(edge->from->thread));
+            append_thread_name(browser, edge->from->thread, line);
+            line_append(line, INK_PLAIN, held->from->kind == WAIT_JOIN ? ", which joins it" : " with ");
+            if (held->from->kind != WAIT_JOIN)
+                append_awaited(browser, held->from, line);
+        }
     }
     if (waiters > MOST_LISTED)
         page_fact(page, "holds up", (struct link){0}, "%zu more threads", waiters - MOST_LISTED);

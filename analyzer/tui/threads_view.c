@@ -1,4 +1,6 @@
 /* The first screen: the findings, the threads, and the selected thread's stack. */
+#include "target/activity/roles.h"
+#include "target/waits/describe.h"
 #include "tui/page.h"
 #include "tui/prompt.h"
 
@@ -45,14 +47,18 @@ static size_t digits(uint64_t number)
     return number < 10 ? 1 : 1 + digits(number / 10);
 }
 
+static const char *name_or_role(const struct threads_view *self, const struct member *member)
+{
+    return member->name ? member->name : thread_role_name(thread_role(roster_of(self)->target, member->thread));
+}
+
 static void measure_members(struct threads_view *self)
 {
     self->name_width = strlen("NAME");
     self->id_width = strlen("OS ID");
     vector_each (member, &roster_of(self)->sorted) {
         self->id_width = larger(self->id_width, digits((*member)->thread->os_id));
-        if ((*member)->name)
-            self->name_width = larger(self->name_width, string_width((*member)->name));
+        self->name_width = larger(self->name_width, string_width(name_or_role(self, *member)));
     }
 }
 
@@ -87,6 +93,21 @@ static void append_number(struct line *line, uint64_t number, size_t start, size
     line_pad(line, larger(end, line->width + !!number));
 }
 
+/* A name of what it waits for may take up to half of the room, and a mere kind only what the place leaves. */
+static void append_place_and_wait(struct threads_view *self, const struct member *member, struct line *line)
+{
+    static const char ARROW[] = " -> ";
+    const struct wait_node *awaited = member->awaited;
+    const char *label = awaited ? node_label(roster_of(self)->graph, awaited) : NULL;
+    size_t end = self->columns.place, room = end > line->width ? end - line->width : 0;
+    append_function_name(line, member->stack->runs_managed_code ? INK_PLAIN : INK_FAINT,
+                         roster_place(roster_of(self), member),
+                         end - (label ? smaller(strlen(ARROW) + string_width(label), room / 2) : 0));
+    if (awaited)
+        line_format(line, label ? INK_WARNING : INK_FAINT, "%s%s", ARROW,
+                    label ? label : wait_kind_name(awaited->kind));
+}
+
 static void fill_thread(void *context, size_t index, struct line *line)
 {
     struct threads_view *self = context;
@@ -99,7 +120,7 @@ static void fill_thread(void *context, size_t index, struct line *line)
         append_number(line, row->count, 0, columns->count, gap);
     append_number(line, thread->os_id, columns->count, columns->id, gap);
     append_number(line, thread->managed ? thread->managed->managed_id : 0, columns->id, columns->managed_id, gap);
-    line_append(line, INK_PLAIN, row->member->name ? row->member->name : "");
+    line_append(line, row->member->name ? INK_PLAIN : INK_FAINT, name_or_role(self, row->member));
     line_column(line, columns->name);
     const char *mode = gc_mode_name(thread);
     bool cooperative = thread->managed && thread->managed->cooperative;
@@ -107,8 +128,7 @@ static void fill_thread(void *context, size_t index, struct line *line)
     line_pad(line, columns->mode);
     append_marks(line, row->marks);
     line_pad(line, columns->marks);
-    append_function_name(line, row->member->stack->runs_managed_code ? INK_PLAIN : INK_FAINT,
-                         roster_place(roster_of(self), row->member), columns->place);
+    append_place_and_wait(self, row->member, line);
 }
 
 static void append_list_status(const struct threads_view *self, struct line *line)
@@ -433,7 +453,7 @@ struct view *threads_view_open(struct browser *browser)
         .handle = handle,
         .write = write_view,
         .free = free_view,
-        .hints = "/:filter,e:group,Tab:pane,::sos,o:lock owner,m:managed only,s:sort,f:findings,w:save",
+        .hints = "/:filter,e:group,Tab:pane,::sos,o:owner,A:async,m:managed only,s:sort,f:findings,w:save",
     };
     struct threads_view *self = allocate(1, sizeof *self);
     self->view = (struct view){.type = &TYPE, .browser = browser, .name = "threads", .pane = &self->list};

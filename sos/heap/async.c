@@ -3,7 +3,7 @@
 #include "clr/types/type_lookup.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
-#include "target/tasks.h"
+#include "target/async/tasks.h"
 
 enum {
     TYPE_WIDTH = 32,
@@ -233,7 +233,7 @@ bool sos_dumpasync(struct sos *sos)
     if (!clr_core_type(sos->clr, "System.Object"))
         return sos_fail(sos, "this needs System.Private.CoreLib.dll");
     struct heap_scan *scan = begin_scan(sos);
-    query.graph = task_graph_read(scan, query.with_completed);
+    query.graph = task_graph_read(scan, &(struct task_query){.with_completed = query.with_completed});
     query.walk = task_walk_start(&query.graph, &sos->arena);
     if (query.statistics)
         print_statistics(&query);

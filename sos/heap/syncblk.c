@@ -1,7 +1,8 @@
 /* syncblk, which also tells who waits. */
 #include "clr/types/names.h"
 #include "sos/heap/heap.h"
-#include "target/waits/waits.h"
+#include "target/waits/describe.h"
+#include "target/waits/held_locks.h"
 
 static const struct sos_column COLUMNS[] = {
     {"Index", "index", 5},         {"SyncBlock", "address", 16},      {"MonitorHeld", "held", 12},
@@ -24,20 +25,28 @@ static void print_waits(struct sos *sos)
 {
     static const struct sos_column WAITS[] = {{"Waiter", "waiter", 8}, {"Kind", "kind", -7},     {"Timed", "timed", -5},
                                               {"Owner", "owner", 8},   {"Object", "object", 16}, {"Type", "type", 0}};
-    wait_list waits = {0};
-    uint64_t examined;
-    target_waits(sos->target, &waits, &examined);
+    const struct wait_graph *graph = target_waits(sos->target);
+    node_list waits = {0};
+    for (size_t i = 0; i < sos->target->os_thread_count; i++) {
+        const struct wait_node *need = node_need(graph->nodes.items[i]);
+        if (need && need->address && need->kind != WAIT_SEMAPHORE &&
+            (wait_kind_is_lock(need->kind) || need->kind == WAIT_JOIN))
+            vector_push(&waits, graph->nodes.items[i]);
+    }
     if (waits.count) {
         sos_literal(sos, "\nWaiting threads, as their stacks tell:\n");
         sos_table(sos, "waits", WAITS);
     } else {
         sos_begin_list(sos, "waits");
     }
-    vector_each (wait, &waits)
-        sos_row(sos, WAITS, as_hex_id(wait->waiter->os_id, 0), as_string(wait_kind_name(wait->kind)),
-                shown_as(as_boolean(wait->timed), wait->timed ? "yes" : "no"),
-                wait->owner ? as_hex_id(wait->owner->os_id, 0) : as_unknown("none"), as_pointer(wait->object),
-                as_string(wait_type_name(sos->target, wait)));
+    vector_each (waiter, &waits) {
+        const struct wait_node *lock = node_need(*waiter);
+        const struct thread *owner = node_owner(lock);
+        sos_row(sos, WAITS, as_hex_id((*waiter)->thread->os_id, 0), as_string(wait_kind_name(lock->kind)),
+                shown_as(as_boolean((*waiter)->timed), (*waiter)->timed ? "yes" : "no"),
+                owner ? as_hex_id(owner->os_id, 0) : as_unknown("none"), as_pointer(lock->address),
+                as_string(node_type_name(graph, lock)));
+    }
     sos_end(sos);
     vector_free(&waits);
 }

@@ -19,6 +19,7 @@ from harness.store import Dump
 from harness.tools import run_tool
 
 ABSENCE = {"dump.truncated", "dump.missing-file", "dump.unknown-layout", "dump.unverified-file", "crash.signal"}
+ABSENCE |= {"hang.timeout"}
 
 
 def check_refusal(result, path):
@@ -166,7 +167,7 @@ def test_another_runtime_at_the_recorded_path_gives_no_wrong_name(every_build, t
     for rtdump in every_build:
         report = rtdump.report(dump.core)
         assert "libcoreclr.so" in json.dumps(report.findings("dump.wrong-file"))
-        assert {finding["id"] for finding in report.errors} <= {"crash.signal"}
+        assert {finding["id"] for finding in report.errors} <= {"hang.timeout", "crash.signal"}
         for thread in report["threads"]:
             # Without metadata a method is given by its token, which has no parameter list.
             named = {name for name in managed_names(thread) if name and name.endswith(")")}

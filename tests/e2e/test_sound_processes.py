@@ -38,6 +38,8 @@ SCENARIOS = [
 PRODUCERS = ["heap", "kernel"]
 # A sound process can be caught while a suspension is under way, and tiering resets precodes.
 HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "precode.reset", "crash.signal", "dump.unverified-file"}
+# A kernel core is taken with a SIGABRT from outside.
+HONEST_REMARKS |= {"hang.timeout"}
 
 
 def processes():

@@ -63,11 +63,18 @@ bool clr_source_line(struct clr *clr, const struct code *code, uint64_t address,
     struct method method;
     if (!code->method || !method_read(clr, code->method, &method) || method.kind == METHOD_DYNAMIC)
         return false;
-    const struct pdb *pdb = module_pdb(clr_method_module(clr, code->method));
+    struct module *module = clr_method_module(clr, code->method);
     uint32_t il_offset;
+    return module_pdb(module) && clr_il_offset(clr, code, address, &il_offset) &&
+           clr_il_source_line(clr, module, method.row, il_offset, place);
+}
+
+bool clr_il_source_line(struct clr *clr, struct module *module, uint32_t method_row, uint32_t il_offset,
+                        struct source_line *place)
+{
+    const struct pdb *pdb = module_pdb(module);
     struct text file = {0};
-    bool found = pdb && clr_il_offset(clr, code, address, &il_offset) &&
-                 pdb_source_line(pdb, method.row, il_offset, &file, &place->line);
+    bool found = pdb && pdb_source_line(pdb, method_row, il_offset, &file, &place->line);
     if (found)
         place->file = arena_string(&clr->arena, text_string(&file));
     text_free(&file);

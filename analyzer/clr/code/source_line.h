@@ -13,3 +13,6 @@ bool clr_il_offset(struct clr *clr, const struct code *code, uint64_t address, u
 struct bytes clr_variable_places(struct clr *clr, const struct code *code, struct arena *arena);
 /* False without the assembly's portable PDB. */
 bool clr_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place);
+/* The same for a place in the IL. */
+bool clr_il_source_line(struct clr *clr, struct module *module, uint32_t method_row, uint32_t il_offset,
+                        struct source_line *place);

@@ -25,14 +25,17 @@ static uint64_t type_in(struct clr *clr, struct module *module, const char *full
     return row ? module_map_entry(clr, module, Module_m_TypeDefToMethodTableMap, row) : 0;
 }
 
+uint64_t clr_sibling_type(struct clr *clr, uint64_t method_table, const char *full_name)
+{
+    struct method_table table;
+    return method_table_read(clr, method_table, &table) ? type_in(clr, method_table_module(clr, &table), full_name) : 0;
+}
+
 uint64_t clr_core_type(struct clr *clr, const char *full_name)
 {
     if (clr->seam)
         return clr->seam->core_type(clr, full_name);
-    struct method_table object;
-    if (!method_table_read(clr, clr_global_or_zero(clr, global_g_pObjectClass), &object))
-        return 0;
-    return type_in(clr, method_table_module(clr, &object), full_name);
+    return clr_sibling_type(clr, clr_global_or_zero(clr, global_g_pObjectClass), full_name);
 }
 
 static uint64_t mix(uint64_t key, uint64_t value)

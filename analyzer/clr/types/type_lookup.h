@@ -5,6 +5,8 @@
 
 /* Namespace.Outer+Inner`1, in System.Private.CoreLib. */
 uint64_t clr_core_type(struct clr *clr, const char *full_name);
+/* The same in the module of another type. */
+uint64_t clr_sibling_type(struct clr *clr, uint64_t method_table, const char *full_name);
 /* The type of a row of the module's Field table, in a type with those arguments. */
 uint64_t clr_field_signature_type(struct clr *clr, struct module *module, uint32_t row,
                                   struct type_arguments arguments);

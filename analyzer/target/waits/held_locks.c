@@ -1,13 +1,29 @@
-/* Who holds which lock: monitors in sync blocks, thin locks in object headers, and System.Threading.Lock. */
+#include "target/waits/held_locks.h"
+
 #include "clr/objects/field.h"
 #include "clr/types/type_lookup.h"
 #include "heap/heap_scan.h"
-#include "target/waits/waits.h"
 
 enum {
     LOCK_IS_HELD = 1,
     LOCK_WAITER_SHIFT = 7,
 };
+
+struct thread *monitor_owner(struct target *target, const struct monitor *monitor)
+{
+    if (!monitor->locked)
+        return NULL;
+    return monitor->owner_id ? target_thread_with_managed_id(target, monitor->owner_id)
+                             : target_thread_at(target, monitor->owner);
+}
+
+bool owner_has_ended(struct target *target, const struct thread *owner)
+{
+    if (owner)
+        return !owner->os && owner->managed && owner->managed->state & THREAD_DEAD;
+    const struct thread_store *store = clr_thread_store(target->clr);
+    return store->ending == LIST_ENDS && store->count == store->recorded_count && store->count == store->listed_count;
+}
 
 bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lock)
 {

@@ -86,7 +86,7 @@ def unexpected_errors(report, dump):
     expected = {name for finding in dump.answers["findings"] for name in finding["id"].split("|")}
     # A process that waits leaves a kernel core only because we send it SIGABRT.
     if dump.producer == "kernel" and not any(name.startswith("crash.") for name in expected):
-        expected.add("crash.signal")
+        expected |= {"hang.timeout", "crash.signal"}
     return [finding for finding in report.errors if finding["id"] not in expected]
 
 

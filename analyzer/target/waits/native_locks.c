@@ -5,8 +5,7 @@
  */
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
-#include "target/stacks.h"
-#include "target/waits/waits.h"
+#include "target/waits/builder.h"
 
 struct native_lock {
     uint64_t address, owner_id;
@@ -130,23 +129,113 @@ bool thread_enters_native_lock(struct target *target, struct thread *thread)
     return thread_futex_wait(target, thread, &futex) && read_native_lock(target, thread, &futex, &lock);
 }
 
-bool find_native_wait(struct target *target, struct thread *thread, struct wait *wait)
+/* glibc records the writer of a read-write lock, but not its readers. Waiters sleep on one of two futexes in it. */
+static struct wait_node *find_glibc_rwlock(struct wait_builder *builder, const struct futex_wait *futex)
 {
+    enum {
+        PHASE_FUTEX = 8,
+        WRITERS_FUTEX = 12,
+        WRITE_LOCKED = 3,
+        FUTEX_IS_USED = 2,
+        LAST_PREFERENCE = 2,
+    };
+    struct {
+        uint32_t readers, writers, phase_futex, writers_futex, padding[2], writer, shared;
+        uint64_t unused[2];
+        uint32_t preference;
+    } lock;
+    uint64_t address = futex->address - (futex->address % 8 ? WRITERS_FUTEX : PHASE_FUTEX);
+    if (futex->is_plain || futex->value != (FUTEX_IS_USED | 1) ||
+        !is_read(builder->target->process, address, &lock, sizeof lock) ||
+        (lock.readers & WRITE_LOCKED) != WRITE_LOCKED || lock.padding[0] || lock.padding[1] || lock.shared ||
+        lock.preference > LAST_PREFERENCE)
+        return NULL;
+    struct thread *writer = target_thread_with_id(builder->target, lock.writer);
+    return writer ? wait_lock_node(builder, WAIT_NATIVE_RWLOCK, address, writer, false) : NULL;
+}
+
+/* A robust mutex, which is also what a named Mutex uses, has its owner's id in the futex itself. */
+static struct thread *robust_mutex_owner(struct target *target, const struct futex_wait *futex)
+{
+    enum {
+        OWNER_MASK = 0x3fffffff,
+        IS_ROBUST = 0x10,
+    };
+    struct {
+        uint32_t state, entries, owner, users, kind;
+    } mutex;
+    bool fits = futex->value > INT32_MAX && is_read(target->process, futex->address, &mutex, sizeof mutex) &&
+                mutex.state == futex->value && mutex.owner == (mutex.state & OWNER_MASK) && mutex.kind & IS_ROBUST;
+    return fits ? target_thread_with_id(target, mutex.owner) : NULL;
+}
+
+/*
+ * The C library's own locks, such as malloc's, record no owner. But a signal handler that waits for one, while the code
+ * that it interrupted is inside the library and has that lock's address at hand, waits for its own thread.
+ */
+static bool interrupted_its_holder(struct target *target, struct thread *thread, const struct futex_wait *futex)
+{
+    const struct image *c_library = process_image_at(target->process, thread->os->registers.pc);
+    if (!c_library || !futex->is_plain || futex->value != 2 || !thread_stack(target, thread)->interruptions.count)
+        return false;
+    struct stack stack = thread_walk_stack(target, thread, STACK_REGISTERS);
+    bool found = false;
+    vector_each (interruption, &stack.interruptions) {
+        for (size_t i = interruption->frame;
+             i > stack.first && i < stack.frames.count && i < stack.registers.count &&
+             process_image_at(target->process, frame_instruction(&stack.frames.items[i])) == c_library;
+             i++)
+            for (unsigned number = 0; number < MAX_REGISTERS; number++)
+                found |= register_known(&stack.registers.items[i], number) &&
+                         stack.registers.items[i].value[number] == futex->address;
+    }
+    stack_free(&stack);
+    return found;
+}
+
+static bool runs_module_initializer(struct target *target, struct thread *thread)
+{
+    vector_each (frame, &thread_stack(target, thread)->frames) {
+        const struct callee *callee = method_callee(target, frame->method);
+        if (strcmp(callee->type, "<Module>") == 0 && strcmp(callee->name, ".cctor") == 0)
+            return true;
+    }
+    return false;
+}
+
+static struct wait_node *owned_mutex(struct wait_builder *builder, struct thread *waiter, struct thread *owner,
+                                     uint64_t address)
+{
+    struct target *target = builder->target;
+    /* The runtime's record of a running static constructor holds the type, and then the lock. */
+    uint64_t type = target->clr ? clr_pointer_or_zero(target->clr, address - 8) : 0;
+    if (static_constructor_frame(target, owner, type)) {
+        struct wait_node *node = wait_lock_node(builder, WAIT_STATIC_CONSTRUCTOR, address, owner, false);
+        node->type = type;
+        return node;
+    }
+    bool initializes = runs_module_initializer(target, owner) && may_be_in_critical_section(target, waiter);
+    return wait_lock_node(builder, initializes ? WAIT_MODULE_INITIALIZER : WAIT_MUTEX, address, owner, false);
+}
+
+struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread)
+{
+    struct target *target = builder->target;
     struct futex_wait futex;
     struct native_lock lock;
+    if (!thread_futex_wait(target, thread, &futex))
+        return NULL;
+    struct thread *owner = robust_mutex_owner(target, &futex);
+    if (owner)
+        return wait_lock_node(builder, WAIT_MUTEX, futex.address, owner, false);
     /* A shared lock's owner can be in another process. */
-    if (!thread_futex_wait(target, thread, &futex) || !futex.is_private ||
-        !read_native_lock(target, thread, &futex, &lock))
-        return false;
-    *wait = (struct wait){WAIT_MUTEX, thread, target_thread_with_id(target, lock.owner_id), lock.address,
-                          .timed = futex.timed};
-    if (!wait->owner)
-        return false;
-    /* The runtime's record of a running static constructor holds the type, and then the lock. */
-    uint64_t type = target->clr ? clr_pointer_or_zero(target->clr, lock.address - 8) : 0;
-    if (static_constructor_frame(target, wait->owner, type)) {
-        wait->kind = WAIT_STATIC_CONSTRUCTOR;
-        wait->type = type;
-    }
-    return true;
+    if (!futex.is_private)
+        return NULL;
+    if (read_native_lock(target, thread, &futex, &lock) && (owner = target_thread_with_id(target, lock.owner_id)))
+        return owned_mutex(builder, thread, owner, lock.address);
+    if (!interrupted_its_holder(target, thread, &futex))
+        return find_glibc_rwlock(builder, &futex);
+    struct wait_node *node = wait_lock_node(builder, WAIT_MUTEX, futex.address, thread, false);
+    node->detail = "a lock of the C library, such as malloc's";
+    return node;
 }

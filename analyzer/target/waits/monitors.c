@@ -3,14 +3,9 @@
  * its wait, but other stacks hold stale copies. So a thread counts only when its stack shows it entering a monitor, or
  * when the monitor has more waiters than such threads.
  */
-#include "target/waits/waits.h"
-
-#include <inttypes.h>
-
 #include "base/budgets.h"
-#include "clr/types/names.h"
-#include "target/callee.h"
-#include "target/stacks.h"
+#include "target/waits/builder.h"
+#include "target/waits/held_locks.h"
 
 enum evidence {
     NOT_ENTERING,
@@ -60,26 +55,9 @@ struct candidate {
 
 struct wait_search {
     struct target *target;
-    monitor_list monitors;
-    struct map contended; /* by sync block, or by Lock */
+    struct map contended; /* by sync block */
     VECTOR(struct candidate) candidates;
 };
-
-struct thread *monitor_owner(struct target *target, const struct monitor *monitor)
-{
-    if (!monitor->locked)
-        return NULL;
-    return monitor->owner_id ? target_thread_with_managed_id(target, monitor->owner_id)
-                             : target_thread_at(target, monitor->owner);
-}
-
-bool owner_has_ended(struct target *target, const struct thread *owner)
-{
-    if (owner)
-        return !owner->os && owner->managed && owner->managed->state & THREAD_DEAD;
-    const struct thread_store *store = clr_thread_store(target->clr);
-    return store->ending == LIST_ENDS && store->count == store->recorded_count && store->count == store->listed_count;
-}
 
 /* The contended monitor that the frames of the thread's current call mention most. */
 static const struct monitor *most_mentioned(struct wait_search *search, struct thread *thread,
@@ -122,7 +100,7 @@ static void find_candidates(struct wait_search *search)
     }
 }
 
-static void accept_candidates(struct wait_search *search, wait_list *waits)
+static void accept_candidates(struct wait_search *search, struct wait_builder *builder)
 {
     struct map counts[ENTERING + 1] = {0}; /* of the candidates with at least that evidence */
     vector_each (candidate, &search->candidates)
@@ -133,83 +111,32 @@ static void accept_candidates(struct wait_search *search, wait_list *waits)
         const struct monitor *monitor = candidate->monitor;
         if (map_get_address(&counts[candidate->evidence], monitor->sync_block) > monitor->waiter_count)
             continue;
-        struct wait wait = {WAIT_MONITOR, candidate->thread, monitor_owner(search->target, monitor), monitor->object,
-                            .timed = thread_blocking(search->target, candidate->thread) == BLOCKING_TIMED};
+        struct thread *owner = monitor_owner(search->target, monitor);
         /* A lock that was just taken records no owner yet, so only a recorded owner can have ended. */
-        wait.abandoned =
-            monitor->locked && (monitor->owner || monitor->owner_id) && owner_has_ended(search->target, wait.owner);
-        vector_push(waits, wait);
+        bool abandoned =
+            monitor->locked && (monitor->owner || monitor->owner_id) && owner_has_ended(search->target, owner);
+        wait_link(builder, thread_node(builder->graph, candidate->thread),
+                  wait_lock_node(builder, WAIT_MONITOR, monitor->object, owner, abandoned));
     }
     for (size_t i = 0; i < COUNT_OF(counts); i++)
         map_free(&counts[i]);
 }
 
-/* From .NET 11 on a hidden Lock implements each monitor. Report the object that the program locked. */
-static struct wait as_monitor_wait(const struct wait_search *search, struct wait wait)
+void add_monitor_waits(struct wait_builder *builder)
 {
-    const struct monitor *monitor = map_get(&search->contended, wait.object);
-    if (monitor && monitor->lock == wait.object) {
-        wait.kind = WAIT_MONITOR;
-        wait.object = monitor->object;
+    struct wait_search search = {.target = builder->target};
+    builder->graph->has_all_monitors = clr_monitors(builder->clr, &builder->monitors);
+    builder->graph->monitor_count = builder->monitors.count;
+    vector_each (monitor, &builder->monitors) {
+        map_put(&builder->monitor_at, monitor->sync_block, monitor);
+        map_put(&builder->monitor_at, monitor->object, monitor);
+        map_put(&builder->monitor_at, monitor->lock, monitor);
+        if (monitor->waiter_count && !monitor->lock)
+            map_put(&search.contended, monitor->sync_block, monitor);
     }
-    return wait;
-}
-
-bool target_waits(struct target *target, wait_list *waits, uint64_t *locks_examined)
-{
-    struct wait_search search = {.target = target};
-    bool whole = target->clr && clr_monitors(target->clr, &search.monitors);
-    *locks_examined = search.monitors.count;
-    vector_each (monitor, &search.monitors)
-        if (monitor->waiter_count)
-            map_put(&search.contended, monitor->lock ? monitor->lock : monitor->sync_block, monitor);
     if (search.contended.count)
         find_candidates(&search);
-    accept_candidates(&search, waits);
-    struct map in_monitor = {0};
-    vector_each (wait, waits)
-        map_add(&in_monitor, (uintptr_t)wait->waiter);
-    vector_each (thread, &target->threads) {
-        struct wait wait;
-        if (map_has(&in_monitor, (uintptr_t)thread))
-            continue;
-        if (find_native_wait(target, thread, &wait))
-            vector_push(waits, wait);
-        else if (find_managed_wait(target, thread, &wait))
-            vector_push(waits, as_monitor_wait(&search, wait));
-    }
-    map_free(&in_monitor);
+    accept_candidates(&search, builder);
     vector_free(&search.candidates);
-    vector_free(&search.monitors);
     map_free(&search.contended);
-    return whole;
-}
-
-const char *wait_kind_name(enum wait_kind kind)
-{
-    static const char *const NAMES[] = {[WAIT_MONITOR] = "monitor",
-                                        [WAIT_LOCK] = "lock",
-                                        [WAIT_JOIN] = "join",
-                                        [WAIT_MUTEX] = "mutex",
-                                        [WAIT_STATIC_CONSTRUCTOR] = "cctor"};
-    return NAMES[kind];
-}
-
-const char *wait_type_name(struct target *target, const struct wait *wait)
-{
-    if (wait_is_native(wait))
-        return wait->type ? clr_type_name(target->clr, wait->type) : NULL;
-    return object_type_name(target->clr, wait->object);
-}
-
-const char *describe_awaited(struct target *target, const struct wait *wait, struct arena *arena)
-{
-    const char *type = wait_type_name(target, wait);
-    if (type && wait->kind == WAIT_STATIC_CONSTRUCTOR)
-        return arena_format(arena, "the static constructor of %s", type);
-    return arena_format(arena, "%s 0x%" PRIx64,
-                        type                   ? type
-                        : wait_is_native(wait) ? "the mutex at"
-                                               : "the object",
-                        wait->object);
 }

@@ -1,0 +1,37 @@
+/* Where a suspended async method stands: its name as the source spells it, and its line. */
+#pragma once
+
+#include "target/async/tasks.h"
+#include "target/user_code.h"
+
+/* Equal places are one and the same record, which the target keeps. */
+struct async_frame {
+    const char *name; /* Store.Save */
+    enum code_origin origin;
+    struct module *module;
+    uint32_t method_row, il_offset;
+    bool has_offset;
+    int32_t state; /* of a state machine; -1 while it runs */
+
+    const char *file; /* see async_frame_locate() */
+    uint32_t line;
+    bool located;
+};
+
+struct async_step {
+    struct async_frame *frame;
+    uint64_t locals, locals_end; /* the memory that holds its variables */
+};
+
+typedef VECTOR(struct async_step) async_steps;
+
+/*
+ * Appends the methods that a task stands for, innermost first: one for a state machine, and the whole chain of callers
+ * for the runtime async of .NET 11. False when that chain is damaged or too long.
+ */
+bool task_steps(struct target *target, const struct task *task, async_steps *steps);
+/* Fills in `file` and `line`, if the assembly's PDB is found. */
+struct async_frame *async_frame_locate(struct target *target, struct async_frame *frame);
+
+/* Store.Save for a method, and also for its state machine's MoveNext, its lambdas and its closures. */
+const char *source_method_name(struct target *target, uint64_t method);
