@@ -1,191 +1,173 @@
 #include "heap/object_graph.h"
 
-#define LAST_EDGE UINT32_C(0x80000000)
+#include "base/big_array.h"
+#include "heap/object_ranks.h"
+
 #define REACHES UINT32_C(0x80000000)
-#define NO_EDGES (LAST_EDGE - 1)
 
 enum {
     STEPS_BETWEEN_REPORTS = 1 << 16,
+    PREFETCH_AHEAD = 8,
 };
 
 /* A node is an object's rank in the set. */
 struct retention {
     struct heap *heap;
     uint64_t target;
-    struct object_set objects;
-    uint32_t *ranks; /* how many nodes precede each word of the set */
-    uint64_t node_count, edge_count;
-    /* For each node: how many edges end at it; then where those start; at last REACHES and the next node. */
+    struct object_ranks objects;
+    struct big_store store;
+    /* For each node: one node that refers to it, counted from 1; at last REACHES and the next node on the path. */
     _Atomic uint32_t *links;
-    uint32_t *edges; /* the nodes that they come from */
+    /* Its further referrers. Most objects have none, so one pass over the heap is enough. */
+    uint32_t *first_source, *sources;
 };
 
-/* The builtin is a call unless the build assumes a newer processor. */
-static inline uint32_t count_bits(uint64_t word)
-{
-    word -= word >> 1 & UINT64_C(0x5555555555555555);
-    word = (word & UINT64_C(0x3333333333333333)) + (word >> 2 & UINT64_C(0x3333333333333333));
-    word = (word + (word >> 4)) & UINT64_C(0x0f0f0f0f0f0f0f0f);
-    return (uint32_t)(word * UINT64_C(0x0101010101010101) >> 56);
-}
+struct edge {
+    uint32_t from, to;
+};
 
-static inline bool find_node(const struct retention *graph, uint64_t address, uint32_t *node)
-{
-    uint64_t bit = object_set_bit(&graph->objects, address);
-    if (!object_set_has_bit(&graph->objects, bit))
-        return false;
-    *node = graph->ranks[bit / 64] + count_bits(graph->objects.words[bit / 64] & ((UINT64_C(1) << bit % 64) - 1));
-    return true;
-}
+typedef VECTOR(struct edge) edge_list;
 
-static uint64_t node_address(const struct retention *graph, uint32_t node)
-{
-    size_t low = 0, high = graph->objects.word_count;
-    while (high - low > 1) {
-        size_t middle = low + (high - low) / 2;
-        if (graph->ranks[middle] <= node)
-            low = middle;
-        else
-            high = middle;
-    }
-    uint64_t word = graph->objects.words[low];
-    for (uint32_t rank = graph->ranks[low]; rank < node; rank++)
-        word &= word - 1;
-    return object_set_address(&graph->objects, 64 * (uint64_t)low + (unsigned)__builtin_ctzll(word));
-}
+struct inverting {
+    struct retention *graph;
+    const struct map *keepers;
+    edge_list *further; /* one for each worker */
+};
 
-/* The first pass counts; the second fills each node's list from its end. */
-static inline void add_edge(const struct retention *graph, uint32_t from, uint64_t address)
-{
-    uint32_t to;
-    if (!find_node(graph, address, &to))
-        return;
-    if (!graph->edges) {
-        atomic_fetch_add_explicit(&graph->links[to], 1, memory_order_relaxed);
-        return;
-    }
-    uint32_t place = atomic_fetch_sub_explicit(&graph->links[to], 1, memory_order_relaxed) - 1;
-    if (place < graph->edge_count)
-        graph->edges[place] |= from;
-}
-
-static void add_edges_of_piece(void *context, struct heap_cursor *cursor)
-{
-    const struct retention graph = *(const struct retention *)context;
-    const struct dump *dump = graph.heap->clr->process->dump;
-    while (heap_cursor_next(cursor)) {
-        for (const struct typed_object *object = cursor->items, *end = object + cursor->count; object < end; object++) {
-            uint32_t from;
-            if (object->type->run_count && find_node(&graph, object->address, &from))
-                for (struct reference_walk walk = {0}; reference_walk_next(dump, object, &walk);)
-                    add_edge(&graph, from, walk.value);
-        }
-    }
-}
-
-static bool add_edges(struct retention *graph, struct heap_scan *scan, const handle_list *handles)
-{
-    uint32_t from;
-    vector_each (handle, handles)
-        if (handle->kind == HANDLE_DEPENDENT && find_node(graph, handle->object, &from))
-            add_edge(graph, from, handle->data);
-    return heap_scan_run(scan, add_edges_of_piece, graph);
-}
-
-static bool number_nodes(struct retention *graph)
-{
-    graph->ranks = allocate(graph->objects.word_count, sizeof *graph->ranks);
-    for (size_t i = 0; i < graph->objects.word_count; i++) {
-        graph->ranks[i] = (uint32_t)graph->node_count;
-        graph->node_count += count_bits(graph->objects.words[i]);
-    }
-    if (graph->node_count >= NO_EDGES)
-        return false;
-    graph->links = allocate(graph->node_count, sizeof *graph->links);
-    return true;
-}
-
-static inline uint32_t get_link(const struct retention *graph, uint64_t node)
+static inline uint32_t get_link(const struct retention *graph, uint32_t node)
 {
     return atomic_load_explicit(&graph->links[node], memory_order_relaxed);
 }
 
-static inline void set_link(const struct retention *graph, uint64_t node, uint32_t link)
+static inline void add_edge(const struct retention *graph, uint32_t from, uint64_t address, edge_list *further)
 {
-    atomic_store_explicit(&graph->links[node], link, memory_order_relaxed);
+    uint32_t to, none = 0;
+    if (object_rank(&graph->objects, address, &to) &&
+        (get_link(graph, to) || !atomic_compare_exchange_strong_explicit(&graph->links[to], &none, from + 1,
+                                                                         memory_order_relaxed, memory_order_relaxed)))
+        vector_push(further, (struct edge){from, to});
 }
 
-static bool place_lists(struct retention *graph)
+static void add_edges_of_piece(void *context, struct heap_cursor *cursor)
+{
+    const struct inverting *inverting = context;
+    const struct retention graph = *inverting->graph;
+    const struct dump *dump = graph.heap->clr->process->dump;
+    edge_list further = inverting->further[cursor->worker];
+    bool has_keepers = inverting->keepers->count;
+    while (heap_cursor_next(cursor)) {
+        for (const struct typed_object *object = cursor->items, *end = object + cursor->count; object < end; object++) {
+            uint32_t from;
+            if ((!object->type->run_count && !has_keepers) || !object_rank(&graph.objects, object->address, &from))
+                continue;
+            for (struct reference_walk walk = {0}; reference_walk_next(dump, object, &walk);)
+                add_edge(&graph, from, walk.value, &further);
+            if (has_keepers)
+                add_edge(&graph, from, map_get_address(inverting->keepers, object->type->method_table), &further);
+        }
+    }
+    inverting->further[cursor->worker] = further;
+}
+
+static bool sort_further_edges(struct retention *graph, const edge_list *lists, size_t list_count)
 {
     uint64_t total = 0;
-    for (uint64_t node = 0; node < graph->node_count; node++)
-        total += get_link(graph, node);
-    if (total >= NO_EDGES)
+    for (size_t i = 0; i < list_count; i++)
+        total += lists[i].count;
+    if (total > UINT32_MAX)
         return false;
-    graph->edge_count = total;
-    graph->edges = allocate(total, sizeof *graph->edges);
-    uint32_t end = 0;
-    for (uint64_t node = 0; node < graph->node_count; node++) {
-        uint32_t count = get_link(graph, node);
-        end += count;
-        set_link(graph, node, count ? end : NO_EDGES);
-        if (count)
-            graph->edges[end - 1] = LAST_EDGE;
-    }
+    uint32_t *first = graph->first_source = big_allocate(&graph->store, graph->objects.count + 1, sizeof *first);
+    graph->sources = big_allocate(&graph->store, total, sizeof *graph->sources);
+    for (size_t i = 0; i < list_count; i++)
+        vector_each (edge, &lists[i])
+            first[edge->to]++;
+    for (uint64_t node = 0; node < graph->objects.count; node++)
+        first[node + 1] += first[node];
+    for (size_t i = 0; i < list_count; i++)
+        vector_each (edge, &lists[i])
+            graph->sources[--first[edge->to]] = edge->from;
     return true;
 }
 
+static bool invert_edges(struct retention *graph, struct heap_scan *scan, const struct hidden_references *hidden)
+{
+    struct inverting inverting = {graph, &hidden->keeper_of_type,
+                                  allocate(scan->worker_count, sizeof *inverting.further)};
+    graph->links = big_allocate(&graph->store, graph->objects.count, sizeof *graph->links);
+    uint32_t from;
+    vector_each (handle, &hidden->handles)
+        if (handle->kind == HANDLE_DEPENDENT && object_rank(&graph->objects, handle->object, &from))
+            add_edge(graph, from, handle->data, inverting.further);
+    bool done = heap_scan_run(scan, add_edges_of_piece, &inverting) &&
+                sort_further_edges(graph, inverting.further, scan->worker_count);
+    for (size_t i = 0; i < scan->worker_count; i++)
+        vector_free(&inverting.further[i]);
+    free(inverting.further);
+    return done;
+}
+
+/* A visit keeps the node's link, which the search overwrites. */
 struct visit {
-    uint32_t node, first_edge;
+    uint32_t node, link;
 };
 
-typedef VECTOR(struct visit) visit_list;
+struct backward_search {
+    struct visit *queue;
+    uint32_t count;
+};
 
-static inline void reach(const struct retention *graph, uint32_t node, uint32_t next, visit_list *level)
+static inline void reach(const struct retention *graph, uint32_t node, uint32_t next, struct backward_search *search)
 {
     uint32_t link = get_link(graph, node);
     if (link & REACHES)
         return;
-    set_link(graph, node, REACHES | next);
-    if (link != NO_EDGES)
-        vector_push(level, (struct visit){node, link});
+    atomic_store_explicit(&graph->links[node], REACHES | next, memory_order_relaxed);
+    search->queue[search->count++] = (struct visit){node, link};
 }
 
-static bool search_backwards(const struct retention *graph, struct heap_scan *scan)
+static bool search_backwards(struct retention *graph, struct heap_scan *scan)
 {
-    visit_list levels[2] = {0};
+    struct backward_search search = {big_allocate(&graph->store, graph->objects.count, sizeof *search.queue), 0};
+    const uint32_t *first = graph->first_source;
     uint32_t target;
-    uint64_t visited = 0;
-    if (find_node(graph, graph->target, &target))
-        reach(graph, target, target, &levels[0]);
-    for (unsigned side = 0; levels[side].count && !scan->stopped; levels[side].count = 0, side = !side) {
-        vector_each (visit, &levels[side]) {
-            const uint32_t *edge = &graph->edges[visit->first_edge];
-            do
-                reach(graph, *edge & ~LAST_EDGE, visit->node, &levels[!side]);
-            while (!(*edge++ & LAST_EDGE));
-            if (++visited % STEPS_BETWEEN_REPORTS == 0 && heap_scan_interrupted(scan, visited, graph->node_count))
-                break;
+    if (object_rank(&graph->objects, graph->target, &target))
+        reach(graph, target, target, &search);
+    for (uint32_t done = 0; done < search.count; done++) {
+        struct visit visit = search.queue[done];
+        if (search.count - done > 2 * PREFETCH_AHEAD) {
+            __builtin_prefetch(&first[search.queue[done + 2 * PREFETCH_AHEAD].node]);
+            __builtin_prefetch(&graph->sources[first[search.queue[done + PREFETCH_AHEAD].node]]);
         }
+        if (visit.link)
+            reach(graph, visit.link - 1, visit.node, &search);
+        for (uint32_t edge = first[visit.node]; edge < first[visit.node + 1]; edge++)
+            reach(graph, graph->sources[edge], visit.node, &search);
+        if (done % STEPS_BETWEEN_REPORTS == 0 && heap_scan_interrupted(scan, done, graph->objects.count))
+            break;
     }
-    vector_free(&levels[0]);
-    vector_free(&levels[1]);
+    big_free(&graph->store, search.queue);
+    big_free(&graph->store, graph->first_source);
+    big_free(&graph->store, graph->sources);
     return !scan->stopped;
 }
 
-struct retention *retention_create(struct heap_scan *scan, const handle_list *handles, uint64_t target)
+void hidden_references_free(struct hidden_references *hidden)
 {
-    struct retention *graph = allocate(1, sizeof *graph);
-    *graph = (struct retention){scan->heap, target, .objects = object_set_create(scan, OBJECTS_WITH_REFERENCES)};
-    object_set_add(&graph->objects, target);
-    vector_each (handle, handles)
+    vector_free(&hidden->handles);
+    map_free(&hidden->keeper_of_type);
+}
+
+struct retention *retention_create(struct heap_scan *scan, const struct hidden_references *hidden, uint64_t target)
+{
+    struct object_set objects =
+        object_set_create(scan, hidden->keeper_of_type.count ? ALL_OBJECTS : OBJECTS_WITH_REFERENCES);
+    object_set_add(&objects, target);
+    vector_each (handle, &hidden->handles)
         if (handle->kind == HANDLE_DEPENDENT)
-            object_set_add(&graph->objects, handle->object);
-    bool done = number_nodes(graph) && add_edges(graph, scan, handles) && place_lists(graph) &&
-                add_edges(graph, scan, handles) && search_backwards(graph, scan);
-    free(graph->edges);
-    graph->edges = NULL;
-    if (done)
+            object_set_add(&objects, handle->object);
+    struct retention *graph = allocate(1, sizeof *graph);
+    *graph = (struct retention){scan->heap, target, object_ranks_create(objects), .store.budget = big_default_budget()};
+    if (graph->objects.count < REACHES && invert_edges(graph, scan, hidden) && search_backwards(graph, scan))
         return graph;
     retention_free(graph);
     return NULL;
@@ -193,27 +175,27 @@ struct retention *retention_create(struct heap_scan *scan, const handle_list *ha
 
 void retention_free(struct retention *retention)
 {
-    object_set_free(&retention->objects);
-    free(retention->ranks);
-    free(retention->links);
+    if (!retention)
+        return;
+    object_ranks_free(&retention->objects);
+    big_store_free(&retention->store);
     free(retention);
 }
 
 uint64_t retention_holder(const struct retention *retention, uint64_t address)
 {
     uint32_t node;
-    uint64_t object = object_set_has(&retention->objects, address)
-                          ? address
-                          : object_set_holder(retention->heap, &retention->objects, address);
-    return find_node(retention, object, &node) && get_link(retention, node) & REACHES ? object : 0;
+    const struct object_set *objects = &retention->objects.set;
+    uint64_t object = object_set_has(objects, address) ? address : object_set_holder(retention->heap, objects, address);
+    return object_rank(&retention->objects, object, &node) && get_link(retention, node) & REACHES ? object : 0;
 }
 
 uint64_t retention_next(const struct retention *retention, uint64_t object)
 {
     uint32_t node;
-    if (object == retention->target || !find_node(retention, object, &node))
+    if (object == retention->target || !object_rank(&retention->objects, object, &node))
         return 0;
-    return node_address(retention, get_link(retention, node) & ~REACHES);
+    return object_with_rank(&retention->objects, get_link(retention, node) & ~REACHES);
 }
 
 struct marking {
@@ -229,10 +211,11 @@ static void mark(struct marking *marking, uint64_t object)
         vector_push(&marking->pending, object);
 }
 
-struct object_set objects_reachable_from(struct heap_scan *scan, const handle_list *handles,
+struct object_set objects_reachable_from(struct heap_scan *scan, const struct hidden_references *hidden,
                                          const address_list *addresses)
 {
     struct heap *heap = scan->heap;
+    const handle_list *handles = &hidden->handles;
     struct marking marking = {object_set_create(scan, ALL_OBJECTS), object_set_create(scan, NO_OBJECTS),
                               .next_dependent = allocate(handles->count, sizeof(size_t))};
     for (size_t i = 0; i < handles->count; i++) {
@@ -251,6 +234,8 @@ struct object_set objects_reachable_from(struct heap_scan *scan, const handle_li
             continue;
         for (struct reference_walk walk = {0}; reference_walk_next(heap->clr->process->dump, &object, &walk);)
             mark(&marking, walk.value);
+        if (hidden->keeper_of_type.count)
+            mark(&marking, map_get_address(&hidden->keeper_of_type, object.type->method_table));
         for (size_t place = map_get_address(&marking.first_dependent, object.address); place;
              place = marking.next_dependent[place - 1])
             mark(&marking, handles->items[place - 1].data);

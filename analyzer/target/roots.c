@@ -2,7 +2,6 @@
 
 #include "base/budgets.h"
 #include "clr/objects/statics.h"
-#include "heap/object_graph.h"
 #include "target/address_index.h"
 #include "target/stacks.h"
 
@@ -107,13 +106,14 @@ bool root_object(struct target *target, const struct root *root, struct typed_ob
            (!indexed_object_at(target, segment, root->value, &holder) || holder.address == root->value);
 }
 
-struct object_set target_live_objects(struct target *target, struct heap_scan *scan, const handle_list *handles)
+struct object_set target_live_objects(struct target *target, struct heap_scan *scan,
+                                      const struct hidden_references *hidden)
 {
-    root_list roots = target_roots(target, handles, true);
+    root_list roots = target_roots(target, &hidden->handles, true);
     address_list values = {0};
     vector_each (root, &roots)
         vector_push(&values, root->value);
-    struct object_set live = objects_reachable_from(scan, handles, &values);
+    struct object_set live = objects_reachable_from(scan, hidden, &values);
     vector_free(&values);
     vector_free(&roots);
     return live;

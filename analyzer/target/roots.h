@@ -1,8 +1,7 @@
 /* Where the GC starts marking. */
 #pragma once
 
-#include "heap/handles.h"
-#include "heap/object_set.h"
+#include "heap/object_graph.h"
 #include "target/target.h"
 
 enum root_kind {
@@ -40,4 +39,5 @@ const struct frame *root_frame(struct target *target, const struct root *root);
 /* False unless the root points to the start of an object. */
 bool root_object(struct target *target, const struct root *root, struct typed_object *object);
 /* The objects that any root keeps alive. */
-struct object_set target_live_objects(struct target *target, struct heap_scan *scan, const handle_list *handles);
+struct object_set target_live_objects(struct target *target, struct heap_scan *scan,
+                                      const struct hidden_references *hidden);

@@ -1,5 +1,6 @@
 #include "clr/types/names.h"
 #include "sos/heap/heap.h"
+#include "target/memory/load_contexts.h"
 #include "target/roots.h"
 
 enum {
@@ -108,11 +109,17 @@ handle_list read_handles(struct sos *sos)
     return handles;
 }
 
-struct object_set live_objects(struct sos *sos, struct heap_scan *scan)
+struct hidden_references read_hidden_references(struct sos *sos)
 {
     handle_list handles = read_handles(sos);
-    struct object_set live = target_live_objects(sos->target, scan, &handles);
-    vector_free(&handles);
+    return (struct hidden_references){handles, collectible_types(sos->target, &handles)};
+}
+
+struct object_set live_objects(struct sos *sos, struct heap_scan *scan)
+{
+    struct hidden_references hidden = read_hidden_references(sos);
+    struct object_set live = target_live_objects(sos->target, scan, &hidden);
+    hidden_references_free(&hidden);
     return live;
 }
 

@@ -172,6 +172,20 @@ bool sos_dumpheap(struct sos *sos)
     return true;
 }
 
+bool sos_dumpgen(struct sos *sos)
+{
+    struct query query = {.sos = sos, .part.end = UINT64_MAX, .most_size = UINT64_MAX};
+    const struct sos_option options[] = {{"type", .text = &query.type}, {"mt", .hex = &query.method_table}};
+    if (!sos_parse(sos, options, COUNT_OF(options), 1, 1) || !check_options(&query) || !require_heap(sos))
+        return false;
+    query.generation_name = sos->operands.items[0];
+    query.statistics_only = !query.method_table;
+    if (!read_generation(&query))
+        return false;
+    answer(&query, begin_scan(sos));
+    return true;
+}
+
 bool sos_objsize(struct sos *sos)
 {
     struct query query = {.sos = sos, .part.end = UINT64_MAX, .most_size = UINT64_MAX, .inside = true};
@@ -186,9 +200,9 @@ bool sos_objsize(struct sos *sos)
              short_object_type_name(sos, address));
     sos_end_line(sos);
     struct heap_scan *scan = begin_scan(sos);
-    handle_list handles = read_handles(sos);
-    query.chosen = objects_reachable_from(scan, &handles, &(address_list){&address, 1, 1});
-    vector_free(&handles);
+    struct hidden_references hidden = read_hidden_references(sos);
+    query.chosen = objects_reachable_from(scan, &hidden, &(address_list){&address, 1, 1});
+    hidden_references_free(&hidden);
     answer(&query, scan);
     return true;
 }

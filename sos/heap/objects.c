@@ -136,6 +136,8 @@ bool sos_dumpobj(struct sos *sos)
     if (!sos_parse_address(sos, options, COUNT_OF(options), &address) || !require_object(sos, address, &object))
         return false;
     print_object(sos, view, &object);
+    if (!view.without_fields)
+        print_readable_parts(sos, &object);
     if (with_references)
         print_references(sos, &object);
     return true;

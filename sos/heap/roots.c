@@ -1,15 +1,14 @@
-/* gcroot and dumpstackobjects. */
+/* gcroot, pathto and dumpstackobjects. */
 #include "target/roots.h"
 #include "heap/object_graph.h"
 #include "sos/heap/heap.h"
-#include "target/memory/slots.h"
+#include "target/memory/paths.h"
 #include "target/stacks.h"
 
 struct paths {
     struct sos *sos;
-    struct retention *retention;
-    struct slot_namer slots;
-    struct map label_of_step; /* by the object that it starts from */
+    struct path_finder finder;
+    bool unfolded;
     const struct root *previous;
     const struct frame *frame;
 };
@@ -26,34 +25,34 @@ static const char *describe_slot(struct sos *sos, struct slot slot)
         return arena_format(&sos->arena, "element: %" PRIu64, slot.index);
     case SLOT_DEPENDENT_HANDLE:
         return "dependent handle";
+    case SLOT_COLLECTIBLE_TYPE:
+        return "collectible type";
     default:
         return NULL;
     }
 }
 
-static const char *label_step(struct paths *paths, uint64_t from, uint64_t to)
-{
-    if (!map_has(&paths->label_of_step, from))
-        map_put(&paths->label_of_step, from, (void *)describe_slot(paths->sos, slot_between(&paths->slots, from, to)));
-    return map_get(&paths->label_of_step, from);
-}
-
-static void print_path(struct paths *paths, uint64_t object)
+static void print_path(struct paths *paths, uint64_t holder)
 {
     struct sos *sos = paths->sos;
+    object_path path = find_path(&paths->finder, holder, !paths->unfolded);
     sos_begin_list(sos, "path");
-    for (uint64_t from = 0; object && !sos_stopped(sos);
-         from = object, object = retention_next(paths->retention, object)) {
-        const char *label = from ? label_step(paths, from, object) : NULL;
+    for (const struct path_step *step = path.items; step < path.items + path.count && !sos_stopped(sos); step++) {
+        const char *label = describe_slot(sos, step->slot);
         sos_begin_object(sos, NULL);
-        sos_show(sos, "          -> ", "address", as_hex(object, 12));
-        sos_show(sos, "     ", "type", as_string(short_object_type_name(sos, object)));
+        if (step->left_out) {
+            sos_show(sos, "             and ", "left_out", as_count(step->left_out));
+            sos_literal(sos, " more of the same\n");
+        }
+        sos_show(sos, "          -> ", "address", as_hex(step->address, 12));
+        sos_show(sos, "     ", "type", as_string(short_type_name(sos, step->method_table)));
         sos_show(sos, label ? " (" : "", "through", as_string(label));
         sos_literal(sos, label ? ")\n" : "\n");
         sos_end(sos);
     }
     sos_end(sos);
     sos_end_line(sos);
+    vector_free(&path);
 }
 
 static void print_heading(struct paths *paths, const struct root *root)
@@ -124,7 +123,7 @@ static void drop_copies(const struct paths *paths, root_list *roots)
     struct map last_thread = {0};
     for (size_t i = roots->count; i-- > 0;) {
         struct root *root = &roots->items[i];
-        uint64_t object = retention_holder(paths->retention, root->value);
+        uint64_t object = retention_holder(paths->finder.retention, root->value);
         if (!object || (root->thread && map_get(&last_thread, object) == root->thread))
             root->value = 0;
         map_put(&last_thread, object, root->thread);
@@ -140,7 +139,7 @@ static void print_roots(struct paths *paths, root_list *roots, uint64_t limit)
     sos_begin_list(sos, "roots");
     vector_each (root, roots) {
         if (root->value && count < limit && !sos_stopped(sos)) {
-            print_root(paths, root, retention_holder(paths->retention, root->value));
+            print_root(paths, root, retention_holder(paths->finder.retention, root->value));
             count++;
         }
     }
@@ -149,12 +148,24 @@ static void print_roots(struct paths *paths, root_list *roots, uint64_t limit)
     sos_literal(sos, " unique roots.\n");
 }
 
+static bool end_search(struct paths *paths, struct heap_scan *scan, struct hidden_references *hidden)
+{
+    bool searched = paths->finder.retention;
+    path_finder_free(&paths->finder);
+    end_scan(paths->sos, scan);
+    hidden_references_free(hidden);
+    return searched || sos_stopped(paths->sos) || sos_fail(paths->sos, "the heap has more than two billion references");
+}
+
 bool sos_gcroot(struct sos *sos)
 {
     uint64_t address, limit = UINT64_MAX;
     bool without_stacks = false;
-    const struct sos_option options[] = {
-        {"nostacks", .given = &without_stacks}, {"limit", .number = &limit}, {.names = "all"}};
+    struct paths paths = {.sos = sos, .finder.namer.target = sos->target};
+    const struct sos_option options[] = {{"nostacks", .given = &without_stacks},
+                                         {"limit", .number = &limit},
+                                         {"nofold", .given = &paths.unfolded},
+                                         {.names = "all"}};
     struct typed_object object;
     if (!sos_parse_address(sos, options, COUNT_OF(options), &address) || !require_heap(sos))
         return false;
@@ -163,22 +174,37 @@ bool sos_gcroot(struct sos *sos)
         return sos_fail(sos, "%" PRIx64 " is no object of the GC heap", address);
     if (!typed_object_read(sos->target->heap, address, &object))
         sos_warn(sos, "Warning: no sound object starts at %" PRIx64 ".", address);
-    handle_list handles = read_handles(sos);
+    struct hidden_references hidden = read_hidden_references(sos);
     struct heap_scan *scan = begin_scan(sos);
-    struct paths paths = {
-        .sos = sos, .slots.target = sos->target, .retention = retention_create(scan, &handles, address)};
-    bool searched = paths.retention;
-    if (searched) {
-        root_list roots = target_roots(sos->target, &handles, !without_stacks);
+    paths.finder.retention = retention_create(scan, &hidden, address);
+    if (paths.finder.retention) {
+        root_list roots = target_roots(sos->target, &hidden.handles, !without_stacks);
         print_roots(&paths, &roots, limit);
         vector_free(&roots);
-        retention_free(paths.retention);
     }
-    end_scan(sos, scan);
-    slot_namer_free(&paths.slots);
-    map_free(&paths.label_of_step);
-    vector_free(&handles);
-    return searched || sos_stopped(sos) || sos_fail(sos, "the heap has more than two billion references");
+    return end_search(&paths, scan, &hidden);
+}
+
+bool sos_pathto(struct sos *sos)
+{
+    uint64_t source, address;
+    struct typed_object object;
+    struct paths paths = {.sos = sos, .finder.namer.target = sos->target};
+    const struct sos_option options[] = {{"nofold", .given = &paths.unfolded}};
+    if (!sos_parse(sos, options, COUNT_OF(options), 2, 2) || !sos_address(sos, sos->operands.items[0], &source) ||
+        !sos_address(sos, sos->operands.items[1], &address) || !require_heap(sos) ||
+        !require_object(sos, source, &object) || !require_object(sos, address, &object))
+        return false;
+    struct hidden_references hidden = read_hidden_references(sos);
+    struct heap_scan *scan = begin_scan(sos);
+    paths.finder.retention = retention_create(scan, &hidden, address);
+    if (paths.finder.retention && retention_holder(paths.finder.retention, source)) {
+        print_path(&paths, source);
+    } else if (paths.finder.retention) {
+        sos_put(sos, "path", as_unknown(NULL));
+        sos_line(sos, "Could not find a path from %" PRIx64 " to %" PRIx64, source, address);
+    }
+    return end_search(&paths, scan, &hidden);
 }
 
 bool sos_dumpstackobjects(struct sos *sos)

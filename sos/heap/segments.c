@@ -1,6 +1,6 @@
 /* eeheap -gc and gcwhere. */
+#include "heap/generation_stats.h"
 #include "sos/heap/heap.h"
-#include "target/memory/regions.h"
 
 static const struct sos_column COLUMNS[] = {{"segment", "address", 16},
                                             {"begin", "start", 16},
@@ -21,7 +21,7 @@ static const char *generation_name(enum generation generation, bool frozen)
     return frozen ? "frozen" : NAMES[generation];
 }
 
-static struct sos_value as_size(struct sos *sos, uint64_t size)
+struct sos_value as_heap_size(struct sos *sos, uint64_t size)
 {
     return shown_as(as_number(size), size ? arena_format(&sos->arena, "0x%" PRIx64 " (%" PRIu64 ")", size, size) : "");
 }
@@ -49,7 +49,7 @@ static void print_segments(struct sos *sos, unsigned index, enum generation gene
         totals->allocated += size;
         totals->committed += committed;
         sos_row(sos, COLUMNS, as_hex(segment->address, 12), as_hex(segment->start, 12), as_hex(segment->end, 12),
-                as_hex(segment->committed, 12), as_size(sos, size), as_size(sos, committed), as_number(index),
+                as_hex(segment->committed, 12), as_heap_size(sos, size), as_heap_size(sos, committed), as_number(index),
                 as_string(generation_name(generation, frozen)));
     }
 }
@@ -77,14 +77,16 @@ static void print_heap(struct sos *sos, unsigned index, struct totals *totals)
 bool sos_eeheap(struct sos *sos)
 {
     struct heap_part part = {0};
-    bool loader = false;
+    bool loader = false, gc = false;
     const struct sos_option options[] = {
-        {.names = "gc"}, {"loader", .given = &loader}, {"heap", &part.has_heap, .number = &part.heap}};
+        {"gc", .given = &gc}, {"loader", .given = &loader}, {"heap", &part.has_heap, .number = &part.heap}};
     const struct gc_heap *heap = heap_shape(sos->target->heap);
     if (!sos_parse(sos, options, COUNT_OF(options), 0, 0) || !read_heap_part(sos, &part))
         return false;
-    if (loader)
-        return sos_fail(sos, "only the GC's heaps are known; use -gc");
+    if (loader && !print_loader_heaps(sos))
+        return false;
+    if (loader && !gc)
+        return true;
     if (!heap->segments.count)
         return sos_fail(sos, "%s", heap->problem);
     if (heap->problem)
@@ -100,8 +102,8 @@ bool sos_eeheap(struct sos *sos)
         if (!part.has_heap || index == part.heap)
             print_heap(sos, index, &totals);
     sos_end(sos);
-    sos_show(sos, "GC Allocated Heap Size:    Size: ", "size", as_size(sos, totals.allocated));
-    sos_show(sos, " bytes.\nGC Committed Heap Size:    Size: ", "committed_size", as_size(sos, totals.committed));
+    sos_show(sos, "GC Allocated Heap Size:    Size: ", "size", as_heap_size(sos, totals.allocated));
+    sos_show(sos, " bytes.\nGC Committed Heap Size:    Size: ", "committed_size", as_heap_size(sos, totals.committed));
     sos_literal(sos, " bytes.\n");
     return true;
 }

@@ -1,6 +1,7 @@
 #include "target/memory/slots.h"
 
 #include "clr/objects/statics.h"
+#include "clr/types/type_lookup.h"
 #include "clr/types/types.h"
 #include "heap/heap_type.h"
 
@@ -53,7 +54,9 @@ struct slot slot_between(struct slot_namer *namer, uint64_t from, uint64_t to)
     for (struct reference_walk walk = {0}; reference_walk_next(namer->target->dump, &holder, &walk);)
         if (walk.value == to)
             return slot_at(namer, &holder, walk.offset);
-    return (struct slot){.kind = SLOT_DEPENDENT_HANDLE};
+    struct clr *clr = namer->target->clr;
+    bool is_allocator = object_method_table(clr, to) == clr_core_type(clr, "System.Reflection.LoaderAllocator");
+    return (struct slot){.kind = is_allocator ? SLOT_COLLECTIBLE_TYPE : SLOT_DEPENDENT_HANDLE};
 }
 
 void slot_namer_free(struct slot_namer *namer)

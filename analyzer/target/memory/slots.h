@@ -10,6 +10,7 @@ enum slot_kind {
     SLOT_STATIC, /* an element of one of the arrays in which the runtime keeps static fields */
     SLOT_ELEMENT,
     SLOT_DEPENDENT_HANDLE,
+    SLOT_COLLECTIBLE_TYPE, /* whose instances keep its LoaderAllocator alive */
 };
 
 struct slot {
