@@ -195,8 +195,9 @@ json_t *runtime_json(struct target *target)
     if (!target->runtime_image)
         return json_null();
     struct target_summary summary = target_summarize(target);
-    return json_pack("{s:o, s:o, s:o}", "version", json_text(summary.runtime_version), "layout",
-                     json_text(summary.layout_source), "path", json_text(target->runtime_image->path));
+    return json_pack("{s:o, s:o, s:o, s:o}", "kind", json_text(summary.runtime_kind), "version",
+                     json_text(summary.runtime_version), "layout", json_text(summary.layout_source), "path",
+                     json_text(target->runtime_image->path));
 }
 
 static json_t *crash_json(const struct crash *crash)

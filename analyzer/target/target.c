@@ -1,5 +1,6 @@
 #include "target/target.h"
 
+#include "aot/aot.h"
 #include "base/file.h"
 #include "layout/file.h"
 #include "target/activity/activity.h"
@@ -44,6 +45,8 @@ struct target *target_open(const char *path, const struct target_options *option
     target->process = process_open(dump, &options->files);
     target->clr = clr_open(target->process, options->layout_path ? &layout : NULL, &target->runtime_image,
                            &target->runtime_problem);
+    if (!target->clr)
+        target->clr = aot_open(target->process, &target->runtime_image, &target->runtime_problem);
     if (options->layout_path && target->clr && !target->clr->layout.is_users)
         target->unused_layout = options->layout_path;
     target->heap = target->clr ? heap_open(target->clr) : NULL;
