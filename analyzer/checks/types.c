@@ -346,10 +346,11 @@ static void check_type(struct check *check, const struct loaded_type *type)
     check->result->examined++;
     size_t findings = check->analysis->findings.count;
     bool has_class = check_class(check, type, &table);
-    if (has_class)
-        vector_push(&check->analysis->types_with_class, table.address);
     bool module_is_reachable = table.canonical == table.address || check->analysis->findings.count == findings;
     if (module_is_reachable && check_identity(check, type, &table)) {
+        /* Under a wrong row or module, every chunk of the type would look wrong too. */
+        if (has_class)
+            vector_push(&check->analysis->types_with_class, table.address);
         struct described_type described = describe(clr, &table);
         check_parent(check, type, &table, &described);
         if (has_class)

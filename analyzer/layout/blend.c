@@ -176,6 +176,8 @@ static bool shift_by_neighbours(const struct blend *blend, enum layout_key key, 
     struct surroundings near = surroundings_of(blend, key);
     bool has_below = near.below != LAYOUT_KEY_COUNT, has_above = near.above != LAYOUT_KEY_COUNT;
     *shift = has_below ? shift_of(blend->base, &blend->known, near.below) : 0;
+    if (layout_keys[key].kind == KEY_GLOBAL && !blend->base->value[key])
+        return true; /* no build inserts an entry before the first */
     if (has_above)
         /* A Module starts with maps that no build moves. */
         return *shift == shift_of(blend->base, &blend->known, near.above) ||

@@ -34,6 +34,8 @@ void report_summary(struct target *target, struct text *output)
         text_format(output, " (%zu managed)", summary.managed_threads);
     else if (!target->runtime_image)
         text_append(output, ", no .NET runtime found");
+    if (summary.layout_remark)
+        text_format(output, ", %s", summary.layout_remark);
 }
 
 void print_finding(struct printer *printer, const struct finding *finding)

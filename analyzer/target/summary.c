@@ -10,6 +10,9 @@ struct target_summary target_summarize(struct target *target)
         summary.runtime_kind = clr_kind_name(target->clr);
         summary.is_coreclr = !target->clr->seam;
         summary.layout_source = layout_source_name(target->clr->layout.source);
+        summary.layout_remark = target->clr->layout.source == LAYOUT_CALIBRATED ? "layout calibrated on the dump"
+                                : target->clr->layout.source == LAYOUT_DWARF    ? "layout from DWARF"
+                                                                                : NULL;
         summary.heap_saved = heap_shape(target->heap)->saved;
     } else if (target->runtime_image) {
         summary.runtime_version = runtime_image_version(target->runtime_image, &target->arena);

@@ -8,6 +8,7 @@ struct target_summary {
     const char *runtime_kind;    /* CoreCLR or NativeAOT; NULL without a readable runtime */
     bool is_coreclr;
     const char *layout_source; /* NULL without a readable runtime */
+    const char *layout_remark; /* for a reader, when no built-in layout fits; else NULL */
     bool heap_saved;
     size_t managed_threads; /* OS threads that the runtime knows */
 };

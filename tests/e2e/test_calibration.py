@@ -2,10 +2,12 @@
 
 import itertools
 import os
+import re
 
 import pytest
 
 from harness import macho
+from harness.damage import Patient
 from harness.expect import check_finding, unexpected_errors
 from harness.layouts import known_layout, parse
 
@@ -67,6 +69,22 @@ def test_layout_of_calibration_alone_gives_no_guessed_finding(dumps, version, sc
 
 def without_methods(evidence):
     return {key: value for key, value in evidence.items() if key != "method"}
+
+
+@pytest.mark.parametrize("version", ["9.0.23", "10.0.12"])
+def test_calibration_fills_in_what_a_descriptor_leaves_out(dumps, version, every_build, tmp_path):
+    """The descriptor is made to disagree in members that no check reads, which puts the rest of their types in doubt."""
+    dump = dumps.get(version, "chunk-other-type", "full")
+    patient = Patient(dump.core, tmp_path)
+    members = rb'"(?:PendingCount|Flags|ThreadLocalDataPtr|DynamicMetadata|LastThrownObject)":\[?(\d{3})\b'
+    patches = [(match.start(1), b"%d" % (int(match[1]) + 8)) for match in re.finditer(members, patient.original)]
+    with patient.patched(*patches) as core:
+        for rtdump in every_build:
+            report, expected = rtdump.report(core), rtdump.report(dump.core)
+            assert report["runtime"]["layout"] == "calibrated"
+            assert (report.errors, report["checks"][:-1]) == (expected.errors, expected["checks"][:-1])
+            assert "layout calibrated on the dump" in rtdump.run(core).stdout.splitlines()[0]
+    core.unlink()
 
 
 def with_entries(rtdump, dump, folder, *entries):

@@ -223,6 +223,13 @@ struct runtime_shape as_checked_build(struct runtime_shape shape)
     shape.method.token += 40;
     shape.method.code_data += shape.method.code_data == ABSENT ? 0 : 40;
     shape.method.size += 40;
+    /* From .NET 10 on it has the interpreter, whose two globals come early in the table. */
+    int *const later[] = {&shape.global.store,       &shape.global.finalizer,  &shape.global.heap_type,
+                          &shape.global.gc,          &shape.global.domain,     &shape.global.dispenser,
+                          &shape.global.object,      &shape.global.string,     &shape.global.exception,
+                          &shape.global.free_object, &shape.global.sync_table, &shape.global.sync_cache};
+    for (unsigned i = 0; shape.major >= 10 && i < sizeof later / sizeof *later; i++)
+        *later[i] += 2;
     shape.global.call_frame += shape.global.call_frame != ABSENT; /* it has one more kind of Frame */
     return shape;
 }
