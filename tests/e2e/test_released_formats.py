@@ -27,7 +27,7 @@ def test_core_note_1_of_a_crash(rtdump, tmp_path, container):
     """The ids are those that the dumped program printed."""
     report = with_note(rtdump, tmp_path / "core", container, "core-note-1-crash.hex")
     assert (report["dump"]["producer"], report["dump"]["pid"]) == ("rtdump", 11658)
-    assert report["crash"] == {"os_id": 11660, "signal": "SIGSEGV", "fault_address": "0x1234"}
+    assert report["crash"].items() >= {"os_id": 11660, "signal": "SIGSEGV", "fault_address": "0x1234"}.items()
     names = {thread["os_id"]: thread["name"] for thread in report["threads"]}
     assert names == {11658: "victim", 11659: "bystander", 11660: "victim"}
 

@@ -34,7 +34,7 @@ EXPECTED = sorted(sorted(f"{cause}.{version}.{producer}" for version, producer i
 
 @pytest.fixture(scope="module")
 def job(dumps, tmp_path_factory):
-    """48 work items: 8 causes, 3 runtimes and 2 producers."""
+    """A work item for each cause, runtime and producer."""
     folder = tmp_path_factory.mktemp("job")
     for cause in CAUSES:
         for version, producer in RUNS:
@@ -45,10 +45,10 @@ def job(dumps, tmp_path_factory):
 def test_a_job_in_a_folder_gives_one_bucket_for_each_cause(rtdump, job):
     report = triage(rtdump, job)
     assert bucket_members(report) == EXPECTED
-    assert [dump["error"] for dump in report["dumps"]] == [None] * 48
+    assert [dump["error"] for dump in report["dumps"]] == [None] * len(CAUSES) * len(RUNS)
     for bucket in report["buckets"]:
-        assert (bucket["count"], bucket["platforms"]) == (6, ["linux-x64"])
-        assert bucket["runtimes"] == sorted(LATEST)
+        assert (bucket["count"], bucket["platforms"]) == (len(RUNS), ["linux-x64"])
+        assert bucket["runtimes"] == sorted(LATEST, key=lambda version: int(version.split(".")[0]))
         assert bucket["signature"] == rtdump.report(bucket["example"])["signature"]
 
 
@@ -68,7 +68,7 @@ def test_a_job_on_an_unreliable_server_gives_the_same_buckets(every_build, job):
         for rtdump in every_build:
             assert bucket_members(triage(rtdump, helix.url)) == EXPECTED
         # Each dump was cut once and resumed, and came from the cache after that.
-        assert sum("Range" in headers for _, headers in helix.blobs.requests) == 48
+        assert sum("Range" in headers for _, headers in helix.blobs.requests) == len(CAUSES) * len(RUNS)
         assert {count for name, count in helix.blobs.visits.items() if "/core" in name} == {2}
 
 
@@ -128,7 +128,7 @@ def test_a_crash_report_speaks_for_a_dump_that_is_lost(rtdump, tmp_path, valid):
     [whole] = triage(rtdump, tmp_path)["dumps"]
     assert (whole["crash_report"], whole["log"]) == (str(path), str(tmp_path / "console.log"))
     os.truncate(tmp_path / "core", 10)
-    [lost] = triage(rtdump, tmp_path, status=2)["dumps"]
+    [lost] = triage(rtdump, tmp_path / "core", status=2)["dumps"]
     assert "Ledger.PostingException in Fixtures.Crashes.ThrowThreeDeep()" in lost["error"]
 
 
