@@ -2,7 +2,7 @@
 
 _rtdump() {
     local word=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]} words=
-    local shared='--log --search --no-files --layout --deep --threads --symbol-server --debuginfod --cache --help'
+    local shared='--log --search --no-files --layout --quick --deep --threads --symbol-server --debuginfod --cache --help'
     if [[ $previous == --format && ${COMP_WORDS[1]} == triage ]]; then
         words='table details json markdown html'
     elif [[ $previous == --format ]]; then

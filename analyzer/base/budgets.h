@@ -115,7 +115,12 @@ enum {
     MAX_ERRORS_IN_A_PIECE = 256,
     MAX_STACK_ROOT_SEARCH = 256 << 20, /* bytes of one stack */
     MAX_ASYNC_DEPTH = 1024,
-    DEFAULT_HEAP_CHECK_SIZE = 256 << 20,
+    QUICK_HEAP_CHECK_SIZE = 256 << 20,
+    MAX_FINDINGS_OF_A_FIELD = 20,
+    MAX_HOLDER_SEARCH = 1 << 30, /* bytes searched for other copies of a bad value */
+    MAX_GC_SLOTS = 1 << 16,      /* of one method */
+    MAX_STRESS_MESSAGES = 1 << 24,
+    MAX_RUNTIME_DATA = 1 << 20, /* this much of the end of the runtime's library is searched for its stress log */
 };
 
 /* NativeAOT */
@@ -150,7 +155,6 @@ enum {
     MAX_FINDINGS_OF_A_KIND = 200,
     MAX_RESETS_REPORTED = 50,
     MAX_OBJECT_SEARCH = 1 << 20, /* bytes that are searched backwards for the start of an object */
-    MAX_HEAP_BREAKS = 1 << 12,   /* places where objects cannot be walked, each of which must be explained */
     MAX_ASSERT_SEARCH = 512 << 20,
     MAX_ASSERT_SEARCH_IN_HEAP = 16 << 20,
 };

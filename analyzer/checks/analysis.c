@@ -108,6 +108,8 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
     }
     put_crashed_thread_first(analysis);
     vector_sort(&analysis->findings, compare_findings);
+    if (analysis->findings.count)
+        add_surroundings(analysis, analysis->findings.items[0]);
     return analysis;
 }
 

@@ -19,6 +19,9 @@ enum finding_kind {
     FINDING_PRECODE_WRONG_TARGET,
     FINDING_PRECODE_WRONG_METHOD,
     FINDING_OBJECT_BAD_METHOD_TABLE,
+    FINDING_OBJECT_BAD_HEADER,
+    FINDING_OBJECT_BAD_REFERENCE,
+    FINDING_HANDLE_BAD_TARGET,
     FINDING_THREAD_LIST_BROKEN,
     FINDING_THREAD_ORPHAN,
     FINDING_THREAD_COUNT_WRONG,
@@ -50,8 +53,10 @@ enum finding_kind {
     FINDING_THREAD_POOL,
     FINDING_SHUTDOWN,
     FINDING_UNOBSERVED_TASK,
+    FINDING_OBJECT_MISSING_CARD,
     FINDING_PRECODE_RESET,
     FINDING_GC_IN_PROGRESS,
+    FINDING_STRESS_LOG,
     FINDING_TRUNCATED,
     FINDING_UNKNOWN_LAYOUT,
     FINDING_WRONG_FILE,
@@ -102,9 +107,11 @@ struct analysis_options {
     bool log_was_sought;  /* by the caller, so it is not looked for again */
     bool no_files;
     bool deep;
+    bool quick;         /* check only the youngest part of the GC heap */
     bool one_processor; /* the others are busy with other dumps */
     /* For showing progress. May be NULL. */
     void (*before_check)(void *context, const char *id, size_t done, size_t total);
+    void (*heap_progress)(void *context, unsigned percent);
     void *context;
 };
 

@@ -31,6 +31,8 @@ void check_hangs(struct check *check);
 /* Names are looked up on demand, and each lookup can miss a file, so this comes before check_dump(). */
 void name_all_frames(struct target *target);
 void check_dump(struct check *check);
+/* Adds what else holds the finding's damaged word, and what lies around it. It searches the dump, so call it once. */
+void add_surroundings(struct analysis *analysis, struct finding *finding);
 
 void check_partial(struct check *check, const char *reason);
 void check_skipped(struct check *check, const char *reason);

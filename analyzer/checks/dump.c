@@ -1,5 +1,6 @@
 /* What the dump and its files lack, and how to supply it. */
 #include "checks/check.h"
+#include "clr/threads/stress_log.h"
 
 enum {
     MOST_FILES_NAMED = 4,
@@ -151,6 +152,16 @@ void name_all_frames(struct target *target)
     map_free(&seen);
 }
 
+static void report_stress_log(struct check *check)
+{
+    struct stress_log log;
+    if (!check->clr || !clr_stress_log(check->clr, &log))
+        return;
+    struct finding *finding =
+        add_finding(check, FINDING_STRESS_LOG, "the runtime kept a stress log; dumplog in rtdump sos prints it");
+    add_evidence(finding, "address", json_address(log.address));
+}
+
 void check_dump(struct check *check)
 {
     struct target *target = check->target;
@@ -160,6 +171,7 @@ void check_dump(struct check *check)
         report_unknown_layout(check);
     if (target->unused_layout)
         report_unused_layout(check);
+    report_stress_log(check);
     file_list files = files_by_path(target->process);
     check->result->examined = files.count;
     vector_each (file, &files)

@@ -16,7 +16,8 @@ struct command {
     "  --search DIR    look below DIR for libraries, assemblies and symbols\n"                                         \
     "  --no-files      read nothing but the dump\n"                                                                    \
     "  --layout FILE   try this layout file before the built-in ones\n"                                                \
-    "  --deep          check the whole GC heap, not only 256 MiB\n"                                                    \
+    "  --quick         check only 256 MiB of the GC heap\n"                                                            \
+    "  --deep          read source lines from the system's debug files too\n"                                          \
     "  --symbol-server URL, --debuginfod URL\n"                                                                        \
     "                  fetch missing libraries, assemblies and symbols from there\n"                                   \
     "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"

@@ -165,6 +165,7 @@ bool options_parse(struct options *options, int argc, char **argv, const struct 
         {"--no-files", &options->target.files.no_files, NULL},
         {"--layout", NULL, &layouts},
         {"--deep", &options->analysis.deep, NULL},
+        {"--quick", &options->analysis.quick, NULL},
         {"--threads", &options->all_threads, NULL},
         {"--symbol-server", NULL, &symbol_servers},
         {"--debuginfod", NULL, &debuginfod_servers},

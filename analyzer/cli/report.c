@@ -2,8 +2,24 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
+#include "base/progress.h"
 #include "cli/commands.h"
 #include "cli/options.h"
+
+enum {
+    QUIET_MILLISECONDS = 500,
+    PROGRESS_MILLISECONDS = 100,
+};
+
+static void show_heap_progress(void *context, unsigned percent)
+{
+    int64_t *next = context;
+    if (clock_milliseconds() < *next)
+        return;
+    print_progress("checking the GC heap: %u %%; --quick checks only 256 MiB ", percent);
+    *next = clock_milliseconds() + PROGRESS_MILLISECONDS;
+}
 
 static void print_report(struct analysis *analysis, const struct options *options)
 {
@@ -30,7 +46,13 @@ static int report(struct options *options)
     if (!target)
         return EXIT_CANNOT_ANALYSE;
     struct error error;
-    struct analysis *analysis = analysis_run(target, &options->analysis, &error);
+    int64_t first_progress = clock_milliseconds() + QUIET_MILLISECONDS, next_progress = first_progress;
+    struct analysis_options watched = options->analysis;
+    watched.heap_progress = show_heap_progress;
+    watched.context = &next_progress;
+    struct analysis *analysis = analysis_run(target, &watched, &error);
+    if (next_progress != first_progress)
+        clear_progress();
     int status;
     if (analysis) {
         print_report(analysis, options);

@@ -7,6 +7,7 @@
 enum {
     HEAP_TYPE_SERVER = 2,
     SEGMENT_FROZEN = 1,
+    SEGMENT_SWEPT = 16,
     BACKGROUND_SWEEPING = 1,
     MAX_GENERATIONS = GENERATION_PINNED + 1,
 };
@@ -34,10 +35,10 @@ static uint32_t read_u32_variable(struct heap_reader *reader, enum layout_key va
     return value;
 }
 
-static void add_gap(struct heap_reader *reader, uint64_t pointer, uint64_t limit)
+static void add_gap(struct heap_reader *reader, uint64_t pointer, uint64_t limit, bool in_use)
 {
     if (pointer && pointer <= limit)
-        vector_push(&reader->gaps, (struct allocation_gap){pointer, limit + MIN_OBJECT_SIZE});
+        vector_push(&reader->gaps, (struct allocation_gap){pointer, limit + MIN_OBJECT_SIZE, in_use});
 }
 
 static void read_generation(struct heap_reader *reader, const struct one_heap *heap, enum generation generation)
@@ -53,6 +54,7 @@ static void read_generation(struct heap_reader *reader, const struct one_heap *h
             .generation = generation,
             .heap = heap->index,
             .frozen = clr_read_or_zero(clr, address, heap_segment_flags) & SEGMENT_FROZEN,
+            .swept = clr_read_or_zero(clr, address, heap_segment_flags) & SEGMENT_SWEPT,
             .ephemeral = address == heap->ephemeral_segment,
         };
         segment.end = segment.ephemeral ? heap->allocated : clr_read_or_zero(clr, address, heap_segment_allocated);
@@ -76,7 +78,7 @@ static void read_heap(struct heap_reader *reader, const struct one_heap *heap)
     struct clr *clr = reader->clr;
     uint64_t context = heap->generation_table + clr_value_or_zero(clr, generation_allocation_context);
     add_gap(reader, clr_read_or_zero(clr, context, gc_alloc_context_alloc_ptr),
-            clr_read_or_zero(clr, context, gc_alloc_context_alloc_limit));
+            clr_read_or_zero(clr, context, gc_alloc_context_alloc_limit), true);
     for (enum generation generation = reader->heap->regions ? GENERATION_0 : GENERATION_2;
          generation < reader->generation_count; generation++)
         read_generation(reader, heap, generation);
@@ -145,6 +147,25 @@ static int compare_gaps(const void *left, const void *right)
     return compare_u64(((const struct allocation_gap *)left)->start, ((const struct allocation_gap *)right)->start);
 }
 
+/* The cards follow the table's header. Without regions, each heap can have a table of its own. */
+static void read_bookkeeping(struct heap_reader *reader)
+{
+    struct clr *clr = reader->clr;
+    struct gc_heap *heap = reader->heap;
+    uint64_t header = clr_pointer_or_zero(clr, clr_read_or_zero(clr, reader->variables, GcDacVars_bookkeeping_start));
+    uint64_t lowest = clr_read_or_zero(clr, header, card_table_info_lowest_address);
+    uint64_t highest = clr_read_or_zero(clr, header, card_table_info_highest_address);
+    if (!heap->regions || !lowest)
+        return;
+    vector_each (segment, &reader->segments)
+        if (!segment->frozen && (segment->start < lowest || segment->end > highest))
+            return;
+    heap->lowest = lowest;
+    heap->highest = highest;
+    heap->cards = header + clr_value_or_zero(clr, sizeof_card_table_info);
+    heap->background_marks = clr_read_or_zero(clr, header, card_table_info_mark_array);
+}
+
 static void read_heaps(struct heap_reader *reader)
 {
     struct clr *clr = reader->clr;
@@ -168,9 +189,10 @@ static void read_heaps(struct heap_reader *reader)
         read_server_heaps(reader);
     else
         read_workstation_heap(reader);
+    read_bookkeeping(reader);
     vector_each (thread, clr_thread_store(clr))
         if (!(thread->state & THREAD_DEAD))
-            add_gap(reader, thread->allocation_pointer, thread->allocation_limit);
+            add_gap(reader, thread->allocation_pointer, thread->allocation_limit, thread->cooperative);
 }
 
 /* Shortens segments that overlap, so that no object is walked twice. */

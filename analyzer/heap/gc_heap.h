@@ -18,11 +18,13 @@ struct heap_segment {
     enum generation generation; /* without regions, the ephemeral segment holds 0, 1 and 2, and says 2 */
     unsigned heap;
     bool frozen, ephemeral;
+    bool swept; /* by the background GC that is sweeping now */
 };
 
 /* Memory that a thread has been handed and has not filled yet. */
 struct allocation_gap {
     uint64_t start, end;
+    bool in_use; /* its thread is in cooperative mode */
 };
 
 /* The workstation GC has one of these, and the server GC several. */
@@ -36,8 +38,10 @@ struct gc_heap {
     const char *problem; /* why there are no segments, or not all; else NULL */
     bool saved;          /* the dump holds the objects */
     bool server, regions;
-    bool moving_objects;      /* a GC is past marking, so objects cannot be walked */
-    bool background_sweeping; /* dead objects are being turned into free space, with the process running */
+    bool moving_objects;              /* a GC is past marking, so objects cannot be walked */
+    bool background_sweeping;         /* dead objects are being turned into free space, with the process running */
+    uint64_t lowest, highest;         /* of the addresses that the GC has reserved; 0 without regions */
+    uint64_t cards, background_marks; /* see bookkeeping.h */
     unsigned heap_count, generation_count;
     struct single_heap *heaps;
     struct {

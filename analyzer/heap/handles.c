@@ -67,6 +67,14 @@ bool heap_handles(struct heap *heap, handle_list *handles)
     return count;
 }
 
+const char *handle_kind_words(enum handle_kind kind)
+{
+    static const char *const WORDS[HANDLE_KIND_COUNT] = {
+        "weak-short", "weak-long",    "strong",    "pinned",          "variable",      "ref-counted",
+        "dependent",  "async-pinned", "sized-ref", "weak-native-com", "weak-interior", "cross-reference"};
+    return WORDS[kind];
+}
+
 bool handle_is_strong(enum handle_kind kind)
 {
     return kind == HANDLE_STRONG || kind == HANDLE_PINNED || kind == HANDLE_ASYNC_PINNED || kind == HANDLE_SIZED_REF;

@@ -29,6 +29,8 @@ typedef VECTOR(struct gc_handle) handle_list;
 
 /* Those that have an object. False when the layout or the dump lacks the tables. The caller frees the list. */
 bool heap_handles(struct heap *heap, handle_list *handles);
+/* weak-short */
+const char *handle_kind_words(enum handle_kind kind);
 bool handle_is_strong(enum handle_kind kind);
 
 /* A range of slots that each hold an object. */

@@ -9,7 +9,6 @@ enum {
     MOST_PIECES_IN_A_SEGMENT = 128,
     GUESS_RANGE = 256 << 10,
     RECENT_TYPE_COUNT = 1 << 12,
-    HEADER_SIZE = 4,
     PREFETCH_DISTANCE = 2048,
     LEAST_SIZE_TO_MAP = 256 << 10,
     MAPPED_BY_A_FAULT = 64 << 10,
@@ -134,20 +133,18 @@ static void remember_type(struct heap_cursor *cursor, const struct heap_type *ty
 
 /*
  * The loop of every scan. It stops at an object whose type is new, or that is not wholly inside the walker's window.
- * Without `keep`, it only counts.
  */
-__attribute__((always_inline)) static inline size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t end,
-                                                                 bool keep)
+static size_t read_quickly(struct heap_cursor *cursor, size_t count, uint64_t end)
 {
     struct heap_walker *walker = cursor->walker;
     uint64_t address = walker->address, length_offset = walker->length_offset;
     /* The header of the window's first object lies before the window. */
-    if (address >= walker->clear_until || address >= end || address < walker->window_start + HEADER_SIZE)
+    if (address >= walker->clear_until || address >= end || address < walker->window_start + PADDED_HEADER_SIZE)
         return count;
     uint64_t room = walker->clear_until - address;
-    const uint8_t *origin = walker->window + (address - walker->window_start), *bytes = origin, *last = NULL;
+    const uint8_t *origin = walker->window + (address - walker->window_start), *bytes = origin;
     const uint8_t *limit = origin + room, *stop = end - address < room ? origin + (end - address) : limit;
-    while ((!keep || count < HEAP_BATCH) && bytes < stop) {
+    while (count < HEAP_BATCH && bytes < stop) {
         uint64_t table;
         uint32_t length;
         memcpy(&table, bytes, sizeof table);
@@ -160,21 +157,19 @@ __attribute__((always_inline)) static inline size_t read_quickly(struct heap_cur
             if (!known)
                 break;
             remember_type(cursor, known);
+            cursor->met_marks |= table & OBJECT_MARK_BITS;
         }
         uint64_t size = cached->base_size + (uint64_t)cached->component_size * length;
         uint64_t step = (size + 7) & ~UINT64_C(7);
         /* A null pointer matches an empty entry of the cache, whose size is 0. */
         if (step - 1 >= (uint64_t)(limit - bytes))
             break;
-        if (keep)
-            cursor->items[count] =
-                (struct typed_object){address + (uint64_t)(bytes - origin), counted_size(size), cached->type, bytes};
-        count++;
-        last = bytes;
+        cursor->items[count++] =
+            (struct typed_object){address + (uint64_t)(bytes - origin), counted_size(size), cached->type, bytes};
         bytes += step;
     }
-    if (last)
-        walker->previous = address + (uint64_t)(last - origin);
+    if (bytes != origin)
+        walker->previous = cursor->items[count - 1].address;
     walker->address = address + (uint64_t)(bytes - origin);
     return count;
 }
@@ -212,6 +207,7 @@ static bool read_slowly(struct heap_cursor *cursor, struct typed_object *item)
     if (!cursor->scan->settled) {
         piece->reached = walker->address;
         piece->last = walker->previous;
+        cursor->scan->met_marks |= cursor->met_marks;
     }
     return false;
 }
@@ -220,19 +216,10 @@ bool heap_cursor_next(struct heap_cursor *cursor)
 {
     uint64_t end = cursor->scan->pieces.items[cursor->piece].end;
     size_t count = 0;
-    while ((count = read_quickly(cursor, count, end, true)) < HEAP_BATCH && read_slowly(cursor, &cursor->items[count]))
+    while ((count = read_quickly(cursor, count, end)) < HEAP_BATCH && read_slowly(cursor, &cursor->items[count]))
         count++;
     cursor->count = count;
     return count && !cursor->scan->stopped;
-}
-
-uint64_t heap_cursor_count(struct heap_cursor *cursor)
-{
-    uint64_t end = cursor->scan->pieces.items[cursor->piece].end;
-    size_t count = read_quickly(cursor, 0, end, false);
-    while (read_slowly(cursor, cursor->items))
-        count = read_quickly(cursor, count + 1, end, false);
-    return count;
 }
 
 /* None for a piece that is short, or that has large objects: a scan touches few of its pages. */

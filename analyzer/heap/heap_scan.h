@@ -39,6 +39,7 @@ struct heap_scan {
     bool one_processor; /* the caller may set it */
     struct heap_progress progress;
     atomic_bool stopped;
+    atomic_bool met_marks; /* on objects, which only a GC in progress leaves there */
 
     bool settled; /* a pass has found where each piece starts */
     struct heap_cursor **cursors;
@@ -51,6 +52,7 @@ struct heap_cursor {
     struct typed_object items[HEAP_BATCH];
     size_t count;
 
+    bool met_marks;
     struct heap_walker *walker;
     struct map types;
     struct cached_type *recent_types;
@@ -70,8 +72,6 @@ struct heap_pass *heap_scan_begin(struct heap_scan *scan, heap_work *work, void 
 bool heap_scan_finish(struct heap_pass *pass);
 /* Fills the cursor's items with the next objects. False at the end of the piece. */
 bool heap_cursor_next(struct heap_cursor *cursor);
-/* Passes over the rest of the piece, and gives the number of its objects. */
-uint64_t heap_cursor_count(struct heap_cursor *cursor);
 /* Unmaps the piece's pages after its last pass. That is faster in the workers than all at once at exit. */
 void heap_cursor_unmap(const struct heap_cursor *cursor);
 /* After a pass: reads one piece again, on the caller's thread. */

@@ -86,8 +86,8 @@ bool typed_object_read(struct heap *heap, uint64_t address, struct typed_object 
         return false;
     uint32_t length = (uint32_t)dump_u64_or_zero(dump, address + clr_value_or_zero(clr, ArrayBase_m_NumComponents));
     uint64_t size = counted_size(type->base_size + (uint64_t)type->component_size * length);
-    struct bytes whole = bytes_slice(dump_view(dump, address - HEADER_SIZE), 0, HEADER_SIZE + size);
-    *object = (struct typed_object){address, size, type, whole.data ? whole.data + HEADER_SIZE : NULL};
+    struct bytes whole = bytes_slice(dump_view(dump, address - PADDED_HEADER_SIZE), 0, PADDED_HEADER_SIZE + size);
+    *object = (struct typed_object){address, size, type, whole.data ? whole.data + PADDED_HEADER_SIZE : NULL};
     return true;
 }
 

@@ -51,7 +51,7 @@ struct object_header object_header(const struct heap *heap, const struct typed_o
 /* A quick test: false for nearly every object. */
 static inline bool object_header_is_used(const struct typed_object *object)
 {
-    return !object->bytes || bytes_u32((struct bytes){object->bytes - sizeof(uint32_t), sizeof(uint32_t)}, 0);
+    return !object->bytes || bytes_u64((struct bytes){object->bytes - sizeof(uint64_t), sizeof(uint64_t)}, 0);
 }
 
 /* Start it zeroed. */

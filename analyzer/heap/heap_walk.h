@@ -10,6 +10,7 @@
 
 enum {
     MIN_OBJECT_SIZE = 24,
+    PADDED_HEADER_SIZE = 8, /* before an object: four bytes that stay zero, and the header */
     OBJECT_SIZE_CACHE_BITS = 12,
 };
 

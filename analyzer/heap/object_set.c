@@ -30,12 +30,11 @@ struct filling {
 };
 
 /* It flips the bits, so that reading a piece again with `undo` clears them. */
-static void fill_piece(void *context, struct heap_cursor *cursor)
+void object_set_fill(struct object_set *set, enum object_kinds kinds, struct heap_cursor *cursor)
 {
-    const struct filling *filling = context;
-    const struct heap_span *span = object_set_find_span(filling->set, cursor->scan->pieces.items[cursor->piece].begin);
-    uint64_t *words = span ? filling->set->words + span->first_bit / 64 : NULL, start = span ? span->start : 0;
-    bool all = filling->kinds == ALL_OBJECTS;
+    const struct heap_span *span = object_set_find_span(set, cursor->scan->pieces.items[cursor->piece].begin);
+    uint64_t *words = span ? set->words + span->first_bit / 64 : NULL, start = span ? span->start : 0;
+    bool all = kinds == ALL_OBJECTS;
     while (heap_cursor_next(cursor)) {
         const struct typed_object *object = cursor->items, *end = object + cursor->count;
         for (; words && object < end; object++) {
@@ -44,6 +43,12 @@ static void fill_piece(void *context, struct heap_cursor *cursor)
             words[bit / 64] ^= (uint64_t)wanted << bit % 64;
         }
     }
+}
+
+static void fill_piece(void *context, struct heap_cursor *cursor)
+{
+    const struct filling *filling = context;
+    object_set_fill(filling->set, filling->kinds, cursor);
 }
 
 struct object_set object_set_create(struct heap_scan *scan, enum object_kinds kinds)

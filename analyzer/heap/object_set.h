@@ -31,6 +31,8 @@ enum object_kinds {
 
 /* Any but NO_OBJECTS takes a pass. */
 struct object_set object_set_create(struct heap_scan *scan, enum object_kinds kinds);
+/* The work of that pass, for a caller that runs it itself on a set of NO_OBJECTS. */
+void object_set_fill(struct object_set *set, enum object_kinds kinds, struct heap_cursor *cursor);
 void object_set_free(struct object_set *set);
 
 const struct heap_span *object_set_find_span(const struct object_set *set, uint64_t address);

@@ -36,7 +36,6 @@ enum group_size {
 
 enum {
     FLAG_BITS = 10,
-    MAX_GC_SLOTS = 1 << 16,
     CHUNK_BITS = 6,
     FIRST_UNBIASED_VERSION = 4, /* earlier ones store a safe point as its return address minus one */
 };

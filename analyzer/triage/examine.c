@@ -71,6 +71,10 @@ static void describe_analysis(struct analysis *analysis, struct triage_result *r
         result->severity = severity_name(lead->severity);
         result->cause = arena_string(arena, lead->message);
     }
+    vector_each (check, &analysis->checks)
+        if (check->status == CHECK_PARTIAL && !result->finding)
+            result->partial = arena_format(arena, "%s%s%s: %s", result->partial ? result->partial : "",
+                                           result->partial ? "; " : "", check->id, check->reason);
     result->runtime = version ? arena_string(arena, version) : NULL;
     result->platform = arena_format(arena, "%s-%s", system_name(target->process->system), target->dump->arch->name);
     result->producer = dump_producer_name(target->dump->producer);

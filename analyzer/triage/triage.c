@@ -40,6 +40,7 @@ static uint64_t hash_settings(const struct examine_options *examine, const struc
     uint64_t hash = hash_file_identity(0, "/proc/self/exe");
     hash = hash_string(hash_string(hash, examine->analysis.deep ? "deep" : ""),
                        examine->target.files.no_files ? "no files" : "");
+    hash = hash_string(hash, examine->analysis.quick ? "quick" : "");
     hash = examine->analysis.log_path ? hash_file_identity(hash, examine->analysis.log_path) : hash;
     hash = examine->target.layout_path ? hash_file_identity(hash, examine->target.layout_path) : hash;
     for (size_t i = 0; i < examine->target.files.search_directory_count; i++)

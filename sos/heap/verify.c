@@ -1,11 +1,14 @@
 /* verifyheap and verifyobj. */
-#include "heap/heap_verify.h"
+#include "heap/verify/heap_verify.h"
 #include "sos/heap/heap.h"
+#include "target/heap_activity.h"
+#include "target/reference_place.h"
 
 static const char *explain(struct sos *sos, const struct object_error *error)
 {
     struct arena *arena = &sos->arena;
     uint64_t object = error->object, offset = (uint64_t)error->offset, value = error->value;
+    struct slot_namer namer = {.target = sos->target, .statics_listed = true};
     switch (error->fault) {
     case FAULT_NOT_ON_HEAP:
         return arena_format(arena, "Object %" PRIx64 " is in no segment of the GC heap", object);
@@ -23,6 +26,14 @@ static const char *explain(struct sos *sos, const struct object_error *error)
     case FAULT_THIN_LOCK:
         return arena_format(arena, "Object %" PRIx64 " is locked by managed id %" PRIu64 ", which no thread has",
                             object, value);
+    case FAULT_HEADER:
+        return arena_format(arena, "Object %" PRIx64 " has an invalid header %" PRIx64, object, value);
+    case FAULT_MISSING_CARD:
+        return arena_format(
+            arena, "Object %" PRIx64 " has no card for the younger object at offset %" PRIx64 " (%s): %" PRIx64, object,
+            offset, reference_place(&namer, object, offset, arena).name, value);
+    case FAULT_HANDLE:
+        return arena_format(arena, "Handle %" PRIx64 " holds no object: %" PRIx64, object, value);
     case FAULT_FREE_REFERENCE:
         return arena_format(arena, "Object %" PRIx64 " points to free space at offset %" PRIx64 ": %" PRIx64, object,
                             offset, value);
@@ -53,24 +64,16 @@ static void print_errors(struct sos *sos, const object_errors *errors)
 
 static void print_verdict(struct sos *sos, const struct heap_verdict *verdict)
 {
-    if (heap_shape(sos->target->heap)->background_sweeping)
-        sos_warn(sos, "Warning: a background GC is sweeping, so references were not checked.");
+    if (verdict->excuse)
+        sos_warn(sos, "Warning: %s, so what that explains is no error.", verdict->excuse);
     print_errors(sos, &verdict->errors);
     sos_show(sos, "", "count", as_count(verdict->object_count));
     sos_show(sos, " objects verified, ", "error_count", as_count(verdict->error_count));
     sos_literal(sos, verdict->error_count == 1 ? " error.\n" : " errors.\n");
     if (verdict->error_count > verdict->errors.count)
         sos_warn(sos, "Only %zu of the errors are shown.", verdict->errors.count);
-    if (!verdict->error_count) {
+    if (!verdict->error_count)
         sos_line(sos, "No heap corruption detected.");
-        return;
-    }
-    vector_each (thread, &sos->target->threads) {
-        if (thread->managed && thread->managed->cooperative) {
-            sos_warn(sos, "A thread was running managed code: an object that it was allocating can look damaged.");
-            break;
-        }
-    }
 }
 
 bool sos_verifyheap(struct sos *sos)
@@ -89,8 +92,8 @@ bool sos_verifyheap(struct sos *sos)
     if (!require_heap(sos) || !read_heap_part(sos, &part))
         return false;
     struct heap_scan *scan = begin_scan(sos);
-    struct heap_verdict verdict =
-        heap_verify(scan, part.start, part.end, part.has_heap ? (unsigned)part.heap : ANY_HEAP);
+    struct heap_range range = {part.start, part.end, part.has_heap ? (unsigned)part.heap : ANY_HEAP};
+    struct heap_verdict verdict = heap_verify_finish(heap_verify_begin(scan, range), target_heap_activity(sos->target));
     if (!sos_stopped(sos))
         print_verdict(sos, &verdict);
     vector_free(&verdict.errors);

@@ -137,6 +137,7 @@ def test_dumplog(dumps, version, rtdump, tmp_path):
     assert (tmp_path / "ours").read_text() == printed
     assert len(messages(printed)) > 1000
     assert messages(printed) == messages((tmp_path / "theirs").read_text(errors="replace"))
+    assert rtdump.report(core).finding("runtime.stress-log")["severity"] == "note"
 
 
 def test_dumpgcdata_of_the_server_gc_counts_the_collections_that_the_process_induced(dumps, rtdump):

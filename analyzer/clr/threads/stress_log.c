@@ -14,8 +14,6 @@ enum {
     MODULE_COUNT = 5,
     MODULE_ENTRY_SIZE = 16,
     WIDEST_NUMBER = 64,
-    MAX_STRESS_MESSAGES = 1 << 24,
-    MAX_RUNTIME_DATA = 1 << 20,
 };
 
 static bool read_log(struct clr *clr, uint64_t address, struct stress_log *log)
