@@ -108,7 +108,7 @@ static void check_thread_pool(const struct hang_check *hang)
     if (!hang->queued || !thread_pool_read(hang->target, &pool))
         return;
     size_t blocked = 0, workers = 0, most = 0;
-    struct map counts = {0};
+    struct map counts = {0}, firsts = {0};
     const struct wait_node *typical = NULL;
     for (size_t i = 0; i < hang->target->os_thread_count; i++) {
         const struct wait_node *node = hang->graph->nodes.items[i];
@@ -118,10 +118,13 @@ static void check_thread_pool(const struct hang_check *hang)
         blocked++;
         uint64_t key = (uintptr_t)function_of(hang, node) + 1, count = map_get_address(&counts, key) + 1;
         map_put_address(&counts, key, count);
-        typical = count > most ? node : typical;
+        if (count == 1)
+            map_put(&firsts, key, hang->graph->nodes.items[i]);
+        typical = count > most ? map_get(&firsts, key) : typical;
         most = count > most ? count : most;
     }
     map_free(&counts);
+    map_free(&firsts);
     if (!typical || pool.running > blocked + blocked / WORKERS_PER_NEWCOMER ||
         (hang->queued < LEAST_BACKLOG && (int64_t)blocked < pool.most))
         return;
@@ -258,7 +261,8 @@ static void report_convoy(const struct hang_check *hang, const struct wait_node 
     }
     if (example) {
         add_thread(finding, example->thread);
-        add_detail(hang->check, finding, "the first waits in %s", describe_place(hang->graph, example, hang->arena));
+        add_detail(hang->check, finding, "the first of them waits in %s",
+                   describe_place(hang->graph, example, hang->arena));
     }
     add_evidence(finding, "lock", json_text(lock->name));
     add_evidence(finding, "object", json_address(lock->address));

@@ -98,9 +98,12 @@ static void print_async(struct section *section)
 {
     size_t lines = 0, rest = 0;
     vector_each (group, &section->activity->async.groups) {
-        if (group->has_application_code && lines++ < MOST_ASYNC_LINES)
+        /* The finding on a deadlock has named its methods. */
+        if (!group->has_application_code || (group->count == 1 && group->first->deadlocked))
+            continue;
+        if (lines++ < MOST_ASYNC_LINES)
             print_async_group(section, group);
-        else if (group->has_application_code)
+        else
             rest += group->count;
     }
     print_rest(section, rest, "async stacks", "dumpasync");

@@ -1,9 +1,12 @@
 /* dumpasync: chains of tasks, each from the one that must complete first. */
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/budgets.h"
 #include "clr/types/type_lookup.h"
 #include "sos/heap/fields.h"
 #include "sos/heap/heap.h"
-#include "target/async/tasks.h"
+#include "target/async/frames.h"
 
 enum {
     TYPE_WIDTH = 32,
@@ -36,7 +39,7 @@ static bool wants_stack(struct query *query, const struct task *top)
     vector_push(&members, top);
     for (size_t i = 0; i < members.count && !(has_match && has_machine); i++) {
         has_match |= matches(query, members.items[i]);
-        has_machine |= members.items[i]->state_machine.address != 0;
+        has_machine |= task_is_async_method(members.items[i]);
         task_walk_expand(&query->walk, members.items[i], &members);
     }
     vector_free(&members);
@@ -73,6 +76,33 @@ static void print_fields(struct sos *sos, const struct task *task, unsigned dept
     sos_end(sos);
 }
 
+/* Each on a line of its own, so that the frames read as SOS prints them. Runtime async has several in one task. */
+static void print_methods(struct sos *sos, const struct task *task, unsigned depth)
+{
+    async_steps steps = {0};
+    bool whole = task->completed || task_steps(sos->target, task, &steps);
+    sos_begin_list(sos, "methods");
+    vector_each (step, &steps) {
+        const struct async_frame *frame = async_frame_locate(sos->target, step->frame);
+        sos_begin_object(sos, NULL);
+        sos_put(sos, "name", as_string(frame->name));
+        sos_put(sos, "file", as_string(frame->file));
+        sos_put(sos, "line", frame->file ? as_number(frame->line) : as_unknown(NULL));
+        sos_end(sos);
+        if (!frame->file && !task->is_runtime_async)
+            continue;
+        indent(sos, depth + 2);
+        sos_text(sos, "at %s", frame->name);
+        if (frame->file)
+            sos_text(sos, " [%s @ %" PRIu32 "]", frame->file, frame->line);
+        sos_end_line(sos);
+    }
+    sos_end(sos);
+    if (!whole)
+        sos_warn(sos, "The chain of continuations of %016" PRIx64 " is damaged or too long.", task->address);
+    vector_free(&steps);
+}
+
 /* Leaves the frame's object open. `count` is 0 unless frames are coalesced. */
 static void print_frame(const struct query *query, const struct task *task, unsigned depth, size_t count)
 {
@@ -88,6 +118,7 @@ static void print_frame(const struct query *query, const struct task *task, unsi
     sos_show(sos, " (", "state", task->state_machine.address ? as_signed(task->state) : as_unknown(" "));
     sos_show(sos, ") ", "type", as_string(short_type_name(sos, task->type)));
     sos_field(sos, "", "completed", shown_as(as_boolean(task->completed), task->completed ? " [completed]" : ""));
+    print_methods(sos, task, query->first_indent + depth);
 }
 
 static bool too_deep(struct sos *sos, unsigned depth)
@@ -144,23 +175,38 @@ static void end_stack(struct sos *sos)
     sos_end_line(sos);
 }
 
-static int compare_frames(const void *left, const void *right)
+/* Tasks of runtime async all have one type, and differ in where their methods stand. */
+static uint64_t place_of(struct target *target, const struct task *task)
+{
+    async_steps steps = {0};
+    uint64_t place = (uint32_t)task->state;
+    if (task->is_runtime_async)
+        task_steps(target, task, &steps);
+    vector_each (step, &steps)
+        place = XXH3_64bits_withSeed(step->frame->name, strlen(step->frame->name), place + step->frame->il_offset);
+    vector_free(&steps);
+    return place;
+}
+
+static int compare_frames(const void *left, const void *right, void *target)
 {
     const struct task *one = *(const struct task *const *)left, *other = *(const struct task *const *)right;
     return one->type != other->type ? compare_u64(one->type, other->type)
-                                    : compare_u64((uint32_t)one->state, (uint32_t)other->state);
+                                    : compare_u64(place_of(target, one), place_of(target, other));
 }
 
 static void print_coalesced(struct query *query, task_list *tasks, unsigned depth)
 {
     if (!tasks->count || too_deep(query->sos, depth))
         return;
-    vector_sort(tasks, compare_frames);
+    qsort_r(tasks->items, tasks->count, sizeof *tasks->items, compare_frames, query->sos->target);
     for (size_t first = 0, end, number = 1; first < tasks->count; first = end, number++) {
         task_list next = {0};
         if (!depth)
             begin_stack(query, "STACKS", number, NULL);
-        for (end = first; end < tasks->count && compare_frames(&tasks->items[first], &tasks->items[end]) == 0; end++)
+        for (end = first;
+             end < tasks->count && compare_frames(&tasks->items[first], &tasks->items[end], query->sos->target) == 0;
+             end++)
             task_walk_expand(&query->walk, tasks->items[end], &next);
         print_frame(query, tasks->items[first], depth, end - first);
         sos_end(query->sos);
@@ -197,7 +243,7 @@ static void print_statistics(const struct query *query)
     struct type_tally tally = {0};
     struct map shown_type = {0};
     vector_each (task, &query->graph.tasks) {
-        if (!task->is_task || !(task->state_machine.address || query->with_tasks) || !matches(query, task) ||
+        if (!task->is_task || !(task_is_async_method(task) || query->with_tasks) || !matches(query, task) ||
             (task->completed && !query->with_completed))
             continue;
         uint64_t table = object_method_table(sos->clr, task->address);

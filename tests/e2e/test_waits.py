@@ -8,8 +8,6 @@ from harness.heap import ask
 from harness.native_program import build, crash
 
 WITH_LOCK_TYPE = LATEST[1:]
-# These waits are not read on .NET 11.
-NOT_YET_11 = [version for version in LATEST if version != "11.0.0"]
 WITH_CRITICAL_SECTIONS = ["3.1.32", "5.0.17", "6.0.36", "7.0.20"]
 
 
@@ -18,7 +16,7 @@ WITH_CRITICAL_SECTIONS = ["3.1.32", "5.0.17", "6.0.36", "7.0.20"]
     [
         *((version, "deadlock-lock-type", "heap", ["lock", "lock"]) for version in WITH_LOCK_TYPE),
         *((version, "deadlock-lock-and-monitor", "kernel", ["lock", "monitor"]) for version in WITH_LOCK_TYPE),
-        *((version, "deadlock-join", "heap", ["join", "monitor"]) for version in NOT_YET_11),
+        *((version, "deadlock-join", "heap", ["join", "monitor"]) for version in LATEST),
         ("10.0.12", "deadlock-lock-type-optimized", "heap", ["lock", "lock"]),
         ("10.0.12", "deadlock-join-optimized", "heap", ["join", "monitor"]),
     ],
@@ -32,7 +30,7 @@ def test_deadlock_through_lock_or_join(dumps, version, scenario, producer, kinds
     assert sorted(wait["kind"] for wait in finding["evidence"]["cycle"]) == kinds
 
 
-@pytest.mark.parametrize("version", NOT_YET_11)
+@pytest.mark.parametrize("version", LATEST)
 def test_cycle_with_a_timeout_is_no_deadlock(dumps, version, rtdump):
     dump = dumps.get(version, "timed-cycles")
     assert rtdump.report(dump.core).errors == []
@@ -40,7 +38,7 @@ def test_cycle_with_a_timeout_is_no_deadlock(dumps, version, rtdump):
     assert timed == {thread["os_id"] for thread in dump.answers["threads"] if thread["role"].endswith("left")}
 
 
-@pytest.mark.parametrize("version", NOT_YET_11)
+@pytest.mark.parametrize("version", LATEST)
 @pytest.mark.parametrize("scenario", ["join-beside-waiter", "join-beside-waiter-optimized"])
 def test_join_is_not_taken_for_one_of_a_stale_thread(dumps, version, scenario, rtdump):
     dump = dumps.get(version, scenario)
@@ -87,7 +85,7 @@ def test_thread_that_waits_for_its_own_mutex_without_a_runtime(rtdump, tmp_path)
 @pytest.mark.parametrize(
     "version, scenario, producer",
     [
-        *((version, "deadlock-static-constructor", "heap") for version in NOT_YET_11),
+        *((version, "deadlock-static-constructor", "heap") for version in LATEST),
         *((version, "deadlock-generic-constructor", "kernel") for version in LATEST),
         *((version, "deadlock-generic-constructor", "kernel") for version in WITH_CRITICAL_SECTIONS),
         ("10.0.12-musl", "deadlock-generic-constructor", "kernel"),

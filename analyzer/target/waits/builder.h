@@ -20,6 +20,7 @@ struct wait_builder {
     struct map node_at;    /* by address; see wait_node_at() */
     struct map kind_of_method;
     struct map condition_waited; /* from a waiter's event to its Condition, and from a listed Condition to itself */
+    struct map joined_at;        /* from the WaitableObject of a thread's join event to its Thread object */
     node_list semaphores;
     uint64_t earliest_deadline;
 };
@@ -88,6 +89,9 @@ uint64_t frame_end(const struct stack *stack, const struct frame *frame);
 void read_stack_words(struct clr *clr, uint64_t start, uint64_t end, address_list *words);
 /* From .NET 11 on: the WaitableObjects that the thread waits on. The caller frees the list. */
 address_list thread_waitables(struct clr *clr, const struct thread *thread);
+/* The first of those, and the one behind a WaitHandle. Before .NET 11 the first is 0. */
+uint64_t first_waitable(struct blocked_call *call);
+uint64_t waitable_of(struct clr *clr, uint64_t wait_handle);
 
 wait_reader read_lock, read_join, read_rwlock, read_handle, read_semaphore, read_event, read_condition, read_collection,
     read_cancellation, read_task, read_process, read_finalizer, read_exit, read_sleep;

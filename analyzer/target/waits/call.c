@@ -88,7 +88,7 @@ address_list thread_waitables(struct clr *clr, const struct thread *thread)
     return waitables;
 }
 
-static uint64_t first_waitable(struct blocked_call *call)
+uint64_t first_waitable(struct blocked_call *call)
 {
     address_list waitables = thread_waitables(call->clr, call->thread);
     uint64_t first = waitables.count ? waitables.items[0] : 0;
@@ -96,8 +96,8 @@ static uint64_t first_waitable(struct blocked_call *call)
     return first;
 }
 
-/* From .NET 11 on, the number in a SafeWaitHandle is a GC handle of the WaitableObject. */
-static uint64_t waitable_of(struct clr *clr, uint64_t wait_handle)
+/* The number in a SafeWaitHandle is a GC handle of the WaitableObject. */
+uint64_t waitable_of(struct clr *clr, uint64_t wait_handle)
 {
     return clr_pointer_or_zero(clr, field_bits(clr, field_bits(clr, wait_handle, "_waitHandle"), "handle"));
 }

@@ -81,6 +81,8 @@ static const char *describe_object(const struct wait_graph *graph, const struct 
     const char *type = node->kind == WAIT_HANDLE_MUTEX ? node_type_name(graph, node)
                        : node->type                    ? clr_short_type_name(graph->target->clr, node->type)
                                                        : NULL;
+    if (node->kind == WAIT_HANDLE && type && ends_with(type, "SafeWaitHandle"))
+        type = "System.Threading.WaitHandle";
     const char *object = type ? arena_format(arena, "%s 0x%" PRIx64, type, node->address)
                               : arena_format(arena, "%s at 0x%" PRIx64, wait_kind_noun(node->kind), node->address);
     if (node->kind == WAIT_SEMAPHORE)
@@ -158,6 +160,10 @@ const char *describe_awaited(const struct wait_graph *graph, const struct wait_n
         const char *place = describe_place(graph, shown, arena);
         if (!next)
             break;
+        if (node_is_async(node) && node_is_async(next)) {
+            text_append(&text, node->deadlocked ? ", which is deadlocked" : ", at the head of a very long chain");
+            break;
+        }
         if (next->thread || wait_kind_is_lock(last->kind)) {
             append_holders(graph, last, &text, arena);
             break;

@@ -124,6 +124,7 @@ static void free_builder(struct wait_builder *builder)
     vector_free(&builder->semaphores);
     map_free(&builder->monitor_at);
     map_free(&builder->node_at);
+    map_free(&builder->joined_at);
     map_free(&builder->kind_of_method);
     map_free(&builder->condition_waited);
 }

@@ -42,10 +42,18 @@ static struct thread *other_thread(struct blocked_call *call, uint64_t object)
                : NULL;
 }
 
-static bool has_awaited_join_event(struct blocked_call *call, uint64_t object)
+/* From .NET 11 on, each thread that someone joins has an event for that. */
+static uint64_t joined_by_event(struct blocked_call *call)
 {
-    uint64_t event = field_bits(call->clr, object, "_joinEvent");
-    return event && other_thread(call, object) && call_waits_on_handle(call, event);
+    struct wait_builder *builder = call->builder;
+    if (!builder->joined_at.count) {
+        vector_each (thread, &builder->target->threads) {
+            uint64_t object = thread->managed ? clr_thread_object(call->clr, thread->managed) : 0;
+            map_put_address(&builder->joined_at, waitable_of(call->clr, field_bits(call->clr, object, "_joinEvent")),
+                            object);
+        }
+    }
+    return map_get_address(&builder->joined_at, first_waitable(call));
 }
 
 /* The object lies in the managed frame that calls the runtime; before .NET 10, in a slot that a Frame points to. */
@@ -78,8 +86,7 @@ struct wait_node *read_join(struct blocked_call *call)
 {
     bool has_events =
         object_field(call->clr, clr_thread_object(call->clr, call->thread->managed), "_joinEvent").address;
-    uint64_t object =
-        has_events ? call_object(call, "System.Threading.Thread", has_awaited_join_event) : joined_in_runtime(call);
+    uint64_t object = has_events ? joined_by_event(call) : joined_in_runtime(call);
     return object ? wait_lock_node(call->builder, WAIT_JOIN, object, other_thread(call, object), false) : NULL;
 }
 

@@ -93,12 +93,12 @@ static struct wait_node *source_node(struct task_search *search, uint64_t source
     };
     struct wait_builder *builder = search->builder;
     const char *type = object_definition_name(builder->target, source);
-    if (starts_with(type, "System.Threading.Channels."))
-        return channel_node(search, source);
     /* An async iterator is the source of its own ValueTasks. Its builder has its task. */
     struct value iterator = object_field(builder->clr, source, "<>t__builder");
     if (iterator.address)
         return wait_node_at(builder, WAIT_TASK, first_reference(builder->target->heap, iterator), NULL);
+    if (starts_with(type, "System.Threading.Channels."))
+        return channel_node(search, source);
     if (object_field(builder->clr, source, "StateMachine").address) {
         struct task pooled = task_read(builder->clr, source);
         return task_node(builder, arena_copy(&builder->graph->arena, &pooled, 1, sizeof pooled));
