@@ -1,17 +1,11 @@
 /* Mach-O cores, and createdump's before .NET 6, do not say whether the process crashed. Its stacks do. */
 #include "image/symbols.h"
 #include "target/crash.h"
+#include "target/waits/macos_calls.h"
 
 enum {
     LIBC_FRAMES = 4, /* at most this many lie above the caller of abort or waitpid */
-    MACOS_WAIT4 = 7,
-    X64_STUB_END = 0x050fca89, /* of mov eax, NUMBER; mov r10, rcx; syscall */
-    X64_CALL_NUMBER_DISTANCE = 9,
-    X64_UNIX_CALL_CLASS = 0x2000000,
-    ARM64_CALL_NUMBER = 16,
 };
-
-static const uint32_t arm64_system_call = 0xd4001001; /* svc #0x80 */
 
 static const char *function_at(struct target *target, uint64_t address)
 {
@@ -27,17 +21,6 @@ static bool is_aborting(struct target *target, const struct stack *stack)
         if (strcmp(function_at(target, frame_instruction(&stack->frames.items[i])), "abort") == 0)
             return true;
     return false;
-}
-
-/* createdump saves no symbols of macOS's libraries, but it does save the code around each thread's pc. */
-static uint32_t macos_system_call(struct process *process, const struct registers *registers)
-{
-    uint32_t last, number;
-    process_read_u32(process, registers->pc - sizeof last, &last);
-    if (process->arch->id == ARCH_ARM64)
-        return last == arm64_system_call ? (uint32_t)registers->value[ARM64_CALL_NUMBER] : 0;
-    process_read_u32(process, registers->pc - X64_CALL_NUMBER_DISTANCE, &number);
-    return last == X64_STUB_END ? number - X64_UNIX_CALL_CLASS : 0;
 }
 
 static bool waits_for_child(struct target *target, const struct dump_thread *thread)

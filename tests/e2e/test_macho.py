@@ -243,6 +243,13 @@ def test_kernel_core_names_the_signal_of_a_trap(arch, trap, signal, rtdump, tmp_
     assert report["signature"] == f"crash.signal | {signal} | traps"
 
 
+@pytest.mark.parametrize("scenario", ["deadlock-mutexes", "deadlock-static-constructor"])
+def test_rewrapped_core_keeps_its_native_deadlock(dumps, scenario, rtdump, tmp_path):
+    dump = dumps.get("8.0.34", scenario, "heap")
+    report = rtdump.report(macho.rewrap(dump.core, tmp_path / "core"), "--search", cache.CACHE / "runtimes" / "8.0.34")
+    assert [finding["id"] for finding in report.errors] == [finding["id"] for finding in dump.answers["findings"]]
+
+
 @pytest.mark.parametrize("version", LATEST)
 @pytest.mark.parametrize("scenario", ["chunk-other-type", "orphan-running", "precode-wrong-target"])
 def test_rewrapped_core_gives_the_findings_and_stacks_of_its_original(dumps, version, scenario, every_build, tmp_path):

@@ -18,6 +18,7 @@ enum built_area {
     AREA_TEXT, /* this and the next two are libcoreclr.dylib */
     AREA_DATA,
     AREA_SYMBOLS,
+    AREA_SYSTEM, /* code of the C library */
     AREA_MALLOC,
     AREA_LOADER,
     AREA_CODE,
@@ -105,6 +106,9 @@ struct built_thread *add_thread_to_store(struct built_runtime *runtime);
 void call(struct built_runtime *runtime, struct built_thread *thread, uint64_t return_address);
 /* The same for a P/Invoke, which leaves an InlinedCallFrame. Gives the Frame's address. */
 uint64_t call_native(struct built_runtime *runtime, struct built_thread *thread, uint64_t return_address);
+/* The thread stops in that system call of macOS, in a stub of libsystem_kernel's form. */
+void enter_kernel(struct built_runtime *runtime, struct built_thread *thread, unsigned number, uint64_t argument,
+                  uint64_t timeout_seconds);
 
 uint64_t new_object(struct built_runtime *runtime, const struct built_type *type);
 uint64_t new_string(struct built_runtime *runtime, const char *text);

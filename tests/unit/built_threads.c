@@ -82,3 +82,17 @@ uint64_t call_native(struct built_runtime *runtime, struct built_thread *thread,
     poke(runtime, top, frame, 8);
     return frame;
 }
+
+/* The stub keeps no frame. A seventh argument, such as a timeout, lies behind its return address. */
+void enter_kernel(struct built_runtime *runtime, struct built_thread *thread, unsigned number, uint64_t argument,
+                  uint64_t timeout_seconds)
+{
+    struct built_registers *registers = &thread->registers;
+    uint64_t stub = runtime->areas[AREA_SYSTEM].start + 16 * (uint64_t)number;
+    poke(runtime, stub, 0xb8 | (0x2000000 + (uint64_t)number) << 8, 5); /* mov eax, NUMBER */
+    poke_bytes(runtime, stub + 5, "\x49\x89\xca\x0f\x05\xc3", 6);       /* mov r10, rcx; syscall; ret */
+    registers->sp -= 24;
+    poke_bytes(runtime, registers->sp, (uint64_t[]){registers->pc, timeout_seconds, 0}, 24);
+    registers->pc = stub + 10;
+    registers->first_argument = argument;
+}

@@ -171,7 +171,8 @@ struct buffer build_macho_kernel_core(struct core_builder *core, const struct bu
     }
     for (size_t i = 0; i < thread_count; i++)
         add_words(&file,
-                  (uint64_t[23]){0xb800000004, 0x2a00000004, [8] = threads[i].fp, threads[i].sp, [18] = threads[i].pc},
+                  (uint64_t[23]){0xb800000004, 0x2a00000004, [6] = threads[i].first_argument, [8] = threads[i].fp,
+                                 threads[i].sp, [18] = threads[i].pc},
                   23);
     move_to_end(&file, &core->memory);
     buffer_free(&core->segments);

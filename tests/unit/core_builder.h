@@ -43,7 +43,7 @@ struct buffer build_elf_core(struct core_builder *core);
 struct buffer build_macho_core(struct core_builder *core, const uint64_t *sps, size_t thread_count);
 
 struct built_registers {
-    uint64_t pc, sp, fp;
+    uint64_t pc, sp, fp, first_argument;
 };
 
 struct buffer build_macho_kernel_core(struct core_builder *core, const struct built_registers *threads,

@@ -3,6 +3,7 @@
 #include "arch/instruction.h"
 #include "base/budgets.h"
 #include "target/stacks.h"
+#include "target/waits/macos_calls.h"
 
 enum {
     FUTEX_OPERATION_MASK = 0x7f,
@@ -112,7 +113,7 @@ static struct system_call interrupted_call(struct target *target, const struct r
         call.blocked = BLOCKED_NO;
     else if (around >> 16 == X64_SYSTEM_CALL)
         call.number = result;
-    else if (result == INTERRUPTED && call.arguments[1] & FUTEX_PRIVATE && is_futex_wait(call.arguments[1]))
+    else if (is_cut_short(result) && call.arguments[1] & FUTEX_PRIVATE && is_futex_wait(call.arguments[1]))
         call.number = calls_of(target)->futex;
     call.blocked = call.number >= 0 ? BLOCKED_YES : call.blocked;
     return call;
@@ -121,12 +122,14 @@ static struct system_call interrupted_call(struct target *target, const struct r
 static struct system_call system_call_of(struct target *target, struct thread *thread)
 {
     struct system_call call = {BLOCKED_UNKNOWN, -1, {0}};
-    if (!thread->os || target->dump->format != DUMP_ELF)
+    bool is_linux = target->process->system == SYSTEM_LINUX || target->process->system == SYSTEM_LINUX_MUSL;
+    if (!thread->os || !is_linux)
         return call;
     struct registers registers = thread_wait_registers(target, thread);
     for (size_t i = 0; i < COUNT_OF(call.arguments); i++)
         call.arguments[i] = registers.value[calls_of(target)->arguments[i]];
-    if (thread_stack(target, thread)->first)
+    /* A Mach-O core of a Linux process has no place for the call's number either. */
+    if (thread_stack(target, thread)->first || target->dump->format == DUMP_MACHO)
         return interrupted_call(target, &registers, call);
     call.number = thread->os->system_call;
     if (call.number >= 0)
@@ -155,8 +158,21 @@ static bool as_futex_wait(const struct target *target, const struct system_call 
     return call->number == calls_of(target)->futex && is_futex_wait((uint32_t)call->arguments[1]);
 }
 
+static bool as_macos_wait(struct target *target, struct thread *thread, struct futex_wait *wait)
+{
+    struct macos_wait found;
+    if (target->process->system != SYSTEM_MACOS || !thread->os)
+        return false;
+    struct registers registers = thread_wait_registers(target, thread);
+    bool waits = macos_lock_wait(target->process, &registers, &found);
+    *wait = (struct futex_wait){found.address, 0, found.timed, true, found.on_mutex};
+    return waits;
+}
+
 bool thread_futex_wait(struct target *target, struct thread *thread, struct futex_wait *wait)
 {
+    if (as_macos_wait(target, thread, wait))
+        return true;
     struct system_call call = system_call_of(target, thread);
     return as_futex_wait(target, &call, wait);
 }
@@ -197,6 +213,8 @@ struct kernel_wait thread_kernel_wait(struct target *target, struct thread *thre
 {
     struct system_call call = system_call_of(target, thread);
     struct futex_wait futex;
+    if (as_macos_wait(target, thread, &futex))
+        return (struct kernel_wait){BLOCKED_YES, PURPOSE_SIGNAL, futex.timed, NULL};
     if (call.blocked != BLOCKED_YES)
         return call.blocked == BLOCKED_NO ? (struct kernel_wait){.blocked = BLOCKED_NO} : wait_by_name(target, thread);
     if (as_futex_wait(target, &call, &futex))
@@ -223,7 +241,7 @@ enum blocking thread_blocking(struct target *target, struct thread *thread)
         return BLOCKING_UNKNOWN;
     if (wait.blocked == BLOCKED_NO || wait.purpose != PURPOSE_SIGNAL)
         return BLOCKING_NOT;
-    if (thread_futex_wait(target, thread, &futex) && futex.is_plain && target->process->system == SYSTEM_LINUX)
+    if (thread_futex_wait(target, thread, &futex) && futex.is_plain && target->process->system != SYSTEM_LINUX_MUSL)
         return BLOCKING_ON_MUTEX;
     return wait.timed ? BLOCKING_TIMED : BLOCKING_FOREVER;
 }

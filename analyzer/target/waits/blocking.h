@@ -40,10 +40,10 @@ struct futex_wait {
     uint32_t value; /* what the word held as the thread went to sleep */
     bool timed;
     bool is_private; /* to the process */
-    bool is_plain;   /* glibc waits so for mutexes, and musl for everything */
+    bool is_plain;   /* glibc and macOS wait so for mutexes, and musl for everything */
 };
 
-/* False unless the thread is known to sleep on a futex. */
+/* False unless the thread is known to sleep on a futex, or on one of macOS's mutexes or conditions. */
 bool thread_futex_wait(struct target *target, struct thread *thread, struct futex_wait *wait);
 /* The thread's registers, from before the handler if it is the one that took the signal which ended the process. */
 struct registers thread_wait_registers(struct target *target, struct thread *thread);

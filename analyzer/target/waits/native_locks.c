@@ -6,6 +6,7 @@
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
 #include "target/waits/builder.h"
+#include "target/waits/macos_calls.h"
 
 struct native_lock {
     uint64_t address, owner_id;
@@ -68,6 +69,7 @@ static bool read_critical_section(struct process *process, const struct futex_wa
         uint32_t initialization;
         uint32_t padding, old_flag, old_initialization; /* before .NET 6, other members come first */
     } section;
+    /* macOS waits on the condition's start, behind a larger mutex, which is within the same reach. */
     for (uint64_t inside = 0; inside <= CONDITION_SIZE; inside += 8) {
         uint64_t address = (futex->address & ~UINT64_C(7)) - inside - SHORTEST_HEADER - MUTEX_SIZE;
         if (is_read(process, address, &section, sizeof section) && section.state > HELD &&
@@ -100,6 +102,10 @@ static bool read_native_lock(struct target *target, struct thread *thread, const
 {
     if (target->process->system == SYSTEM_LINUX_MUSL)
         return read_musl_mutex(target->process, futex, lock);
+    if (target->process->system == SYSTEM_MACOS && futex->is_plain) {
+        *lock = (struct native_lock){futex->address, macos_mutex_owner(target->process, futex->address)};
+        return true;
+    }
     return read_glibc_mutex(target->process, futex, lock) ||
            (may_be_in_critical_section(target, thread) && read_critical_section(target->process, futex, lock));
 }
