@@ -51,8 +51,9 @@ static const struct command COMMANDS[] = {
      "Options:\n" WRITING_OPTIONS "  --timeout TIME      dump and kill the command after 90, 10m, 1h...\n"
      "  --children          watch the processes that the command starts, too\n"
      "\nIt exits as the command did, with 128 + the signal. See rtdump-collect(1)."},
-    {"layout", layout_command, "LIBRARY", "write a layout file for a runtime",
-     "LIBRARY is libcoreclr or a single-file host. The file, for --layout, goes to\nstandard output. See rtdump(1)."},
+    {"layout", layout_command, "LIBRARY|DUMP", "write a layout file for a runtime",
+     "LIBRARY is libcoreclr or a single-file host. From a DUMP it writes what the\nmemory alone proves. The file, for "
+     "--layout, goes to standard output.\nSee rtdump(1)."},
 };
 
 static const struct command *command_named(const char *name)
