@@ -57,6 +57,7 @@ static const struct follower {
     {sizeof_EEImplMethodDesc, sizeof_MethodDesc},
     {sizeof_ArrayMethodDesc, sizeof_MethodDesc},
     {sizeof_InstantiatedMethodDesc, sizeof_MethodDesc},
+    {sizeof_CLRToCOMCallMethodDesc, sizeof_MethodDesc},
     {sizeof_DynamicMethodDesc, sizeof_MethodDesc},
     {InstantiatedMethodDesc_m_pPerInstInfo, sizeof_MethodDesc},
     {InstantiatedMethodDesc_m_wFlags2, sizeof_MethodDesc},
@@ -119,7 +120,6 @@ static int64_t likeness(const struct layout_facts *facts, const struct layout *k
     return points;
 }
 
-/* The dump's own system decides the size of a lock, which likeness cannot tell from a checked build's. */
 static bool choose_base(const struct layout_facts *facts, const struct layout *known, const struct process *process,
                         struct layout *base)
 {
@@ -128,7 +128,7 @@ static bool choose_base(const struct layout_facts *facts, const struct layout *k
     int64_t best = INT64_MIN;
     for (const struct builtin_layout *builtin = builtin_layouts; builtin->name; builtin++) {
         struct layout layout;
-        if (!ends_with(builtin->name, process->arch->name) || !layout_load_builtin(&layout, builtin->name, NULL))
+        if (!builtin_may_fit(builtin, process) || !layout_load_builtin(&layout, builtin->name, NULL))
             continue;
         /* Ties go to the dump's own system, and then to the newer release. */
         int64_t rank = (likeness(facts, known, &layout) * 2 + ends_with(builtin->name, platform)) * 256 + layout.major;

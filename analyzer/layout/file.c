@@ -5,6 +5,7 @@
 
 #include "base/budgets.h"
 #include "base/map.h"
+#include "base/text.h"
 
 enum {
     FORMAT_VERSION = 1,
@@ -167,4 +168,10 @@ bool layout_load_builtin(struct layout *layout, const char *name, struct error *
 {
     *layout = (struct layout){0};
     return parse_builtin(&(struct parser){layout, error, 0, false}, name, 0);
+}
+
+bool builtin_may_fit(const struct builtin_layout *builtin, const struct process *process)
+{
+    return ends_with(builtin->name, process->arch->name) &&
+           (strstr(builtin->name, "-win-") != NULL) == (process->system == SYSTEM_WINDOWS);
 }

@@ -140,9 +140,7 @@ static void try_builtin_layouts(struct selection *selection)
         for (const struct builtin_layout *builtin = builtin_layouts; builtin->name && !settled(selection); builtin++) {
             struct layout layout;
             struct error error;
-            bool may_fit = ends_with(builtin->name, process->arch->name) &&
-                           (strstr(builtin->name, "-win-") != NULL) == (process->system == SYSTEM_WINDOWS);
-            if (ends_with(builtin->name, platform) == (pass == 0) && may_fit &&
+            if (ends_with(builtin->name, platform) == (pass == 0) && builtin_may_fit(builtin, process) &&
                 layout_load_builtin(&layout, builtin->name, &error))
                 try_layout(selection, &layout);
         }

@@ -1,5 +1,4 @@
-/* The dispenser of managed ids leads to Threads whatever has happened to their list. Their stacks and links prove them.
- */
+/* The dispenser of managed ids leads to Threads even when their list is broken. Their stacks and links prove them. */
 #include "base/budgets.h"
 #include "layout/calibrate/probe.h"
 
