@@ -115,15 +115,15 @@ struct dump {
     enum dump_producer producer;
     enum minidump_extent extent;
     bool of_windows;
+    bool truncated;
+    bool lists_all_mappings; /* if not, MEMORY_UNMAPPED may only mean that the producer skipped it */
+    bool timed_out;          /* `rtdump run --timeout` wrote it */
     const struct arch *arch;
     uint64_t pid;        /* 0 when unknown */
     const char *command; /* or NULL */
-    bool truncated;
     uint64_t file_size, expected_size;
-    bool lists_all_mappings;    /* if not, MEMORY_UNMAPPED may only mean that the producer skipped it */
     uint64_t code_address_mask; /* clears pointer authentication bits */
     uint64_t runtime_base;      /* from createdump's diagnostics header, or 0 */
-    bool timed_out;             /* `rtdump run --timeout` wrote it */
     uint64_t time_limit_ms;     /* that ran out, or 0 when unknown */
     uint64_t watched_ms;        /* how long the threads were watched before the stop, or 0 */
     struct dump_signal signal;

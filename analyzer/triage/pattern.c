@@ -46,7 +46,7 @@ bool pattern_library_load(struct error *error)
 
 static char lower_case(char letter)
 {
-    return letter >= 'A' && letter <= 'Z' ? (char)(letter - 'A' + 'a') : letter;
+    return (char)(letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter);
 }
 
 /* Gives the closing bracket, or NULL for a class that holds another. */
