@@ -19,7 +19,13 @@ add_custom_command(
             -P ${CMAKE_CURRENT_SOURCE_DIR}/layout/embed.cmake
     DEPENDS ${layouts} layout/embed.cmake)
 
-add_library(librtdump STATIC ${sources} builtin_layouts.c)
+# The page of `rtdump memory --html`, as a C array.
+file(READ report/memory/page.html page HEX)
+string(REGEX REPLACE "(..)" "'\\\\x\\1'," page "${page}")
+file(CONFIGURE OUTPUT memory_page.c CONTENT "const char memory_page[] = {${page} 0};\n")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/memory/page.html)
+
+add_library(librtdump STATIC ${sources} ${CMAKE_CURRENT_BINARY_DIR}/memory_page.c builtin_layouts.c)
 set_target_properties(librtdump PROPERTIES OUTPUT_NAME rtdump)
 target_include_directories(librtdump PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(librtdump SYSTEM PRIVATE ${DWARF_INCLUDE_DIR} ${CODECS_INCLUDE_DIRS})

@@ -7,10 +7,14 @@ _rtdump() {
         words='table details json markdown html'
     elif [[ $previous == --format ]]; then
         words='elf macho'
+    elif [[ $previous == --export ]]; then
+        words='gcdump heapsnapshot folded'
     elif [[ $word == -* ]]; then
         case ${COMP_WORDS[1]} in
         tui) words=$shared ;;
         sos) words="$shared --json -c --command" ;;
+        memory) words="$shared --json --html --export -o --output --memory-limit" ;;
+        diff) words="$shared --json --memory-limit" ;;
         triage)
             words="$shared --json --markdown --html --format --merge --known --results --jobs --timeout"
             words+=' --details --shard --memory-limit --unpack-limit'
@@ -21,7 +25,7 @@ _rtdump() {
         *) words="$shared --json --version" ;;
         esac
     elif ((COMP_CWORD == 1)); then
-        words='tui sos triage collect run layout'
+        words='tui sos memory diff triage collect run layout'
     fi
     # With no word that fits, bash completes a file's name.
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

@@ -179,3 +179,11 @@ enum {
     MAX_COMMAND_OUTPUT = 512 << 20,
     MAX_HEAP_SEARCHED_FOR_LOCKS = 64 << 20, /* a larger one would delay the first screen */
 };
+
+/* What holds the memory */
+enum {
+    MAX_BRANCHES = 1 << 18, /* of the folded dominator tree; past it, small objects count for the branch above them */
+    MAX_BRANCH_DEPTH = 64,
+    MAX_HOLDER_PATH = 256,
+    MAX_HELD_TYPES = 10,
+};

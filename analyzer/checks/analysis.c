@@ -24,6 +24,7 @@ static const struct check_entry CHECKS[] = {
     {"chunks", "chunks", check_chunks, NEEDS_CORECLR},
     {"precodes", "precodes", check_precodes, NEEDS_CORECLR},
     {"heap", "objects", check_heap, NEEDS_RUNTIME},
+    {"memory", NULL, check_exhaustion, NEEDS_RUNTIME},
     {"suspension", NULL, check_suspension, NEEDS_CORECLR},
     {"monitors", NULL, check_deadlocks, NEEDS_NOTHING},
     {"hangs", NULL, check_hangs, NEEDS_NOTHING},
@@ -110,6 +111,20 @@ struct analysis *analysis_run(struct target *target, const struct analysis_optio
     vector_sort(&analysis->findings, compare_findings);
     if (analysis->findings.count)
         add_surroundings(analysis, analysis->findings.items[0]);
+    return analysis;
+}
+
+struct analysis *analysis_run_one(struct target *target, const struct analysis_options *options,
+                                  void (*run)(struct check *check, const void *context), const void *context)
+{
+    struct analysis *analysis = allocate(1, sizeof *analysis);
+    analysis->target = target;
+    analysis->options = *options;
+    run(
+        &(struct check){
+            .analysis = analysis, .target = target, .clr = target->clr, .result = &(struct check_result){0}},
+        context);
+    vector_sort(&analysis->findings, compare_findings);
     return analysis;
 }
 

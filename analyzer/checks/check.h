@@ -25,6 +25,7 @@ void check_precodes(struct check *check);
 /* Starts to walk a large heap on the other processors, beside the earlier checks. check_heap() must follow. */
 void check_heap_prepare(struct analysis *analysis);
 void check_heap(struct check *check);
+void check_exhaustion(struct check *check);
 void check_suspension(struct check *check);
 void check_deadlocks(struct check *check);
 void check_hangs(struct check *check);
@@ -33,6 +34,10 @@ void name_all_frames(struct target *target);
 void check_dump(struct check *check);
 /* Adds what else holds the finding's damaged word, and what lies around it. It searches the dump, so call it once. */
 void add_surroundings(struct analysis *analysis, struct finding *finding);
+
+/* An analysis of one check that is not in the list, which gets `context`. */
+struct analysis *analysis_run_one(struct target *target, const struct analysis_options *options,
+                                  void (*run)(struct check *check, const void *context), const void *context);
 
 void check_partial(struct check *check, const char *reason);
 void check_skipped(struct check *check, const char *reason);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 
 int collect_command(int argc, char **argv);
+int diff_command(int argc, char **argv);
+int memory_command(int argc, char **argv);
 int layout_command(int argc, char **argv);
 int report_command(int argc, char **argv);
 int tui_command(int argc, char **argv);

@@ -22,6 +22,12 @@ struct command {
     "                  fetch missing libraries, assemblies and symbols from there\n"                                   \
     "  --cache DIR     keep downloads in DIR, not in ~/.cache/rtdump\n"
 
+#define HEAP_OPTIONS                                                                                                   \
+    "  --memory-limit MIB\n"                                                                                           \
+    "                  past this, work in temporary files (half of the machine's)\n"                                   \
+    "  --search DIR, --no-files, --layout FILE, --symbol-server URL, --cache DIR\n"                                    \
+    "                  as for the report\n"
+
 #define WRITING_OPTIONS                                                                                                \
     "  -o, --output FILE   the core to write\n"                                                                        \
     "  --format macho      write a Mach-O core, not an ELF core\n"
@@ -44,6 +50,18 @@ static const struct command COMMANDS[] = {
      "                  run CMD and end; -c help lists the commands\n"
      "  --json          one JSON document on standard output\n" DUMP_OPTIONS
      "\nExit status: 0, or 2 when a command failed. See rtdump-sos(7)."},
+    {"memory", memory_command, "[OPTIONS] DUMP", "say what holds the memory",
+     "Options:\n"
+     "  --json          one JSON document on standard output\n"
+     "  --html          one self-contained page, with a chart\n"
+     "  --export gcdump|heapsnapshot|folded\n"
+     "                  the heap, for other viewers; needs -o\n"
+     "  -o, --output FILE\n"
+     "                  write to FILE\n" HEAP_OPTIONS
+     "\nExit status: 0, or 1 when memory ran out, or 2 without a readable heap.\nSee rtdump-memory(1)."},
+    {"diff", diff_command, "[OPTIONS] OLD NEW", "say what grew between two dumps",
+     "Options:\n"
+     "  --json          one JSON document on standard output\n" HEAP_OPTIONS "\nSee rtdump-memory(1)."},
     {"triage", triage_command, "[OPTIONS] PATH|URL...", "many dumps, grouped by cause", NULL},
     {"collect", collect_command, "PID -o FILE", "dump a live process and let it go on",
      "Options:\n" WRITING_OPTIONS "\nExit status: 0, or 2 when no core was written. See rtdump-collect(1)."},

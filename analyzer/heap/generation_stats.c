@@ -42,24 +42,24 @@ static void add_segment(const struct gc_heap *shape, const struct heap_segment *
 struct gathering {
     struct generation_stats stats;
     const struct object_set *live;
-    struct map place_of_size[SPACE_COUNT]; /* counted from 1 */
+    struct map place_of_size[2][SPACE_COUNT];
 };
 
 static void add_object(struct gathering *gathering, struct space_stats *spaces, unsigned space,
                        const struct typed_object *object)
 {
-    if (object->type->is_free) {
+    size_counts *sizes = &gathering->stats.sizes[object->type->is_free][space];
+    struct map *places = &gathering->place_of_size[object->type->is_free][space];
+    if (object->type->is_free)
         spaces[space].free += object->size;
-        return;
-    }
-    if (gathering->live && !object_set_has(gathering->live, object->address))
+    else if (gathering->live && !object_set_has(gathering->live, object->address))
         spaces[space].unrooted += object->size;
-    uint64_t size = (object->size + 7) / 8 * 8, place = map_get_address(&gathering->place_of_size[space], size);
-    if (!place) {
-        vector_push(&gathering->stats.sizes[space], (struct size_count){size, 0});
-        map_put_address(&gathering->place_of_size[space], size, place = gathering->stats.sizes[space].count);
+    uint64_t size = (object->size + 7) / 8 * 8;
+    if (!map_has(places, size)) {
+        map_put_address(places, size, sizes->count);
+        vector_push(sizes, (struct size_count){size, 0});
     }
-    gathering->stats.sizes[space].items[place - 1].count++;
+    sizes->items[map_get_address(places, size)].count++;
 }
 
 static int compare_sizes(const void *left, const void *right)
@@ -97,8 +97,10 @@ struct generation_stats generation_stats_gather(struct heap_scan *scan, const st
     }
     for (unsigned space = 0; space < SPACE_COUNT; space++) {
         add_up(gathering.stats.heaps, shape->heap_count, space);
-        vector_sort(&gathering.stats.sizes[space], compare_sizes);
-        map_free(&gathering.place_of_size[space]);
+        for (unsigned is_free = 0; is_free < 2; is_free++) {
+            vector_sort(&gathering.stats.sizes[is_free][space], compare_sizes);
+            map_free(&gathering.place_of_size[is_free][space]);
+        }
     }
     return gathering.stats;
 }
@@ -107,5 +109,6 @@ void generation_stats_free(struct generation_stats *stats)
 {
     free(stats->heaps);
     for (unsigned space = 0; space < SPACE_COUNT; space++)
-        vector_free(&stats->sizes[space]);
+        for (unsigned is_free = 0; is_free < 2; is_free++)
+            vector_free(&stats->sizes[is_free][space]);
 }

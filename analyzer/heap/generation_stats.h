@@ -16,9 +16,11 @@ struct size_count {
     uint64_t size, count; /* with padding */
 };
 
+typedef VECTOR(struct size_count) size_counts;
+
 struct generation_stats {
-    struct space_stats (*heaps)[SPACE_COUNT];     /* one for each heap, and then their sum */
-    VECTOR(struct size_count) sizes[SPACE_COUNT]; /* of objects, smallest first */
+    struct space_stats (*heaps)[SPACE_COUNT]; /* one for each heap, and then their sum */
+    size_counts sizes[2][SPACE_COUNT];        /* of objects, and then of free space; smallest first */
 };
 
 /* Without `live`, nothing counts as unrooted. */

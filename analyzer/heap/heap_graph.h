@@ -8,7 +8,7 @@
 #include "heap/object_ranks.h"
 
 /* An edge that no field of an object holds. Each end is an object's address, or what label_end() gives. */
-struct link {
+struct graph_link {
     uint64_t from, to;
     uint64_t tier; /* of a link from the root; see struct graph */
 };
@@ -21,7 +21,7 @@ static inline uint64_t label_end(uint32_t label)
 /* What the layers above know about who holds objects. */
 struct graph_links {
     uint32_t label_count;
-    VECTOR(struct link) all;
+    VECTOR(struct graph_link) all;
     struct map replaced_slots; /* the references that links replace, and the arrays that have them */
     struct map keeper_of_type; /* by MethodTable: an object that each of its instances keeps alive */
 };

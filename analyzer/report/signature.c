@@ -35,6 +35,9 @@ const char *report_signature(struct analysis *analysis)
     if (blocked && lead->kind == FINDING_CONSTRUCTOR_DEADLOCK)
         return arena_format(&analysis->arena, "%s | %s",
                             spell_signature(blocked->id, blocked->subject, &analysis->arena), lead->id);
+    /* Where no holder is to blame, the cause is the request, which the exception names. */
+    if (lead->kind == FINDING_MEMORY_EXHAUSTED && !lead->subject && analysis->findings.count > 1)
+        lead = analysis->findings.items[1];
     /* A stray write hits another victim each time, but the assert that catches it stays the same. */
     const struct finding *failed = analysis_find(analysis, FINDING_ASSERT);
     const char *subject = failed ? failed->subject : lead->subject;

@@ -1,6 +1,7 @@
 #include "tui/browser.h"
 
 #include "base/clock.h"
+#include "target/memory/usage.h"
 #include "tui/address.h"
 #include "tui/page.h"
 #include "tui/prompt.h"
@@ -317,6 +318,9 @@ static void handle(struct browser *browser, enum request request)
     case REQUEST_ASYNC:
         browser_open(browser, (struct link){.kind = LINK_ASYNC_STACKS});
         break;
+    case REQUEST_HOLDERS:
+        holders_open(browser);
+        break;
     case REQUEST_DAMAGE:
         show_damage(browser);
         break;
@@ -367,6 +371,7 @@ static void close_browser(struct browser *browser)
     while (browser->view)
         browser_pop(browser);
     commands_close(browser);
+    memory_usage_free(browser->usage);
     roster_close(&browser->roster);
     line_free(&browser->message);
     text_free(&browser->search);

@@ -44,6 +44,7 @@ struct browser {
     size_t next_damage;
     struct map sources, identities; /* caches of source.c and address.c */
     struct commands *sos;
+    struct memory_usage *usage; /* NULL until holders_open() has read the heap */
     struct {
         int64_t next_report; /* in milliseconds */
         bool cancelled;
@@ -70,6 +71,8 @@ struct view *threads_view_open(struct browser *browser);
 /* Selects the thread, and drops a filter that hides it. */
 void threads_view_select(struct view *view, struct thread *thread);
 struct view *memory_view_open(struct browser *browser, uint64_t address);
+/* Reads the heap if it has not yet, and shows what holds the memory. */
+void holders_open(struct browser *browser);
 /* Asks for an SOS command, and runs it into a view. */
 void command_view_ask(struct browser *browser);
 void commands_close(struct browser *browser);

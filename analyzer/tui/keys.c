@@ -8,6 +8,7 @@ const struct binding bindings[] = {
     {REQUEST_DAMAGE, {'x'}, "x", "the corrupted word; again for the next one", NULL},
     {REQUEST_FINDINGS, {'f'}, "f", "all findings, and what was checked", NULL},
     {REQUEST_MEMORY, {'v'}, "v", "view the memory that the selected line names", NULL},
+    {REQUEST_HOLDERS, {'M'}, "M", "what holds the memory, as a tree", NULL},
     {REQUEST_ADDRESS, {'a'}, "a", "go to an address", NULL},
     {REQUEST_COMMAND, {':'}, ":", "run an SOS command on the selected thread", NULL},
     {REQUEST_THREADS, {'t'}, "t", "back to the thread list", NULL},

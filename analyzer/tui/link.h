@@ -14,6 +14,7 @@ enum link_kind {
     LINK_FRAME, /* number `detail` of `thread`, or of the trace of `exception` */
     LINK_ASYNC_STACKS,
     LINK_ASYNC_STACK, /* number `detail` of those */
+    LINK_HOLDERS,     /* `detail` is a branch of the dominator tree; see holders_open() */
     LINK_METHOD,
     LINK_CHUNK,
     LINK_METHOD_TABLE,

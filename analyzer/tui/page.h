@@ -86,6 +86,8 @@ struct link link_to_async(struct browser *browser, const struct wait_node *node)
 /* To the thread, async stack, object or memory that the node stands for. */
 struct link link_to_node(struct browser *browser, const struct wait_node *node);
 
+void build_holders(struct page *page, struct link link);
+
 void build_frame(struct page *page, struct link link);
 void add_source_rows(struct page *page, const char *path, uint32_t wanted);
 

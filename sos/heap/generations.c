@@ -47,7 +47,7 @@ bool sos_gcheapstat(struct sos *sos)
 }
 
 /* As in SOS, the cumulative columns count the smaller objects only. */
-static void print_sizes(struct sos *sos, const struct generation_stats *stats, unsigned space)
+static void print_sizes(struct sos *sos, const struct generation_stats *stats, unsigned space, bool is_free)
 {
     static const char *const NAMES[SPACE_COUNT] = {"generation0", "generation1", "generation2",
                                                    "large",       "pinned",      "frozen"};
@@ -56,10 +56,10 @@ static void print_sizes(struct sos *sos, const struct generation_stats *stats, u
                                               {"Cumulative Size", "size_below", 15},
                                               {"Cumulative Count", "count_below", 16}};
     struct size_count below = {0};
-    sos_line(sos, "Size Statistics for %s objects", NAMES[space]);
+    sos_line(sos, "Size Statistics for %s %sobjects", NAMES[space], is_free ? "free " : "");
     sos_end_line(sos);
-    sos_table(sos, NAMES[space], SIZES);
-    vector_each (row, &stats->sizes[space]) {
+    sos_table(sos, arena_format(&sos->arena, "%s%s", NAMES[space], is_free ? "_free" : ""), SIZES);
+    vector_each (row, &stats->sizes[is_free][space]) {
         sos_row(sos, SIZES, as_count(row->size), as_count(row->count), as_count(below.size), as_count(below.count));
         below.size += row->size * row->count;
         below.count += row->count;
@@ -74,8 +74,9 @@ bool sos_sizestats(struct sos *sos)
         return false;
     struct heap_scan *scan = begin_scan(sos);
     struct generation_stats stats = generation_stats_gather(scan, NULL);
-    for (unsigned space = 0; space < SPACE_COUNT && !sos_stopped(sos); space++)
-        print_sizes(sos, &stats, space);
+    for (unsigned is_free = 0; is_free < 2; is_free++)
+        for (unsigned space = 0; space < SPACE_COUNT && !sos_stopped(sos); space++)
+            print_sizes(sos, &stats, space, is_free);
     generation_stats_free(&stats);
     end_scan(sos, scan);
     return true;

@@ -286,7 +286,7 @@ def test_other_spellings(rtdump, typed, meant):
 
 @pytest.mark.parametrize(
     "typed, advice",
-    [("dumpgen gen0", "dumpheap -gen"), ("threads > file", "| cat > FILE"), ("threads | no-such-tool", "did not find")],
+    [("dumplocks", "syncblk -locks"), ("threads > file", "| cat > FILE"), ("threads | no-such-tool", "did not find")],
 )
 def test_what_cannot_work_fails_with_advice(rtdump, typed, advice):
     result = rtdump.run("sos", COMMITTED, "-c", typed)

@@ -1,13 +1,12 @@
 """The forms of a triage report. Text from a dump stays text in each."""
 
-import html
 import json
 import re
-import subprocess
 
 import pytest
 
 from dumpmaker.cache import LATEST
+from harness.browser import in_browser
 from harness.helix import add_work_item
 from harness.triage import ASSERT_LOG, triage
 
@@ -40,14 +39,7 @@ seen.elements = [...new Set([...document.querySelectorAll('*')].map(element => e
 seen.handlers = document.querySelectorAll('[onerror], [onmouseover]').length;
 seen.scripts = document.scripts.length;
 </script>"""
-ANSWER = """<script>
-onload = () => {
-  const result = JSON.stringify({...seen, title: document.title});
-  document.body.replaceChildren(Object.assign(document.createElement('output'), {textContent: result}));
-};
-</script>"""
 MARKUP = "\"' onmouseover=x ></pre></code></td></option></script><img src=x onerror=document.title=1><b>&amp;"
-OFFLINE = ("--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND")
 
 
 def add_logs(job, name, count, text):
@@ -64,14 +56,6 @@ def hostile(dumps, tmp_path):
     add_logs(tmp_path / "job", "often", 10, ASSERT_LOG)
     add_logs(tmp_path / "job", "twice", 2, ASSERT_LOG.replace("count > 0", "a || `b` \\| <b>c"))
     return tmp_path / "job", dump.answers["facts"]["thread_name"], dump.answers["facts"]["message"].split(" \x1b")[0]
-
-
-def in_browser(page, probe, tmp_path):
-    (tmp_path / "page.html").write_text(page + probe + ANSWER)
-    options = ["--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path / 'profile'}", *OFFLINE]
-    command = ["chromium", *options, "--dump-dom", (tmp_path / "page.html").as_uri()]
-    document = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True).stdout
-    return json.loads(html.unescape(re.search("<output>(.*)</output>", document, re.DOTALL)[1]))
 
 
 def test_the_page_in_a_browser(rtdump, hostile, tmp_path):

@@ -6,14 +6,6 @@
 
 #include "target/memory/ownership.h"
 
-/* What holds the memory */
-enum {
-    MAX_BRANCHES = 1 << 18, /* of the folded dominator tree; past it, small objects count for the branch above them */
-    MAX_BRANCH_DEPTH = 64,
-    MAX_HOLDER_PATH = 256,
-    MAX_HELD_TYPES = 10,
-};
-
 struct branch {
     uint32_t parent, first_child, next_sibling; /* 0 for none; children are sorted, largest first */
     uint32_t depth;

@@ -22,7 +22,7 @@ const char *label_kind_name(enum label_kind kind)
 
 static void add_link(struct labelling *labelling, uint64_t from, uint64_t to, enum tier tier)
 {
-    vector_push(&labelling->links->all, (struct link){from, to, tier});
+    vector_push(&labelling->links->all, (struct graph_link){from, to, tier});
 }
 
 static uint64_t add_label(struct labelling *labelling, struct root_label label)
