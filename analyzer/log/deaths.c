@@ -69,6 +69,23 @@ static void read_service_notice(struct parser *parser, struct record *record)
                                          .witness = WITNESS_SERVICE_MANAGER});
 }
 
+/* [createdump] Writing full dump for process 21 to file C:\dumps\app.dmp. Only Windows' createdump names the pid here.
+ */
+static void read_written_process(struct parser *parser, struct record *record)
+{
+    if (strstr(record->line, "[createdump] Writing "))
+        read_dumped_process(parser, record);
+}
+
+/* Windows ends a process with its exception's code, which shells print as a negative number, and some tools in hex. */
+static void read_exit_code(struct parser *parser, struct record *record)
+{
+    const char *number = record->rest + strspn(record->rest, " :='(");
+    uint32_t code = (uint32_t)strtoll(number, NULL, strncasecmp(number, "0x", 2) == 0 ? 16 : 10);
+    if (windows_exception_name(code) && windows_exception_signal(code))
+        add_death(parser, (struct log_death){.signal = windows_exception_signal(code), .witness = WITNESS_SHELL});
+}
+
 /* coredump.<pid>.dmp, crashdump_<pid>.dmp, core.<pid> and core.<uid>.<pid> */
 static void read_dump_name(struct parser *parser, struct record *record)
 {
@@ -90,6 +107,11 @@ const struct marker DEATH_MARKERS[] = {
     {"(core dumped)", read_nameless_notice},
     {") of user ", read_coredump_notice},
     {"code=dumped, status=", read_service_notice},
+    {" for process ", read_written_process},
+    {"xit code", read_exit_code},
+    {"xit Code", read_exit_code},
+    {"xited with code", read_exit_code},
+    {"ommand exited with", read_exit_code},
     {"coredump.", read_dump_name},
     {"crashdump_", read_dump_name},
     {"core.", read_dump_name},

@@ -204,10 +204,12 @@ static json_t *crash_json(const struct crash *crash)
 {
     if (!crash)
         return json_null();
-    return json_pack("{s:o, s:s, s:o, s:o}", "os_id", json_id(crash->thread ? crash->thread->os_id : 0), "signal",
-                     crash->signal, "fault_address",
+    return json_pack("{s:o, s:s, s:o, s:o, s:o, s:o}", "os_id", json_id(crash->thread ? crash->thread->os_id : 0),
+                     "signal", crash->signal, "fault_address",
                      crash->has_fault_address ? json_address(crash->fault_address) : json_null(), "sender",
-                     json_id(crash->sender));
+                     json_id(crash->sender), "exception_code",
+                     crash->exception.code ? json_address(crash->exception.code) : json_null(), "exception",
+                     json_text(windows_exception_name(crash->exception.code)));
 }
 
 json_t *report_json(struct analysis *analysis)

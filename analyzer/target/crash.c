@@ -45,6 +45,12 @@ const struct interruption *crash_site(struct target *target, const struct thread
     return thread->os && thread->os == signal->thread ? handled_interruption(target, stack, signal->name) : NULL;
 }
 
+const char *crash_name(const struct crash *crash)
+{
+    const char *name = windows_exception_name(crash->exception.code);
+    return name ? name : crash->signal;
+}
+
 const struct crash *target_crash(struct target *target)
 {
     const struct dump_signal *signal = target_signal(target);
@@ -55,7 +61,8 @@ const struct crash *target_crash(struct target *target)
                             .has_fault_address = signal->has_fault_address,
                             .fault_address = signal->fault_address,
                             .from_outside = signal->sender,
-                            .sender = signal->sender};
+                            .sender = signal->sender,
+                            .exception = signal->exception};
     if (!signal->thread)
         return crash;
     crash->thread = &target->threads.items[signal->thread - target->dump->threads.items];

@@ -26,7 +26,7 @@ void append_thread_title(struct browser *browser, const struct thread *thread, s
         line_format(line, INK_PLAIN, " (managed %" PRIu32 "%s)", thread->managed->managed_id,
                     thread->managed->in_list ? "" : ", not in the thread store");
     if (crash && crash->thread == thread && crash->signal)
-        line_format(line, INK_ERROR, ", %s", crash->signal);
+        line_format(line, INK_ERROR, ", %s", crash_name(crash));
 }
 
 void append_marks(struct line *line, unsigned marks)

@@ -15,7 +15,7 @@ from dumpmaker import cache
 from dumpmaker.cache import LATEST
 from dumpmaker.process import Launch
 from dumpmaker.producers import make_dumps
-from harness.helix import JOB, Helix, serve, zip_of
+from harness.helix import JOB, Helix, serve, serve_files, zip_of
 from harness.triage import ASSERT_LOG, bucket_members, committed, triage
 
 pytestmark = pytest.mark.usefixtures("private_cache")
@@ -148,13 +148,6 @@ def ssqp_keys(app):
         f"/fixture.pdb/{guid}FFFFFFFF/fixture.pdb": app / "Fixture.pdb",
         f"/libfixture.so/elf-buildid-{build_id(app / 'libfixture.so')}/libfixture.so": app / "libfixture.so",
     }
-
-
-def serve_files(files):
-    def answer(request):
-        request.reply(*((200, files[request.route].read_bytes()) if request.route in files else (404,)))
-
-    return serve(answer)
 
 
 def knows_symbols(report):

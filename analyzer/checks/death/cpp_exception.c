@@ -35,13 +35,15 @@ bool report_cpp_exception(const struct death *death)
     struct check *check = death->check;
     if (death_fault(death).name)
         return false;
-    bool thrown = false;
+    bool thrown = death->crash.exception.code == EXCEPTION_CPP;
     const struct frame *top = &death->stack->frames.items[death->first], *frame = terminating_frame(death, &thrown);
     frame = frame ? frame : frame_in_cpp_library(death);
     struct culprit culprit = find_culprit(death, frame ? frame + 1 : top);
     const struct last_words *words = death_words(death, LAST_WORDS_CPP_EXCEPTION);
     struct cpp_exception exception = {0};
-    if (frame)
+    if (death->crash.exception.code == EXCEPTION_CPP)
+        read_msvc_exception(check->target, &death->crash.exception, &exception);
+    else if (frame)
         find_cpp_exception(check->target, top->sp, culprit.frame->sp, &exception);
     /* The process ran what(), so its words are better than ours. */
     if (words && (!exception.type || strcmp(words->type, exception.type) == 0))
@@ -50,6 +52,12 @@ bool report_cpp_exception(const struct death *death)
         return false;
     /* The runtime carries a managed exception through its own code in one of these. */
     if (exception.type && strcmp(exception.type, "PAL_SEHException") == 0 && is_dying_of_exception(death))
+        return false;
+    /* So it does on Windows, with its own types. */
+    if (death->crash.exception.code == EXCEPTION_CPP &&
+        process_image_at(check->target->process, death->crash.exception.parameters[2]) ==
+            check->target->runtime_image &&
+        check->target->runtime_image)
         return false;
     const char *type = exception.type ? exception.type : "of unknown type";
     struct finding *finding = death_blame(

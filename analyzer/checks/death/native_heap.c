@@ -4,8 +4,9 @@
 /* The allocator's entry that the faulting code runs under, with nothing but the C library between; or NULL. */
 static const struct frame *allocator_call(const struct death *death)
 {
-    static const char *const ENTRIES[] = {"malloc", "calloc",   "realloc",        "free",
-                                          "cfree",  "memalign", "posix_memalign", "aligned_alloc"};
+    static const char *const ENTRIES[] = {"malloc",          "calloc",      "realloc",          "free",
+                                          "cfree",           "memalign",    "posix_memalign",   "aligned_alloc",
+                                          "RtlAllocateHeap", "RtlFreeHeap", "RtlReAllocateHeap"};
     const struct frame *top = &death->stack->frames.items[death->first];
     const struct frame *caller = find_culprit(death, top).frame, *found = NULL;
     for (size_t i = 0; i < COUNT_OF(ENTRIES); i++) {
@@ -40,6 +41,8 @@ bool report_native_heap(const struct death *death)
 {
     struct check *check = death->check;
     const char *words = death_last_words(death, LAST_WORDS_NATIVE_HEAP), *fault = death_fault(death).name;
+    if (death->crash.exception.code == EXCEPTION_HEAP_CORRUPTION)
+        words = windows_exception_name(EXCEPTION_HEAP_CORRUPTION);
     const struct frame *call = fault ? allocator_call(death) : NULL;
     if (!words && !call)
         return false;

@@ -79,6 +79,13 @@ def serve(answer):
             server.shutdown()
 
 
+def serve_files(files):
+    def answer(request):
+        request.reply(*((200, files[request.route].read_bytes()) if request.route in files else (404,)))
+
+    return serve(answer)
+
+
 class Helix:
     """`items` maps a work item's name to its files, which map names to a path or bytes.
 
