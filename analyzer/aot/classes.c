@@ -39,10 +39,13 @@ static enum element_type element_of_kind(const char *kind)
 /* Splits `text` in place. */
 static struct aot_member parse_member(char *text)
 {
-    struct aot_member member = {.name = strsep(&text, ":")};
+    struct aot_member member = {.is_alias = *text == '='};
+    text += member.is_alias;
+    member.name = strsep(&text, ":");
     const char *kind = strsep(&text, ":");
-    if (strcmp(kind, "static") == 0)
-        return (struct aot_member){member.name, text, ELEMENT_CLASS, .place = MEMBER_FOUND_BY_TYPE};
+    if (ends_with(kind, "static"))
+        return (struct aot_member){member.name, text, ELEMENT_CLASS,
+                                   .place = starts_with(kind, "thread") ? MEMBER_OF_THREAD : MEMBER_FOUND_BY_TYPE};
     member.element = element_of_kind(kind);
     member.type_name = member.element == ELEMENT_VALUE_TYPE ? kind : NULL;
     member.offset = strtoull(text, NULL, 10);

@@ -12,6 +12,7 @@ enum member_place {
     MEMBER_AT_ADDRESS,    /* a static without references */
     MEMBER_BEHIND_CELL,   /* a static, at `offset` in the object that `address` points to */
     MEMBER_FOUND_BY_TYPE, /* a static, which alone holds an object of `type_name` */
+    MEMBER_OF_THREAD,     /* the same for a thread static */
 };
 
 struct aot_member {
@@ -20,11 +21,13 @@ struct aot_member {
     enum element_type element;
     enum member_place place;
     uint64_t offset, address;
+    bool is_alias; /* the name that CoreCLR gives the field with the same job */
 };
 
 struct aot_class {
-    const char *key;  /* as the symbol file or the table spells it */
-    const char *name; /* as CoreCLR would, where that is known */
+    const char *key;         /* as the symbol file or the table spells it */
+    const char *name;        /* as CoreCLR would, where that is known */
+    struct module *assembly; /* or NULL */
     uint64_t handle;
     uint64_t size; /* with the MethodTable pointer of an object; 0 for a static class */
     bool is_struct, from_symbols;

@@ -86,6 +86,8 @@ static struct field field_of(struct program *program, uint64_t owner, const stru
         .owner = owner, .name = member->name, .element = member->element, .declared_type = member->type_name};
     if (member->place == MEMBER_IN_INSTANCE) {
         field.offset = (uint32_t)(member->offset - (class->is_struct ? 0 : object_data(0)));
+    } else if (member->place == MEMBER_OF_THREAD) {
+        field.storage = FIELD_THREAD_STATIC;
     } else {
         field.storage = FIELD_STATIC;
         field.offset = (uint32_t)member->offset;
@@ -102,6 +104,7 @@ static struct field field_of(struct program *program, uint64_t owner, const stru
 
 struct listing {
     struct program *program;
+    enum effort effort;
     field_vector fields;
     struct map covered; /* the words of the object that the fields so far lie in */
 };
@@ -109,6 +112,8 @@ struct listing {
 static void add_named(struct listing *listing, uint64_t owner, const struct aot_class *class)
 {
     vector_each (member, class) {
+        if (member->is_alias && listing->effort != FRAMEWORK_ONLY)
+            continue;
         struct field field = field_of(listing->program, owner, class, member);
         const struct aot_class *inner =
             is_class_handle(field.type) ? aot_class_of_handle(listing->program, field.type) : NULL;
@@ -118,6 +123,31 @@ static void add_named(struct listing *listing, uint64_t owner, const struct aot_
              done += 8)
             map_add(&listing->covered, object_data(field.offset + done) / 8);
     }
+}
+
+/* The box of an async method ends with its state machine, a struct that is the box's last type argument. */
+static void add_state_machine(struct listing *listing, const struct method_table *box)
+{
+    struct clr *clr = listing->program->clr;
+    struct type_arguments arguments = method_table_arguments(clr, box);
+    struct method_table machine;
+    if (arguments.count != 2 ||
+        !native_type_may_be(&listing->program->metadata, aot_type_record(listing->program, box->address),
+                            "AsyncStateMachineBox`1") ||
+        !method_table_read(clr, type_argument(clr, arguments, 1), &machine) || !method_table_is_value_type(&machine) ||
+        machine.base_size < MIN_BASE_SIZE || machine.base_size > box->base_size)
+        return;
+    uint32_t offset = box->base_size - machine.base_size;
+    vector_push(&listing->fields, (struct field){
+                                      .owner = box->address,
+                                      .name = "StateMachine",
+                                      .offset = offset,
+                                      .element = ELEMENT_VALUE_TYPE,
+                                      .type = machine.address,
+                                      .type_tried = true,
+                                  });
+    for (uint64_t word = object_data(offset); word < box->base_size; word += 8)
+        map_add(&listing->covered, word / 8);
 }
 
 /* The GC's description tells the references from the other words. */
@@ -151,7 +181,7 @@ static const struct field_list *list_fields(struct program *program, uint64_t me
     while (lineage.count < MAX_INHERITANCE_DEPTH && table.parent != clr_global_or_zero(clr, global_g_pObjectClass) &&
            method_table_validity(clr, table.parent) == VALID && method_table_read(clr, table.parent, &table))
         vector_push(&lineage, table);
-    struct listing listing = {.program = program};
+    struct listing listing = {.program = program, .effort = effort};
     struct field_list *list = arena_new(&clr->arena, struct field_list);
     bool has_symbols = effort == WITH_SYMBOLS && aot_symbol_class_of(program, method_table);
     for (size_t i = lineage.count; i-- > 0 && listing.fields.count < MAX_FIELDS;) {
@@ -160,6 +190,8 @@ static const struct field_list *list_fields(struct program *program, uint64_t me
         list->first_own = listing.fields.count;
         if (class)
             add_named(&listing, level->address, class);
+        else
+            add_state_machine(&listing, level);
         /* The smallest object has room for a field, so that size does not show whether a base class has one. */
         if (effort == WITH_SYMBOLS && !has_symbols && !level->component_size &&
             (!i || level->base_size > MIN_BASE_SIZE))

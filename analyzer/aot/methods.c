@@ -83,6 +83,11 @@ void aot_method_map_free(struct program *program)
         vector_free(&program->method_map->methods);
 }
 
+static bool has_trace_table(struct program *program)
+{
+    return program_section_bytes(program, SECTION_STACK_TRACE).size > sizeof(uint32_t);
+}
+
 static bool is_managed_code(const struct program *program, uint64_t address)
 {
     return address - program->code.start < program->code.size;
@@ -141,18 +146,27 @@ static bool is_native_call(struct program *program, const struct code *code)
     return false;
 }
 
+static bool runs_finalizers(struct program *program, const struct code *code)
+{
+    const struct native_method *method = method_at(program, code->method);
+    return method && native_type_may_be(&program->metadata, method->owner, "__Finalizer") &&
+           program_assembly_of(program, method->owner) == program_assembly_named(program, CORE_LIBRARY);
+}
+
 const struct code *aot_code_at(struct clr *clr, uint64_t address)
 {
     struct program *program = program_of(clr);
-    struct code *code = is_managed_code(program, address) ? map_get(&clr->code_at, address) : NULL;
-    if (code || !is_managed_code(program, address))
-        return code;
-    code = arena_new(&clr->arena, struct code);
+    if (!is_managed_code(program, address) || map_has(&clr->code_at, address))
+        return map_get(&clr->code_at, address);
+    struct code *code = arena_new(&clr->arena, struct code);
     *code = (struct code){.kind = CODE_IN_PROGRAM, .image_owner = &program->whole};
     if (!read_function(program, address, code))
         code->method_start = crash_text_method_at(program, address);
     code->method = code->method_start;
-    code->is_native_call = is_native_call(program, code);
+    code->record = is_native_call(program, code) ? "PInvoke" : runs_finalizers(program, code) ? FINALIZER_LOOP : NULL;
+    /* What the table of all methods omits, the compiler made up. It counts as native code, as it is in CoreCLR. */
+    if (code->method && has_trace_table(program) && !method_at(program, code->method) && !code->record)
+        code = NULL;
     map_put(&clr->code_at, address, code);
     return code;
 }
@@ -182,13 +196,16 @@ static const char *name_without_record(struct program *program, uint64_t method)
     return image_symbol_at(program->clr->process, program->clr->image, method, &symbol) ? symbol.name : NULL;
 }
 
-bool aot_append_method_name(struct clr *clr, uint64_t address, bool simple, struct text *name)
+bool aot_append_method_name(struct clr *clr, uint64_t address, enum method_name_part part, struct text *name)
 {
     struct program *program = program_of(clr);
     const struct native_method *method = method_at(program, address);
+    if (method && part == METHOD_OWNER_NAME)
+        return native_append_type_name(&program->metadata, method->owner, name);
     if (method)
-        return (simple ? native_append_simple_name : native_append_method_name)(&program->metadata, method, name);
-    const char *other = simple ? NULL : name_without_record(program, address);
+        return (part == METHOD_SIMPLE_NAME ? native_append_simple_name : native_append_method_name)(&program->metadata,
+                                                                                                    method, name);
+    const char *other = part == METHOD_FULL_NAME ? name_without_record(program, address) : NULL;
     if (other)
         text_append(name, other);
     return other;
@@ -200,10 +217,7 @@ struct module *aot_method_module(struct clr *clr, uint64_t address)
     const struct native_method *method = method_at(program, address);
     if (method)
         return program_assembly_of(program, method->owner);
-    /* What a table of all methods omits is the compiler's own. Without that table, judge by the name. */
-    const char *name = program_section_bytes(program, SECTION_STACK_TRACE).size > sizeof(uint32_t)
-                           ? NULL
-                           : name_without_record(program, address);
+    const char *name = has_trace_table(program) ? NULL : name_without_record(program, address);
     if (!name || !strpbrk(name, "._"))
         return NULL;
     if (starts_with(name, "S_P_") || starts_with(name, "System") || starts_with(name, "Internal.") ||

@@ -33,7 +33,7 @@ bool aot_monitors(struct clr *clr, monitor_list *monitors)
                                   .object = object,
                                   .locked = state & STATE_LOCKED,
                                   .recursion = (uint32_t)(recursion + (state & STATE_LOCKED)),
-                                  .waiter_count = (uint32_t)state >> program->release->lock_waiter_shift,
+                                  .waiter_count = lock_waiter_count(clr, lock),
                                   .owner_id = (uint32_t)owner,
                                   .lock = lock,
                               });

@@ -18,6 +18,7 @@ enum section_id {
 };
 
 #define CORE_LIBRARY "System.Private.CoreLib"
+#define FINALIZER_LOOP "FinalizerLoop"
 
 struct section {
     uint64_t start, size;
@@ -100,7 +101,7 @@ const native_method_list *aot_methods(struct program *program);
 const struct code *aot_code_at(struct clr *clr, uint64_t address);
 bool aot_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place);
 bool aot_method_read(struct clr *clr, uint64_t address, struct method *method);
-bool aot_append_method_name(struct clr *clr, uint64_t method, bool simple, struct text *name);
+bool aot_append_method_name(struct clr *clr, uint64_t method, enum method_name_part part, struct text *name);
 struct module *aot_method_module(struct clr *clr, uint64_t method);
 void aot_method_map_free(struct program *program);
 
@@ -135,6 +136,8 @@ uint64_t aot_field_type(struct clr *clr, const struct field *field);
 const struct type_list *aot_types(struct clr *clr);
 /* The address of the only static field that holds an object of exactly that type, or 0. */
 uint64_t aot_static_holding(struct clr *clr, const char *type_name);
+/* The same among the statics of a thread, for a type or any that derives from it. */
+uint64_t aot_thread_static_address(struct clr *clr, const struct field *field, const struct clr_thread *thread);
 
 /* monitors.c */
 bool aot_monitors(struct clr *clr, monitor_list *monitors);

@@ -54,6 +54,22 @@ uint64_t aot_static_holding(struct clr *clr, const char *type_name)
     return found ? found->address : 0;
 }
 
+uint64_t aot_thread_static_address(struct clr *clr, const struct field *field, const struct clr_thread *thread)
+{
+    uint64_t block = clr_pointer_or_zero(clr, aot_thread_statics_slot(clr, thread)), found = 0;
+    uint64_t wanted = field->declared_type ? aot_core_type(clr, field->declared_type) : 0, matches = 0;
+    address_list offsets = aot_reference_offsets(clr, wanted ? object_method_table(clr, block) : 0);
+    vector_each (offset, &offsets) {
+        if (method_table_derives_from(clr, object_method_table(clr, clr_pointer_or_zero(clr, block + *offset)),
+                                      wanted)) {
+            found = block + *offset;
+            matches++;
+        }
+    }
+    vector_free(&offsets);
+    return matches == 1 ? found : 0;
+}
+
 /* Without symbols, the class goes by the offset of its cell in the program, which is the same in every run. */
 static void add_nameless_classes(struct program *program, address_list *handles)
 {
@@ -61,7 +77,7 @@ static void add_nameless_classes(struct program *program, address_list *handles)
     VECTOR(struct aot_member) members = {0};
     vector_each (slot, slots) {
         vector_push(&members, (struct aot_member){aot_offset_name(program, slot->offset), NULL, ELEMENT_CLASS,
-                                                  MEMBER_BEHIND_CELL, slot->offset, slot->cell});
+                                                  MEMBER_BEHIND_CELL, slot->offset, slot->cell, false});
         if (slot < vector_last(slots) && slot[1].cell == slot->cell)
             continue;
         const char *name = arena_format(&program->clr->arena, "statics@0x%" PRIx64, slot->cell - program->whole.base);
@@ -94,8 +110,11 @@ const struct type_list *aot_types(struct clr *clr)
         add_nameless_classes(program, &handles);
     struct type_list *types = clr->types = arena_new(&clr->arena, struct type_list);
     types->items = arena_allocate(&clr->arena, handles.count, sizeof *types->items);
-    vector_each (handle, &handles)
-        types->items[types->count++] = (struct loaded_type){.method_table = *handle, .module = &program->whole};
+    vector_each (handle, &handles) {
+        struct module *assembly = aot_class_of_handle(program, *handle)->assembly;
+        types->items[types->count++] = (struct loaded_type){
+            .method_table = *handle, .module = assembly ? assembly : &program->whole, .row = assembly != NULL};
+    }
     vector_free(&handles);
     return types;
 }

@@ -69,6 +69,11 @@ static void send_classes(void *context, struct text *answer)
         debug_each_field(reader, MANAGED_PRODUCER, send_field, answer);
 }
 
+struct readable_name {
+    const char *name;
+    struct module *assembly;
+};
+
 /* The compiler joins the assembly's name and the type's, and turns all punctuation into underscores. */
 static void note_name(struct program *program, struct native_handle type, struct map *seen, struct map *names)
 {
@@ -81,7 +86,9 @@ static void note_name(struct program *program, struct native_handle type, struct
                     text_string(&assembly) + (is_private ? strlen(PRIVATE) : 0), text_string(&name));
         for (size_t i = 0; i < key.length; i++)
             key.data[i] = isalnum((unsigned char)key.data[i]) ? key.data[i] : '_';
-        map_put(names, hash_of_name(text_string(&key)), text_finish(&name, &program->clr->arena));
+        struct readable_name readable = {text_finish(&name, &program->clr->arena), program_assembly_of(program, type)};
+        map_put(names, hash_of_name(text_string(&key)),
+                arena_copy(&program->clr->arena, &readable, 1, sizeof readable));
     }
     text_free(&assembly);
     text_free(&name);
@@ -114,8 +121,9 @@ static void finish_class(struct receiver *receiver)
     if (*receiver->key && !map_has(classes, hash_of_name(receiver->key))) {
         struct aot_class *class =
             aot_class_add(receiver->program, receiver->key, receiver->members.items, receiver->members.count);
-        const char *name = map_get(&receiver->names, hash_of_name(class->key));
-        class->name = name ? name : class->key;
+        const struct readable_name *readable = map_get(&receiver->names, hash_of_name(class->key));
+        class->name = readable ? readable->name : class->key;
+        class->assembly = readable ? readable->assembly : NULL;
         class->size = receiver->last.class_size;
         class->is_struct = receiver->last.class_is_struct;
         class->from_symbols = true;
@@ -141,7 +149,8 @@ static void receive_classes(struct program *program, struct bytes answer)
                                     receiver.last.element,
                                     receiver.last.place,
                                     receiver.last.offset,
-                                    receiver.last.address + image_load_bias(program->clr->image)};
+                                    receiver.last.address + image_load_bias(program->clr->image),
+                                    false};
         if (*name && receiver.members.count < MAX_FIELDS)
             vector_push(&receiver.members, member);
     }

@@ -1,7 +1,6 @@
 /* NativeAOT's Threads. Each lies in the thread-local storage of its OS thread, and is listed only while that lives. */
 #include "aot/program.h"
 #include "base/budgets.h"
-#include "clr/types/names.h"
 
 enum {
     /* In a Thread, in every release. */
@@ -140,9 +139,8 @@ static bool runs_finalizers(struct clr *clr, const struct clr_thread *thread)
     for (uint64_t slot = thread->address - 8;
          thread->address - slot < OUTERMOST_CALL_SEARCH && thread_stack_holds(thread, slot); slot -= 8) {
         const struct code *code = aot_code_at(clr, clr_pointer_or_zero(clr, slot) - 1);
-        const char *name = code && code->method ? clr_method_name(clr, code->method) : NULL;
-        if (name)
-            return starts_with(name, "System.Runtime.__Finalizer.");
+        if (code)
+            return code->record && strcmp(code->record, FINALIZER_LOOP) == 0;
     }
     return false;
 }

@@ -108,7 +108,10 @@ bool aot_append_definition(struct clr *clr, uint64_t method_table, struct text *
 
 struct module *aot_method_table_module(struct clr *clr, const struct method_table *table)
 {
-    return program_assembly_of(program_of(clr), aot_type_record(program_of(clr), table->address));
+    struct program *program = program_of(clr);
+    const struct aot_class *class =
+        is_class_handle(table->address) ? aot_class_of_handle(program, table->address) : NULL;
+    return class ? class->assembly : program_assembly_of(program, aot_type_record(program, table->address));
 }
 
 static uint64_t search_types(struct program *program, const char *full_name)

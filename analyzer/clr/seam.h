@@ -14,6 +14,12 @@
 #include "clr/types/method.h"
 #include "clr/types/types.h"
 
+enum method_name_part {
+    METHOD_FULL_NAME,
+    METHOD_SIMPLE_NAME,
+    METHOD_OWNER_NAME,
+};
+
 /* Each entry answers for the reader of the same name, unless it says more. */
 struct seam {
     const char *name; /* NativeAOT */
@@ -42,6 +48,7 @@ struct seam {
     const struct field_list *(*fields)(struct clr *clr, uint64_t method_table);
     struct field *(*field_named)(struct clr *clr, uint64_t method_table, const char *name);
     uint64_t (*field_type)(struct clr *clr, const struct field *field);
+    uint64_t (*thread_static_address)(struct clr *clr, const struct field *field, const struct clr_thread *thread);
     void (*read_stack_trace)(struct clr *clr, struct exception *exception);
     bool (*monitors)(struct clr *clr, monitor_list *monitors);
 
@@ -49,6 +56,6 @@ struct seam {
     const struct code *(*code_at)(struct clr *clr, uint64_t address);
     bool (*source_line)(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place);
     bool (*method_read)(struct clr *clr, uint64_t address, struct method *method);
-    bool (*append_method_name)(struct clr *clr, uint64_t method, bool simple, struct text *name);
+    bool (*append_method_name)(struct clr *clr, uint64_t method, enum method_name_part part, struct text *name);
     struct module *(*method_module)(struct clr *clr, uint64_t method);
 };

@@ -20,7 +20,6 @@ static const struct aot_release RELEASES[] = {
         .arity_in_flags = true,
         .handle_kind_bits = 8,
         .marks_metadata_handles = true,
-        .lock_waiter_shift = 2,
     },
     {
         .major = 9,
@@ -34,7 +33,6 @@ static const struct aot_release RELEASES[] = {
         .optional_fields = 0x200000,
         .handle_kind_bits = 8,
         .marks_metadata_handles = true,
-        .lock_waiter_shift = 7,
     },
     {
         .major = 10,
@@ -46,7 +44,6 @@ static const struct aot_release RELEASES[] = {
         .exception_in_flight = 120,
         .has_references = 0x1000000,
         .handle_kind_bits = 7,
-        .lock_waiter_shift = 7,
     },
 };
 

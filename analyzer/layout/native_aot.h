@@ -15,7 +15,6 @@ struct aot_release {
 
     unsigned handle_kind_bits;   /* in the metadata */
     bool marks_metadata_handles; /* in the reflection table, where other entries have a signature instead */
-    unsigned lock_waiter_shift;  /* in the state of a Lock */
 };
 
 /* Where the runtime's debug header leads. */
@@ -38,8 +37,8 @@ struct aot_known_class {
     bool is_struct;
     /*
      * The fields that the analyzer asks for, between spaces: NAME:KIND:OFFSET. KIND is `ref`, a primitive such
-     * as `i4`, or the name of a struct in this table. A static is NAME:static:TYPE, and is found by the type that it
-     * holds.
+     * as `i4`, or the name of a struct in this table. A static is NAME:static:TYPE or NAME:thread-static:TYPE, and is
+     * found by the type that it holds. With = before it, NAME is what CoreCLR calls the field with the same job.
      */
     const char *fields;
 };

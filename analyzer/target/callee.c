@@ -5,23 +5,21 @@
 
 const char *type_definition_name(struct target *target, uint64_t method_table)
 {
-    char *name = map_get(&target->definition_names, method_table);
-    struct method_table table;
-    if (name || !target->clr || method_table_validity(target->clr, method_table) != VALID ||
-        !method_table_read(target->clr, method_table, &table))
+    const char *name = map_get(&target->definition_names, method_table);
+    if (name || !target->clr || method_table_validity(target->clr, method_table) != VALID)
         return name ? name : "";
-    struct metadata *metadata = module_metadata(target->clr, method_table_module(target->clr, &table));
-    struct text text = {0};
-    if (metadata && !method_table_is_array(&table) && !metadata_append_type_name(metadata, table.row, &text))
-        text_truncate(&text, 0);
-    name = text_finish(&text, &target->arena);
-    map_put(&target->definition_names, method_table, name);
+    name = clr_definition_name(target->clr, method_table);
+    name = name ? name : "";
+    map_put(&target->definition_names, method_table, (void *)name);
     return name;
 }
 
 static bool has_parameters(struct clr *clr, const struct method *method)
 {
     const struct metadata *metadata = module_metadata(clr, clr_method_module(clr, method->address));
+    const char *name = metadata ? NULL : clr_method_name(clr, method->address);
+    if (name)
+        return !ends_with(name, "()");
     struct method_definition definition;
     struct signature_types types = {0};
     bool has_none = metadata && metadata_method(metadata, method->row, &definition) &&
@@ -38,10 +36,13 @@ const struct callee *method_callee(struct target *target, uint64_t address)
     if (callee || !address || !target->clr || !method_read(target->clr, address, &method))
         return callee ? callee : &UNKNOWN;
     const char *name = clr_method_simple_name(target->clr, address);
+    const char *owner = clr_method_owner_name(target->clr, address);
     bool is_dynamic = method.kind == METHOD_DYNAMIC;
     callee = arena_new(&target->arena, struct callee);
     *callee = (struct callee){
-        .type = is_dynamic ? "" : type_definition_name(target, chunk_owner(target->clr, method.chunk)),
+        .type = owner        ? owner
+                : is_dynamic ? ""
+                             : type_definition_name(target, chunk_owner(target->clr, method.chunk)),
         .name = name ? name : "",
         .has_parameters = is_dynamic || has_parameters(target->clr, &method),
         .is_stub = is_dynamic && name && starts_with(name, "IL_STUB"),

@@ -73,9 +73,9 @@ static void push_position(struct walker *walker, const struct position *position
         .trust = (uint8_t)position->trust,
         .interrupted = position->interrupted,
     };
-    if (code && code->is_native_call) {
+    if (code && code->record) {
         frame.kind = FRAME_RUNTIME;
-        frame.record = "PInvoke";
+        frame.record = code->record;
     }
     push(walker, frame, &position->registers);
 }

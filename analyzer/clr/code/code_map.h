@@ -18,7 +18,7 @@ struct code {
     uint64_t unwind_info;
     uint64_t header;            /* the RealCodeHeader of JIT code */
     uint32_t function_index;    /* of the main body, in a ReadyToRun image's table */
-    bool is_native_call;        /* the stub of a P/Invoke, which is a method of its own in a NativeAOT program */
+    const char *record;         /* for a method that does what CoreCLR has a Frame for, that Frame's name; or NULL */
     struct module *image_owner; /* the module whose image holds ReadyToRun code */
 };
 

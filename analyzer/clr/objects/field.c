@@ -173,7 +173,8 @@ struct value thread_static_value(struct clr *clr, struct field *field, const str
 {
     struct value value = field_value(clr, field, 0);
     if (field->storage == FIELD_THREAD_STATIC)
-        value.address = static_address(clr, field, type_thread_static_bases(clr, field->owner, thread));
+        value.address = clr->seam ? clr->seam->thread_static_address(clr, field, thread)
+                                  : static_address(clr, field, type_thread_static_bases(clr, field->owner, thread));
     return value;
 }
 

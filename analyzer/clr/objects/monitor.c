@@ -9,6 +9,7 @@ enum {
     WAITER_COUNT_SHIFT = 6,
     ENTRY_IS_FREE = 1,
     LOCK_WAITER_COUNT_SHIFT = 7,
+    EARLY_LOCK_WAITER_COUNT_SHIFT = 2,
     THIN_RECURSION_MASK = 0x3f,
 };
 
@@ -20,7 +21,7 @@ static struct monitor read_managed_monitor(struct clr *clr, uint32_t index, uint
     if (monitor.lock) {
         uint64_t state = value_or_zero(clr, object_field(clr, monitor.lock, "_state"));
         monitor.locked = state & STATE_LOCKED;
-        monitor.waiter_count = (uint32_t)(state >> LOCK_WAITER_COUNT_SHIFT);
+        monitor.waiter_count = lock_waiter_count(clr, monitor.lock);
         monitor.owner_id = (uint32_t)value_or_zero(clr, object_field(clr, monitor.lock, "_owningThreadId"));
         monitor.recursion = (uint32_t)value_or_zero(clr, object_field(clr, monitor.lock, "_recursionCount"));
     } else {
@@ -78,4 +79,12 @@ uint64_t clr_sync_block_count(struct clr *clr)
     uint64_t cache = clr_global_or_zero(clr, global_s_pSyncBlockCache);
     uint64_t end = clr_read_or_zero(clr, cache, SyncBlockCache_m_FreeSyncTableIndex);
     return end ? end - 1 : 0; /* entry 0 is never used */
+}
+
+/* The Lock that NativeAOT had in .NET 8 keeps fewer flags below the count. */
+uint32_t lock_waiter_count(struct clr *clr, uint64_t lock)
+{
+    uint32_t state = (uint32_t)value_or_zero(clr, object_field(clr, lock, "_state"));
+    return state >>
+           (object_field(clr, lock, "_lazyEvent").address ? EARLY_LOCK_WAITER_COUNT_SHIFT : LOCK_WAITER_COUNT_SHIFT);
 }

@@ -19,3 +19,5 @@ typedef VECTOR(struct monitor) monitor_list;
 bool clr_monitors(struct clr *clr, monitor_list *monitors);
 /* How many entries of the table were ever used, free ones included. 0 when it is unknown. */
 uint64_t clr_sync_block_count(struct clr *clr);
+/* Of a System.Threading.Lock; 0 when it is unknown. */
+uint32_t lock_waiter_count(struct clr *clr, uint64_t lock);

@@ -323,14 +323,37 @@ struct module *clr_method_module(struct clr *clr, uint64_t address)
                : NULL;
 }
 
-const char *clr_method_simple_name(struct clr *clr, uint64_t address)
+static const char *part_of_name(struct clr *clr, uint64_t method, enum method_name_part part)
 {
     struct text name = {0};
-    if (clr->seam) {
-        bool named = clr->seam->append_method_name(clr, address, true, &name);
-        const char *simple = text_finish(&name, &clr->arena);
-        return named ? simple : NULL;
-    }
+    bool named = clr->seam->append_method_name(clr, method, part, &name);
+    const char *string = text_finish(&name, &clr->arena);
+    return named ? string : NULL;
+}
+
+const char *clr_definition_name(struct clr *clr, uint64_t method_table)
+{
+    struct method_table table;
+    if (method_table_validity(clr, method_table) != VALID || !method_table_read(clr, method_table, &table) ||
+        method_table_is_array(&table))
+        return NULL;
+    struct metadata *metadata = module_metadata(clr, method_table_module(clr, &table));
+    struct text name = {0};
+    bool named = clr->seam ? clr->seam->append_definition(clr, method_table, &name)
+                           : metadata && metadata_append_type_name(metadata, table.row, &name);
+    const char *string = text_finish(&name, &clr->arena);
+    return named ? string : NULL;
+}
+
+const char *clr_method_owner_name(struct clr *clr, uint64_t method)
+{
+    return clr->seam ? part_of_name(clr, method, METHOD_OWNER_NAME) : NULL;
+}
+
+const char *clr_method_simple_name(struct clr *clr, uint64_t address)
+{
+    if (clr->seam)
+        return part_of_name(clr, address, METHOD_SIMPLE_NAME);
     struct method method;
     if (!method_read(clr, address, &method))
         return NULL;
@@ -347,7 +370,7 @@ const char *clr_method_simple_name(struct clr *clr, uint64_t address)
 static bool append_method(struct clr *clr, uint64_t address, struct text *name)
 {
     if (clr->seam)
-        return clr->seam->append_method_name(clr, address, false, name);
+        return clr->seam->append_method_name(clr, address, METHOD_FULL_NAME, name);
     struct method method;
     struct method_table owner;
     if (!method_read(clr, address, &method) || !method_table_read(clr, chunk_owner(clr, method.chunk), &owner))

@@ -16,3 +16,7 @@ const char *clr_method_name(struct clr *clr, uint64_t method);
 const char *clr_method_simple_name(struct clr *clr, uint64_t address);
 /* The module that defines the method, or NULL. */
 struct module *clr_method_module(struct clr *clr, uint64_t address);
+/* System.Collections.Generic.List`1, or NULL. Each call makes a new string. */
+const char *clr_definition_name(struct clr *clr, uint64_t method_table);
+/* The same for the type of a method, where that type need not have a MethodTable. NULL for CoreCLR. */
+const char *clr_method_owner_name(struct clr *clr, uint64_t method);

@@ -73,9 +73,8 @@ static void read_managed_waitables(struct blocked_call *call, struct waitables *
     address_list objects = thread_waitables(clr, call->thread);
     vector_each (object, &objects) {
         uint64_t ownership = field_bits(clr, *object, "_ownershipInfo");
-        uint64_t owner = field_bits(clr, field_bits(clr, ownership, "_thread"), "_DONT_USE_InternalThread");
-        vector_push(&found->list,
-                    (struct waitable){*object, ownership, target_thread_at(call->builder->target, owner)});
+        struct thread *owner = thread_of_object(call->builder->target, field_bits(clr, ownership, "_thread"));
+        vector_push(&found->list, (struct waitable){*object, ownership, owner});
     }
     vector_free(&objects);
     found->needs_all =

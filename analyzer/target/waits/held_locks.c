@@ -6,7 +6,6 @@
 
 enum {
     LOCK_IS_HELD = 1,
-    LOCK_WAITER_SHIFT = 7,
 };
 
 struct thread *monitor_owner(struct target *target, const struct monitor *monitor)
@@ -15,6 +14,17 @@ struct thread *monitor_owner(struct target *target, const struct monitor *monito
         return NULL;
     return monitor->owner_id ? target_thread_with_managed_id(target, monitor->owner_id)
                              : target_thread_at(target, monitor->owner);
+}
+
+struct thread *thread_of_object(struct target *target, uint64_t object)
+{
+    struct value native = object_field(target->clr, object, "_DONT_USE_InternalThread");
+    if (native.address)
+        return target_thread_at(target, value_or_zero(target->clr, native));
+    struct value id =
+        value_field(target->clr, object_field(target->clr, object, "_managedThreadId"), "_managedThreadId");
+    struct thread *thread = target_thread_with_managed_id(target, (uint32_t)value_or_zero(target->clr, id));
+    return thread && clr_thread_object(target->clr, thread->managed) == object ? thread : NULL;
 }
 
 bool owner_has_ended(struct target *target, const struct thread *owner)
@@ -41,7 +51,7 @@ bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lo
                      ? target_thread_with_managed_id(target, (uint32_t)value_or_zero(clr, owner))
                      : target_thread_with_id(target, value_or_zero(clr, owner)),
         .entries = (uint32_t)value_or_zero(clr, object_field(clr, object, "_recursionCount")) + 1,
-        .waiter_count = (uint32_t)(state >> LOCK_WAITER_SHIFT),
+        .waiter_count = lock_waiter_count(clr, object),
     };
     lock->abandoned = value_or_zero(clr, owner) && owner_has_ended(target, lock->owner);
     return state & LOCK_IS_HELD;

@@ -25,3 +25,5 @@ bool read_held_lock(struct target *target, uint64_t object, struct held_lock *lo
 struct thread *monitor_owner(struct target *target, const struct monitor *monitor);
 /* For a lock that records an owner: `owner` is the thread that the record leads to, or NULL. */
 bool owner_has_ended(struct target *target, const struct thread *owner);
+/* The thread that a System.Threading.Thread stands for, or NULL. */
+struct thread *thread_of_object(struct target *target, uint64_t object);

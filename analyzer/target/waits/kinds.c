@@ -25,7 +25,8 @@ static const struct {
 } KINDS[WAIT_KIND_COUNT] = {
     [WAIT_THREAD] = {"thread", "a thread"},
     [WAIT_MONITOR] = {"monitor", "a monitor", "holds", IS_LOCK | IS_INNERMOST, NULL, {{THREADING "Monitor", "Enter"}}},
-    [WAIT_LOCK] = {"lock", "a Lock", "holds", IS_LOCK | IS_INNERMOST, read_lock, {{THREADING "Lock", "EnterSlow"}}},
+    [WAIT_LOCK] = {"lock", "a Lock", "holds", IS_LOCK | IS_INNERMOST, read_lock,
+                   {{THREADING "Lock", "EnterSlow"}, {THREADING "Lock", "AcquireSlow"}}},
     [WAIT_JOIN] = {"join", "a thread to end", NULL, 0, read_join, {{THREADING "Thread", "Join"}}},
     [WAIT_MUTEX] = {"mutex", "the mutex", "holds", IS_LOCK},
     [WAIT_STATIC_CONSTRUCTOR] = {"cctor", "a static constructor", "runs", IS_LOCK},
