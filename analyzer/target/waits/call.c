@@ -149,6 +149,20 @@ static bool condition_has_waiter(struct wait_builder *builder, uint64_t conditio
     return condition && map_get_address(&builder->condition_waited, waitable) == condition;
 }
 
+/* A Lock points to its Condition. NativeAOT has only the pointer back, so the Condition is found in the call's frames.
+ */
+static uint64_t condition_of_lock(struct blocked_call *call, uint64_t lock)
+{
+    struct value own = object_field(call->clr, lock, "_waitEventOrCondition");
+    if (own.address)
+        return value_or_zero(call->clr, own);
+    vector_each (value, call_values(call))
+        if (strcmp(object_definition_name(call->builder->target, *value), "System.Threading.Condition") == 0 &&
+            field_bits(call->clr, *value, "_lock") == lock)
+            return *value;
+    return 0;
+}
+
 bool call_sleeps_in(struct blocked_call *call, uint64_t object)
 {
     uint64_t condition = condition_of(call);
@@ -156,7 +170,7 @@ bool call_sleeps_in(struct blocked_call *call, uint64_t object)
         return condition && condition == object;
     const struct monitor *monitor = map_get(&call->builder->monitor_at, object);
     uint64_t lock = monitor && monitor->lock ? monitor->lock : object;
-    return condition_has_waiter(call->builder, field_bits(call->clr, lock, "_waitEventOrCondition"), condition);
+    return condition_has_waiter(call->builder, condition_of_lock(call, lock), condition);
 }
 
 bool call_sleeps_on_event(struct blocked_call *call, uint64_t event)

@@ -35,7 +35,7 @@ static struct thread *other_thread(struct blocked_call *call, uint64_t object)
     struct target *target = call->builder->target;
     if (strcmp(object_definition_name(target, object), "System.Threading.Thread") != 0)
         return NULL;
-    struct thread *thread = target_thread_at(target, field_bits(call->clr, object, "_DONT_USE_InternalThread"));
+    struct thread *thread = thread_of_object(target, object);
     return thread && thread != call->thread && clr_thread_is_live(thread->managed) &&
                    clr_thread_object(call->clr, thread->managed) == object
                ? thread
