@@ -6,7 +6,8 @@ enum {
     HANDLES_PER_BLOCK = 64,
     BLOCKS_PER_SEGMENT = 120,
     NO_BLOCK = 0xff,
-    READY_LISTS = 2, /* critical finalizers, and the rest */
+    DESTROYED_HANDLE = 7, /* what a checked build leaves in one */
+    READY_LISTS = 2,      /* critical finalizers, and the rest */
 };
 
 struct table_walk {
@@ -32,6 +33,8 @@ static void read_segment(struct table_walk *walk, uint64_t segment)
         for (uint64_t offset = 0; offset < HANDLES_PER_BLOCK * 8; offset += 8) {
             struct gc_handle handle = {.address = block_address(clr, segment, block) + offset, .kind = kind};
             handle.object = clr_pointer_or_zero(clr, handle.address);
+            if (handle.object == DESTROYED_HANDLE && clr_has(clr, EEClass_m_szDebugClassName))
+                continue;
             if (handle.object && data_block != NO_BLOCK)
                 handle.data = clr_pointer_or_zero(clr, block_address(clr, segment, data_block) + offset);
             if (handle.object)

@@ -5,6 +5,7 @@
 #include "clr/objects/field.h"
 #include "clr/threads/frame_chain.h"
 #include "every_shape.h"
+#include "heap/handles.h"
 #include "target/stacks.h"
 
 enum damage {
@@ -144,6 +145,36 @@ static void checked_build_has_its_fields_and_frames(void **state)
     end_scene(&scene);
 }
 
+/* One block of strong handles, in the handle table of .NET 10. */
+static size_t count_handles(struct runtime_shape shape, uint64_t second_value)
+{
+    struct scene scene = set_scene(shape);
+    struct built_runtime *runtime = scene.runtime;
+    uint64_t table = take_memory(runtime, AREA_MALLOC, 64), segment = take_memory(runtime, AREA_MALLOC, 8192);
+    uint64_t map = new_handle(runtime, new_handle(runtime, new_handle(runtime, new_handle(runtime, table))));
+    poke(runtime, peek_word(runtime, global_at(runtime, shape.global.gc)) + 232, map, 8);
+    poke(runtime, table + 56, segment, 8);
+    poke(runtime, segment + 1560, 2, 1);
+    poke(runtime, segment + 1680, 0xff, 1);
+    poke(runtime, segment + 2006, table, 8);
+    poke(runtime, segment + 2016, 1, 1);
+    poke_bytes(runtime, segment + 4096, (uint64_t[]){scene.objects[0], second_value}, 16);
+    analyse(&scene);
+    handle_list handles = {0};
+    assert_true(heap_handles(runtime->target->heap, &handles));
+    size_t count = handles.count;
+    vector_free(&handles);
+    end_scene(&scene);
+    return count;
+}
+
+static void only_a_checked_build_marks_destroyed_handles(void **state)
+{
+    (void)state;
+    assert_int_equal(count_handles(as_checked_build(NET_10), 7), 1);
+    assert_int_equal(count_handles(NET_10, 7), 2);
+}
+
 /* As up to .NET 6: the text is UTF-16 on the C heap, and a local variable points to it. */
 static void fail_assert(struct built_runtime *runtime, struct built_thread *thread, uint64_t function)
 {
@@ -249,6 +280,7 @@ int main(void)
         WITH_EVERY_SHAPE(checked_build_has_its_fields_and_frames),
         cmocka_unit_test(every_macos_release_has_a_builtin_layout),
         WITH_EVERY_SHAPE(thread_without_an_id_is_no_orphan),
+        cmocka_unit_test(only_a_checked_build_marks_destroyed_handles),
         cmocka_unit_test(core_shaped_like_the_founding_case),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
