@@ -21,7 +21,17 @@ struct reading {
     loader_heap_list heaps;
 };
 
-/* Only the newest block is partly committed. A heap whose end lies elsewhere was read with a wrong offset. */
+/* The runtime does not record how much of each block it has committed, but only that part is accessible. */
+static uint64_t committed_size(const struct dump *dump, uint64_t start, uint64_t size)
+{
+    uint64_t end = start;
+    for (const struct dump_segment *segment;
+         end - start < size && (segment = dump_segment_at(dump, end)) != NULL && segment->readable;)
+        end = segment->end;
+    return end - start < size ? end - start : size;
+}
+
+/* A heap whose committed end lies outside its newest block was read with a wrong offset. */
 static void read_heap(struct reading *reading, struct loader_heap heap, uint64_t address)
 {
     struct clr *clr = reading->clr;
@@ -33,7 +43,7 @@ static void read_heap(struct reading *reading, struct loader_heap heap, uint64_t
         uint64_t size = clr_read_or_zero(clr, link, LoaderHeapBlock_dwVirtualSize);
         if (!start || (!blocks.count && end - start > size))
             break;
-        vector_push(&blocks, (struct loader_block){start, size, blocks.count ? size : end - start});
+        vector_push(&blocks, (struct loader_block){start, size, committed_size(clr->process->dump, start, size)});
         heap.committed += vector_last(&blocks)->committed;
     }
     heap.items = arena_copy(reading->arena, blocks.items, blocks.count, sizeof *blocks.items);
