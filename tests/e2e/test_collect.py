@@ -194,7 +194,9 @@ def test_run_dumps_a_crash_and_a_hang(rtdump, tmp_path, wrapper):
     assert result.returncode == 128 + signal.SIGSEGV
     [tid] = facts(result.stdout)["failing"]
     assert stacks(core)[tid][0] == "fault"
-    assert rtdump.report(core)["crash"].items() >= {"os_id": tid, "signal": "SIGSEGV", "fault_address": "0x1234"}.items()
+    assert (
+        rtdump.report(core)["crash"].items() >= {"os_id": tid, "signal": "SIGSEGV", "fault_address": "0x1234"}.items()
+    )
     with waiting(rtdump.path, "run", "-o", core, "--timeout", "3s", *wrapper, VICTIM, "wait") as (runner, said):
         assert runner.wait(60) == 128 + signal.SIGKILL
     assert (note(core)["pid"], note(core)["reason"]) == (said["pid"][0], 4)
