@@ -166,7 +166,7 @@ enum {
     MAX_WAIT_FRAMES_SIZE = 2048, /* bytes of a stack that are searched for the timeout of its wait */
     MAX_LINKED_SOURCES = 8,
     MAX_ASYNC_FRAMES = 128, /* listed of one stack */
-    MAX_QUEUE_DEPTH = 8,    /* of references from a synchronization context to the work in its queue */
+    MAX_QUEUE_DEPTH = 12,   /* of references from a synchronization context to the work in its queue */
     MAX_QUEUE_SEARCH = 1 << 16,
     MAX_SEMAPHORE_USES = 64,   /* in one method */
     MAX_NAME_SEARCH = 1 << 17, /* references followed to name what is waited for */

@@ -50,7 +50,8 @@ static const char *doing(const struct hang_check *hang, const struct wait_node *
 
 static const char *function_of(const struct hang_check *hang, const struct wait_node *node)
 {
-    return node->thread ? thread_function(hang->target, node->thread) : node_label(hang->graph, node);
+    const struct async_frame *frame = node_async_frame(hang->graph, node);
+    return node->thread ? thread_function(hang->target, node->thread) : frame ? frame->name : NULL;
 }
 
 static json_t *awaited_json(const struct hang_check *hang, const struct wait_node *node)
@@ -241,10 +242,13 @@ static void report_convoy(const struct hang_check *hang, const struct wait_node 
 {
     const struct wait_node *holder = node_need(lock);
     const char *who = holder->thread ? describe_node(hang->graph, holder, hang->arena) : "an async method";
-    struct finding *finding = add_finding(
-        hang->check, FINDING_LOCK_CONVOY, "%s %s%s wait%s for %s, whose holder is %s", counted(hang->arena, count),
-        lock->waiters->from->thread ? "thread" : "async method", plural(count), count == 1 ? "s" : "",
-        describe_node(hang->graph, lock, hang->arena), is_leaked ? "idle" : "blocked");
+    struct finding *finding =
+        add_finding(hang->check, FINDING_LOCK_CONVOY, "%s %s%s wait%s for %s, whose holder is %s",
+                    counted(hang->arena, count), lock->waiters->from->thread ? "thread" : "async method", plural(count),
+                    count == 1 ? "s" : "", describe_node(hang->graph, lock, hang->arena),
+                    is_leaked         ? "idle"
+                    : holder->running ? "spinning"
+                                      : "blocked");
     add_thread(finding, holder->thread);
     if (is_leaked)
         add_detail(hang->check, finding,
@@ -277,6 +281,17 @@ static void report_convoy(const struct hang_check *hang, const struct wait_node 
     finding->relevance = (unsigned)count;
 }
 
+/* `collect` saw the holder compute without a pause, while no waiter woke to take its turn. */
+static bool holder_spins(const struct wait_node *lock)
+{
+    const struct thread *holder = node_need(lock)->thread;
+    if (!holder || !holder->os || holder->os->activity.state != 'R' || holder->os->activity.recent_sleeps ||
+        holder->os->activity.cpu_ms < LONG_WAIT_MILLISECONDS)
+        return false;
+    each_waiter(edge, lock) if (!edge->from->thread || edge->from->thread->os->activity.recent_sleeps) return false;
+    return true;
+}
+
 static void check_lock(const struct hang_check *hang, const struct wait_node *lock)
 {
     const struct wait_node *holder = node_need(lock);
@@ -286,7 +301,7 @@ static void check_lock(const struct hang_check *hang, const struct wait_node *lo
     bool is_leaked = lock->kind != WAIT_MUTEX && lock->kind != WAIT_SEMAPHORE && holder->thread && holder->thread->os &&
                      thread_role(hang->target, holder->thread) == ROLE_POOL_WORKER &&
                      thread_state(hang->target, holder->thread) == STATE_IDLE;
-    if (is_leaked ? !count : count < LEAST_CONVOY || lock->moving)
+    if (is_leaked ? !count : count < LEAST_CONVOY || (lock->moving && !holder_spins(lock)))
         return;
     /* A semaphore that throttles calls to a server has a long queue when all is well. */
     const struct wait_node *end = node_end(lock);
@@ -323,6 +338,13 @@ static void check_child(const struct hang_check *hang, const struct wait_node *c
     if (!child->outlived || child->moving || !child->waiters || !hang->is_quiet)
         return;
     const struct wait_node *waiter = child->waiters->from;
+    /* WaitForExitAsync is several async methods deep. */
+    for (unsigned depth = 0; !waiter->thread && !waiter->timed && waiter->waiters && depth < MAX_QUEUE_DEPTH; depth++) {
+        const struct async_frame *frame = node_async_frame(hang->graph, waiter);
+        if (frame && frame->origin == ORIGIN_APPLICATION)
+            break;
+        waiter = waiter->waiters->from;
+    }
     if (waiter->timed || !should_report(hang->check, FINDING_CHILD_PROCESS, child->address))
         return;
     const char *place = describe_place(hang->graph, waiter, hang->arena);
@@ -341,15 +363,14 @@ static void check_faults(const struct hang_check *hang)
     vector_each (fault, &faults) {
         const struct exception *exception = fault->exception;
         const char *type = exception->type ? exception->type : "an exception";
-        struct frame site = exception_trace_frame(hang->target, fault->site);
-        struct place place = frame_place(hang->target, &site, true);
+        struct source_line place = fault->place;
         struct finding *finding =
             add_finding(hang->check, FINDING_UNOBSERVED_TASK, "%s of %s faulted, and nothing has observed it",
                         fault->count == 1 ? "the task" : arena_format(hang->arena, "each of %zu tasks", fault->count),
                         fault->method);
         add_detail(hang->check, finding, "%s%s%s", type, exception->message ? ": " : "",
                    exception->message ? exception->message : "");
-        add_detail(hang->check, finding, "at %s%s", source_method_name(hang->target, site.method),
+        add_detail(hang->check, finding, "at %s%s", source_method_name(hang->target, fault->site->method),
                    place.file ? arena_format(hang->arena, " (%s:%" PRIu32 ")", path_name(place.file), place.line) : "");
         add_evidence(finding, "method", json_text(fault->method));
         add_evidence(finding, "task", json_address(fault->task));

@@ -59,3 +59,16 @@ bool il_await_offset(struct bytes code, int32_t state, uint32_t *offset)
     }
     return false;
 }
+
+uint32_t il_method_named(const struct metadata *metadata, uint32_t type_row, const char *wanted)
+{
+    struct type_definition type;
+    if (!metadata || !metadata_type(metadata, type_row, &type))
+        return 0;
+    for (uint32_t row = type.methods.first; row < type.methods.end; row++) {
+        const char *name = metadata_method_name(metadata, row);
+        if (name && strcmp(name, wanted) == 0)
+            return row;
+    }
+    return 0;
+}

@@ -26,6 +26,8 @@ struct il_step {
     uint32_t operand;
 };
 
+/* The row of the type's first method of that name, or 0. `metadata` may be NULL. */
+uint32_t il_method_named(const struct metadata *metadata, uint32_t type_row, const char *wanted);
 /* The code of a method, without its header; none when it has no IL or that is absent. */
 struct bytes il_code(struct pe_image *image, const struct metadata *metadata, uint32_t method_row);
 /* Start with a zeroed step. False after the last one. */

@@ -143,6 +143,11 @@ void print_activity(struct printer *printer, const struct analysis *analysis)
     if (target_crash(printer->target) && !target_timeout(printer->target))
         return;
     struct section section = {printer, .activity = target_activity(printer->target)};
+    if (section.activity->is_still) {
+        start_line(&section, "still");
+        print(printer, STYLE_PLAIN, "no thread of the application can run: each waits without a timeout");
+        end_line(printer);
+    }
     print_busy_threads(&section, analysis);
     print_async(&section);
     print_requests(&section);

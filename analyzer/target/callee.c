@@ -1,7 +1,9 @@
 #include "target/callee.h"
 
+#include "clr/objects/object.h"
 #include "clr/types/chunk_owner.h"
 #include "clr/types/names.h"
+#include "heap/gc_heap.h"
 
 const char *type_definition_name(struct target *target, uint64_t method_table)
 {
@@ -12,6 +14,13 @@ const char *type_definition_name(struct target *target, uint64_t method_table)
     name = name ? name : "";
     map_put(&target->definition_names, method_table, (void *)name);
     return name;
+}
+
+const char *object_definition_name(struct target *target, uint64_t object)
+{
+    if (object % 8 || !gc_heap_segment_at(heap_shape(target->heap), object))
+        return "";
+    return type_definition_name(target, object_method_table(target->clr, object));
 }
 
 static bool has_parameters(struct clr *clr, const struct method *method)

@@ -14,6 +14,8 @@ struct callee {
 const struct callee *method_callee(struct target *target, uint64_t method);
 /* The same spelling for any type. */
 const char *type_definition_name(struct target *target, uint64_t method_table);
+/* And for the type of an object; "" unless one lies at the address. */
+const char *object_definition_name(struct target *target, uint64_t object);
 /* False for a frame without a method, and when the method's metadata is missing. */
 static inline bool callee_is_known(const struct callee *callee)
 {

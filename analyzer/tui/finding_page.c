@@ -39,7 +39,7 @@ void build_findings(struct page *page, struct link link)
     (void)link;
     struct analysis *analysis = page->browser->analysis;
     page_name(page, "findings");
-    if (!analysis_has_errors(analysis))
+    if (!analysis->findings.count || analysis->findings.items[0]->severity == SEVERITY_NOTE)
         page_heading(page, "no crash, corruption or deadlock found");
     vector_each (finding, &analysis->findings)
         add_finding_rows(page, *finding, true);

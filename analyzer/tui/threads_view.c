@@ -177,7 +177,7 @@ static void build_findings_pane(struct page *page, struct browser *browser, size
 {
     const struct analysis *analysis = browser->analysis;
     page_reset(page, browser, width);
-    if (!analysis_has_errors(analysis))
+    if (!analysis->findings.count || analysis->findings.items[0]->severity == SEVERITY_NOTE)
         line_append(page_add(page, (struct link){.kind = LINK_FINDINGS}), INK_STRONG,
                     "no crash, corruption or deadlock found");
     for (size_t i = 0; i < analysis->findings.count; i++) {

@@ -220,6 +220,19 @@ static void name_methods(struct activity *activity, struct target *target)
     activity->methods = list.count ? text_finish(&text, &target->arena) : NULL;
 }
 
+static bool is_still(const struct activity *activity)
+{
+    size_t count = 0;
+    vector_each (group, &activity->threads) {
+        const struct wait_node *end = node_end(group->first);
+        if (group->first->moving || group->first->timed || end->timed || end->kind == WAIT_IO ||
+            end->kind == WAIT_PROCESS || end->kind == WAIT_NATIVE)
+            return false;
+        count += group->count;
+    }
+    return count > 1 && !activity->requests.count;
+}
+
 const struct activity *target_activity(struct target *target)
 {
     if (target->activity)
@@ -230,6 +243,7 @@ const struct activity *target_activity(struct target *target)
     activity->requests = http_requests(activity->graph);
     group_busy_threads(activity, target);
     name_methods(activity, target);
+    activity->is_still = is_still(activity);
     return activity;
 }
 

@@ -27,6 +27,7 @@ struct activity {
     request_list requests;
     /* The application's methods that run or wait, sorted and joined by " | ". NULL when it only waits to be ended. */
     const char *methods;
+    bool is_still;         /* several of its threads wait, and none runs or waits for time or I/O */
     const char *parked_in; /* the method in which it waits so, or NULL */
 };
 

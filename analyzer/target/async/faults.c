@@ -1,9 +1,15 @@
 #include "target/async/faults.h"
 
 #include "base/budgets.h"
+#include "clr/types/names.h"
 #include "clr/types/type_lookup.h"
+#include "metadata/il_steps.h"
 #include "target/async/frames.h"
 #include "target/waits/builder.h"
+
+enum {
+    LONGEST_STATEMENT = 32, /* bytes of IL */
+};
 
 static bool is_inside_the_library(struct target *target, struct thread *thread)
 {
@@ -94,6 +100,39 @@ static bool read_fault(struct target *target, uint64_t task, struct unobserved_f
     return fault->site;
 }
 
+/*
+ * Optimized IL can run on from one statement into the next with no boundary for the JIT to record, as in the body of a
+ * foreach. The call that threw then tells the line better than the frame's own offset.
+ */
+static struct source_line place_of(struct target *target, const struct unobserved_fault *fault)
+{
+    struct clr *clr = target->clr;
+    const struct code *code = clr_code_at(clr, fault->site->ip);
+    struct module *module = clr_method_module(clr, fault->site->method);
+    struct source_line place = {0};
+    struct method method;
+    uint32_t offset;
+    if (!code || !module || !method_read(clr, fault->site->method, &method) ||
+        !clr_il_offset(clr, code, fault->site->ip, &offset))
+        return place;
+    const char *callee =
+        fault->site > fault->exception->items ? method_callee(target, fault->site[-1].method)->name : "";
+    struct metadata *metadata = module_metadata(clr, module);
+    struct bytes il = il_code(module->image, metadata, method.row);
+    struct text name = {0};
+    for (struct il_step step = {.offset = offset};
+         *callee && il_next(il, &step) && step.offset - offset < LONGEST_STATEMENT;) {
+        text_truncate(&name, 0);
+        if ((step.opcode == IL_CALL || step.opcode == IL_CALLVIRT) &&
+            metadata_append_token_name(metadata, step.operand, &name) && ends_with(text_string(&name), callee)) {
+            offset = step.offset;
+            break;
+        }
+    }
+    text_free(&name);
+    return clr_il_source_line(clr, module, method.row, offset, &place) ? place : (struct source_line){0};
+}
+
 static struct unobserved_fault *find_equal(fault_list *faults, const struct unobserved_fault *fault)
 {
     vector_each (known, faults)
@@ -120,6 +159,8 @@ fault_list unobserved_faults(const struct wait_graph *graph)
         else if (faults.count < MAX_FINDINGS_OF_A_KIND)
             vector_push(&faults, fault);
     }
+    vector_each (fault, &faults)
+        fault->place = place_of(graph->target, fault);
     map_free(&at_hand);
     return faults;
 }

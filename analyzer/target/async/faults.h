@@ -1,6 +1,7 @@
 /* Tasks that ended in an exception which nothing has looked at, and which nothing is about to look at. */
 #pragma once
 
+#include "clr/code/source_line.h"
 #include "target/waits/graph.h"
 
 /* Those that one method ended with one type of exception. */
@@ -10,6 +11,7 @@ struct unobserved_fault {
     const struct exception *exception;
     const char *method;                 /* the outermost one of the application's that the exception left */
     const struct exception_frame *site; /* the innermost */
+    struct source_line place;           /* of that; its file is NULL when unknown */
 };
 
 typedef VECTOR(struct unobserved_fault) fault_list;

@@ -16,6 +16,8 @@ static void append_source_name(struct text *text, const char *generated)
 {
     const char *name = generated + strspn(generated, "<"), *local = strstr(generated, ">g__");
     text_append_bytes(text, name, strcspn(name, ">"));
+    if (strstr(generated, ">b__"))
+        text_append(text, ".lambda");
     if (local) {
         local += strlen(">g__");
         text_format(text, ".%.*s", (int)strcspn(local, "|>"), local);
@@ -49,19 +51,6 @@ const char *source_method_name(struct target *target, uint64_t method)
     return name ? name : "an unknown method";
 }
 
-static uint32_t move_next_row(const struct metadata *metadata, uint32_t type_row)
-{
-    struct type_definition type;
-    if (!metadata || !metadata_type(metadata, type_row, &type))
-        return 0;
-    for (uint32_t row = type.methods.first; row < type.methods.end; row++) {
-        const char *name = metadata_method_name(metadata, row);
-        if (name && strcmp(name, "MoveNext") == 0)
-            return row;
-    }
-    return 0;
-}
-
 static struct async_frame *machine_frame(struct target *target, const struct task *task)
 {
     uint64_t key = task->type ^ (uint64_t)(uint16_t)task->state << 48;
@@ -78,7 +67,7 @@ static struct async_frame *machine_frame(struct target *target, const struct tas
         method_table_read(target->clr, task->type, &table) ? method_table_module(target->clr, &table) : NULL;
     frame->origin = module_origin(frame->module);
     const struct metadata *metadata = module_metadata(target->clr, frame->module);
-    frame->method_row = move_next_row(metadata, table.row);
+    frame->method_row = il_method_named(metadata, table.row, "MoveNext");
     frame->has_offset =
         frame->method_row && frame->origin != ORIGIN_CORE_LIBRARY && task->state >= 0 &&
         il_await_offset(il_code(frame->module->image, metadata, frame->method_row), task->state, &frame->il_offset);
@@ -105,6 +94,27 @@ static struct async_frame *continuation_frame(struct target *target, uint64_t ip
     return frame;
 }
 
+/* For precompiled code the record lies in the assembly, whose relocated data createdump leaves out. */
+static uint64_t resume_address(struct clr *clr, uint64_t info)
+{
+    uint64_t ip = 0;
+    if (!info || dump_read(clr->process->dump, info + RESUME_INFO_IP, &ip, sizeof ip))
+        return ip;
+    vector_each (entry, clr_modules(clr)) {
+        struct module *module = *entry;
+        const struct pe_headers *headers =
+            module->image && info - module->base < module->size ? pe_image_headers(module->image) : NULL;
+        if (headers)
+            ip = bytes_u64(
+                pe_image_optional_bytes(module->image,
+                                        (struct pe_range){(uint32_t)(info - module->base) + RESUME_INFO_IP, sizeof ip}),
+                0);
+        if (ip)
+            return ip - headers->preferred_base + module->base;
+    }
+    return 0;
+}
+
 /* The runtime makes the types of continuations without metadata, so their fields are those of the base type. */
 static bool add_continuations(struct target *target, const struct task *task, async_steps *steps)
 {
@@ -117,8 +127,7 @@ static bool add_continuations(struct target *target, const struct task *task, as
     while (next && resume && seen.count < MAX_ASYNC_DEPTH && map_add(&seen, continuation) &&
            method_table_read(clr, object_method_table(clr, continuation), &table) &&
            value_read(clr, field_value(clr, resume, object_data(continuation)), &info)) {
-        struct async_frame *frame =
-            continuation_frame(target, info ? clr_pointer_or_zero(clr, info + RESUME_INFO_IP) : 0);
+        struct async_frame *frame = continuation_frame(target, resume_address(clr, info));
         if (frame)
             vector_push(steps,
                         (struct async_step){frame, object_data(continuation), continuation + table.base_size - 8});
@@ -138,6 +147,17 @@ bool task_steps(struct target *target, const struct task *task, async_steps *ste
         vector_push(steps, (struct async_step){machine_frame(target, task), data, data + table.base_size - 16});
     }
     return true;
+}
+
+uint64_t step_variable(struct target *target, const struct async_step *step, const char *type, const char *field)
+{
+    for (uint64_t slot = step->locals; slot < step->locals_end && slot - step->locals < MAX_STACK_SEARCH; slot += 8) {
+        uint64_t object = dump_u64_or_zero(target->dump, slot);
+        const char *name = object_definition_name(target, object);
+        if (*name && (!type || strcmp(name, type) == 0) && (!field || object_field(target->clr, object, field).address))
+            return object;
+    }
+    return 0;
 }
 
 struct async_frame *async_frame_locate(struct target *target, struct async_frame *frame)

@@ -30,6 +30,9 @@ typedef VECTOR(struct async_step) async_steps;
  * for the runtime async of .NET 11. False when that chain is damaged or too long.
  */
 bool task_steps(struct target *target, const struct task *task, async_steps *steps);
+/* The first variable of a method that is an object of that type, or of one with that field; or 0. Either may be NULL.
+ */
+uint64_t step_variable(struct target *target, const struct async_step *step, const char *type, const char *field);
 /* Fills in `file` and `line`, if the assembly's PDB is found. */
 struct async_frame *async_frame_locate(struct target *target, struct async_frame *frame);
 

@@ -41,13 +41,13 @@ static bool read_message(struct target *target, uint64_t request, struct http_ca
     return call->method;
 }
 
-bool http_call_read(struct target *target, const struct task *task, struct http_call *call)
+bool http_call_read(struct target *target, const struct async_step *step, struct http_call *call)
 {
     struct clr *clr = target->clr;
-    if (!read_message(target, value_or_zero(clr, value_field(clr, task->state_machine, "request")), call))
+    if (!read_message(target, step_variable(target, step, "System.Net.Http.HttpRequestMessage", NULL), call))
         return false;
-    struct value timeout = value_field(clr, value_field(clr, task->state_machine, "<>4__this"), "_timeout");
-    call->has_timeout = (int64_t)value_or_zero(clr, value_field(clr, timeout, "_ticks")) > 0;
+    struct value timeout = object_field(clr, step_variable(target, step, NULL, "_pendingRequestsCts"), "_timeout");
+    call->has_timeout = !timeout.address || (int64_t)value_or_zero(clr, value_field(clr, timeout, "_ticks")) > 0;
     return true;
 }
 
@@ -79,10 +79,14 @@ exchange_list http_exchanges(struct target *target, struct heap_scan *scan)
     return exchanges;
 }
 
+/* HTTP/1 keeps a connection's object from one request to the next. A stream of HTTP/2 or 3 serves only one. */
 static bool is_in_flight(struct clr *clr, uint64_t protocol)
 {
-    uint64_t status = field_bits(clr, protocol, "_requestProcessingStatus");
-    return status >= APPLICATION_STARTED && status < RESPONSE_COMPLETED;
+    uint64_t status;
+    return value_read(clr, object_field(clr, protocol, "_requestProcessingStatus"), &status) &&
+           status < RESPONSE_COMPLETED &&
+           (status >= APPLICATION_STARTED ||
+            (!object_field(clr, protocol, "_parser").address && field_bits(clr, protocol, "<Path>k__BackingField")));
 }
 
 static const char *method_of(struct clr *clr, uint64_t protocol)
@@ -159,7 +163,8 @@ static uint64_t protocol_on_stack(struct target *target, struct thread *thread, 
     address_list words = {0};
     uint64_t found = 0;
     vector_each (frame, &stack->frames) {
-        if (!starts_with(method_callee(target, frame->method)->type, PROTOCOL "+<ProcessRequests>"))
+        if (!starts_with(method_callee(target, frame->method)->type, PROTOCOL) ||
+            strcmp(source_method_name(target, frame->method), PROTOCOL ".ProcessRequests") != 0)
             continue;
         /* The state machine lies in the frames of the callers. */
         read_stack_words(target->clr, frame_end(stack, frame), vector_last(&stack->frames)->sp, &words);
@@ -171,6 +176,18 @@ static uint64_t protocol_on_stack(struct target *target, struct thread *thread, 
             found = *word;
     vector_free(&words);
     return found;
+}
+
+static uint64_t protocol_of_task(struct target *target, const struct task *task)
+{
+    async_steps steps = {0};
+    uint64_t protocol = 0;
+    task_steps(target, task, &steps);
+    vector_each (step, &steps)
+        if (strcmp(step->frame->name, PROTOCOL ".ProcessRequests") == 0)
+            protocol = step_variable(target, step, NULL, "_requestProcessingStatus");
+    vector_free(&steps);
+    return protocol;
 }
 
 static int compare_requests(const void *left, const void *right)
@@ -188,11 +205,9 @@ request_list http_requests(const struct wait_graph *graph)
     struct map seen = {0}, serving = {0};
     vector_each (entry, &graph->nodes) {
         const struct wait_node *node = *entry;
-        if (!node_is_async(node) ||
-            !starts_with(type_definition_name(target, node->task->type), PROTOCOL "+<ProcessRequests>"))
+        uint64_t protocol = node_is_async(node) ? protocol_of_task(target, node->task) : 0;
+        if (!protocol)
             continue;
-        uint64_t protocol =
-            value_or_zero(target->clr, value_field(target->clr, node->task->state_machine, "<>4__this"));
         const struct wait_node *runner = node_need(node) && node_need(node)->thread ? node_need(node) : NULL;
         if (is_in_flight(target->clr, protocol) && map_add(&seen, protocol))
             add_request(target, runner ? runner : node, protocol, &requests);

@@ -1,6 +1,7 @@
 /* HTTP requests in flight, incoming and outgoing. Queries, headers, bodies and credentials are never read. */
 #pragma once
 
+#include "target/async/frames.h"
 #include "target/waits/graph.h"
 
 /* A call of HttpClient. */
@@ -10,8 +11,8 @@ struct http_call {
     bool has_timeout;
 };
 
-/* False unless the task is that of one of HttpClient's methods, with its request. */
-bool http_call_read(struct target *target, const struct task *task, struct http_call *call);
+/* For a suspended method of HttpClient. False when it keeps no request. */
+bool http_call_read(struct target *target, const struct async_step *step, struct http_call *call);
 
 /* An HttpRequestMessage in the heap, finished or not. */
 struct http_exchange {

@@ -20,6 +20,12 @@ struct reader {
     VECTOR(const struct wait_node *) path;
 };
 
+/* An async iterator that has yielded an item awaits nothing. It goes on when it is asked for the next. */
+static bool starts_a_stack(const struct wait_node *node)
+{
+    return node_is_async(node) && node->task->state >= -1;
+}
+
 static bool passes_on(const struct wait_node *node)
 {
     return (node->kind == WAIT_TASK && !node_is_async(node)) || node->kind == WAIT_TASKS;
@@ -153,11 +159,11 @@ struct async_stacks async_stacks_read(const struct wait_graph *graph)
             reader.entries[caller->index].is_caller = true;
     }
     vector_each (node, &graph->nodes)
-        if (node_is_async(*node) && !reader.entries[(*node)->index].is_caller)
+        if (starts_a_stack(*node) && !reader.entries[(*node)->index].is_caller)
             add_stack(&reader, *node);
     /* In a cycle every method is a caller. */
     vector_each (node, &graph->nodes)
-        if (node_is_async(*node) && !reader.stacks.group_of[(*node)->index])
+        if (starts_a_stack(*node) && !reader.stacks.group_of[(*node)->index])
             add_stack(&reader, *node);
     sort_groups(&reader.stacks, graph->nodes.count);
     free(reader.entries);

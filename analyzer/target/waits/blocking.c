@@ -12,6 +12,7 @@ enum {
     FUTEX_WAIT_PLAIN = 0,
     FUTEX_WAIT_BITSET = 9,
     FUTEX_TIMEOUT_ARGUMENT = 3,
+    MUTEX_CONTENDED = 2,
     /* What a call gives when a stop or a signal has cut its wait short. */
     INTERRUPTED = -4,
     FIRST_RESTART_CODE = -516,
@@ -241,7 +242,8 @@ enum blocking thread_blocking(struct target *target, struct thread *thread)
         return BLOCKING_UNKNOWN;
     if (wait.blocked == BLOCKED_NO || wait.purpose != PURPOSE_SIGNAL)
         return BLOCKING_NOT;
-    if (thread_futex_wait(target, thread, &futex) && futex.is_plain && target->process->system != SYSTEM_LINUX_MUSL)
+    if (thread_futex_wait(target, thread, &futex) && futex.is_plain && !futex.timed && futex.value >= MUTEX_CONTENDED &&
+        target->process->system != SYSTEM_LINUX_MUSL)
         return BLOCKING_ON_MUTEX;
     return wait.timed ? BLOCKING_TIMED : BLOCKING_FOREVER;
 }

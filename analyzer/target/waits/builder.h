@@ -22,6 +22,7 @@ struct wait_builder {
     struct map condition_waited; /* from a waiter's event to its Condition, and from a listed Condition to itself */
     struct map joined_at;        /* from the WaitableObject of a thread's join event to its Thread object */
     node_list semaphores;
+    node_list running, ready; /* tasks that still need their thread or their queue */
     uint64_t earliest_deadline;
 };
 
@@ -41,9 +42,6 @@ static inline uint64_t field_bits(struct clr *clr, uint64_t object, const char *
 {
     return value_or_zero(clr, object_field(clr, object, name));
 }
-
-/* Namespace.Outer+Inner`1; "" unless an object lies at the address. */
-const char *object_definition_name(struct target *target, uint64_t object);
 
 /* A blocked thread, and the frames of the framework in which it waits. */
 struct blocked_call {
@@ -100,18 +98,24 @@ wait_reader read_lock, read_join, read_rwlock, read_handle, read_semaphore, read
 void add_monitor_waits(struct wait_builder *builder);
 struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread);
 struct wait_node *find_runtime_wait(struct wait_builder *builder, struct thread *thread);
+struct wait_node *find_output_wait(struct wait_builder *builder, struct thread *thread);
 struct wait_node *semaphore_node(struct wait_builder *builder, uint64_t semaphore);
 /* Whether the source that a CancellationToken's callback is registered with will cancel itself. */
 bool callback_has_timer(struct clr *clr, uint64_t callback_node);
 
 /* Adds the pending tasks, once. False when the graph is to have none, or the heap cannot be searched. */
 bool add_tasks(struct wait_builder *builder);
-/* For add_tasks(): links the tasks that run to their threads, and those that are ready to their queues. */
+/* Once all threads have their waits: links the tasks that run to their threads, and those that are ready to their
+ * queues. */
 void add_runners(struct wait_builder *builder, const node_list *running);
 void add_queues(struct wait_builder *builder, const node_list *ready);
-void describe_process_task(struct wait_builder *builder, struct wait_node *node);
+/* These give NULL when the object is 0, or no longer has a wait. */
+struct wait_node *process_node(struct wait_builder *builder, uint64_t process);
+struct wait_node *callback_node(struct wait_builder *builder, uint64_t registrations);
 /* Readers behind a waiting writer wait only as long as it does. Call this when all threads have their waits. */
 void settle_rwlocks(struct wait_builder *builder);
 void add_semaphore_holders(struct wait_builder *builder);
 void add_names(struct wait_builder *builder);
+/* Names the native locks that are variables of a library. */
+void add_symbols(struct wait_builder *builder);
 void wait_graph_solve(struct wait_graph *graph);

@@ -11,13 +11,6 @@ enum {
     WAIT_LINK_THREAD = 16, /* in the runtime's WaitEventLink, which starts with the sync block */
 };
 
-const char *object_definition_name(struct target *target, uint64_t object)
-{
-    if (object % 8 || !gc_heap_segment_at(heap_shape(target->heap), object))
-        return "";
-    return type_definition_name(target, object_method_table(target->clr, object));
-}
-
 uint64_t frame_end(const struct stack *stack, const struct frame *frame)
 {
     for (const struct frame *next = frame + 1; next <= vector_last(&stack->frames); next++)

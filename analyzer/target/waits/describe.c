@@ -41,11 +41,22 @@ const char *describe_async_frame(struct target *target, struct async_frame *fram
     return with_line(frame->name, frame->file, frame->line, arena);
 }
 
+/* The task of runtime async is that of the method which began its chain. */
+static const struct async_frame *outermost_frame(const struct wait_graph *graph, const struct wait_node *node)
+{
+    async_steps steps = {0};
+    if (node_is_async(node))
+        task_steps(graph->target, node->task, &steps);
+    const struct async_frame *frame = steps.count ? vector_last(&steps)->frame : NULL;
+    vector_free(&steps);
+    return frame;
+}
+
 const char *node_label(const struct wait_graph *graph, const struct wait_node *node)
 {
     struct target *target = graph->target;
     struct delegate_call call;
-    const struct async_frame *frame = node_async_frame(graph, node);
+    const struct async_frame *frame = outermost_frame(graph, node);
     if (node->name || frame)
         return node->name ? node->name : frame->name;
     if (node->kind == WAIT_STATIC_CONSTRUCTOR)
@@ -267,6 +278,22 @@ static void append_callee(struct target *target, struct thread *thread, struct t
         text_format(text, ", inside %s", name);
 }
 
+/* Code that blocks in a continuation also blocks whoever completed the task, often the very loop that it waits for. */
+static void append_completer(struct target *target, struct thread *thread, struct text *text)
+{
+    bool in_application = false, in_completion = false;
+    vector_each (frame, &thread_stack(target, thread)->frames) {
+        const struct callee *callee = method_callee(target, frame->method);
+        bool is_own = frame_origin(target, frame) == ORIGIN_APPLICATION;
+        if (is_own && in_completion && strcmp(callee->name, "MoveNext") != 0) {
+            text_format(text, "; it is a continuation that runs inside %s", source_method_name(target, frame->method));
+            return;
+        }
+        in_application |= is_own;
+        in_completion = !is_own && in_application && (in_completion || strcmp(callee->name, "RunContinuations") == 0);
+    }
+}
+
 static void append_cpu(struct target *target, const struct thread *thread, struct text *text)
 {
     const struct dump_thread_activity *activity = &thread->os->activity;
@@ -274,10 +301,17 @@ static void append_cpu(struct target *target, const struct thread *thread, struc
         text_format(text, "; spinning, with %.1f s of CPU time so far", (double)activity->cpu_ms / 1000);
 }
 
+/* What an async method awaits, past the framework's own async methods. */
+static const struct wait_node *awaited_in_the_end(const struct wait_graph *graph, const struct wait_node *node)
+{
+    const struct wait_node *shown = node, *last = node_is_async(node) ? descend(graph, node, &shown) : node;
+    return node_awaited(shown == node && node_awaited(last) ? last : node);
+}
+
 const char *describe_doing(const struct wait_graph *graph, const struct wait_node *node, size_t count,
                            struct arena *arena)
 {
-    const struct wait_node *awaited = node_awaited(node);
+    const struct wait_node *awaited = awaited_in_the_end(graph, node);
     const char *place = describe_place(graph, node, arena), *ending = count == 1 ? "s" : "";
     bool sleeps = awaited && awaited->kind == WAIT_SLEEP && !awaited->detail;
     struct text text = {0};
@@ -294,6 +328,8 @@ const char *describe_doing(const struct wait_graph *graph, const struct wait_nod
     if (node->thread && node->thread->os &&
         (node->running || (awaited && awaited->kind == WAIT_IO && graph->target->clr)))
         append_callee(graph->target, node->thread, &text);
+    if (node->thread && awaited && awaited->kind == WAIT_TASK)
+        append_completer(graph->target, node->thread, &text);
     if (node->running)
         append_cpu(graph->target, node->thread, &text);
     return text_finish(&text, arena);

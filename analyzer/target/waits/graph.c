@@ -74,6 +74,9 @@ struct wait_node *wait_lock_node(struct wait_builder *builder, enum wait_kind ki
 static struct wait_node *kernel_wait(struct wait_builder *builder, struct thread *thread)
 {
     struct kernel_wait wait = thread_kernel_wait(builder->target, thread);
+    struct wait_node *child = wait.purpose == PURPOSE_IO && builder->clr ? find_output_wait(builder, thread) : NULL;
+    if (child)
+        return child;
     enum wait_kind kind = wait.purpose == PURPOSE_IO      ? WAIT_IO
                           : wait.purpose == PURPOSE_SLEEP ? WAIT_SLEEP
                                                           : WAIT_NATIVE;
@@ -122,6 +125,8 @@ static void free_builder(struct wait_builder *builder)
 {
     vector_free(&builder->monitors);
     vector_free(&builder->semaphores);
+    vector_free(&builder->running);
+    vector_free(&builder->ready);
     map_free(&builder->monitor_at);
     map_free(&builder->node_at);
     map_free(&builder->joined_at);
@@ -142,14 +147,17 @@ static struct wait_graph *build(struct target *target, bool wants_tasks)
     for (size_t i = 0; i < target->os_thread_count; i++)
         add_thread_wait(&builder, graph->nodes.items[i]);
     if (target->clr) {
-        if (may_have_tasks(target->clr))
+        if (may_have_tasks(target->clr) || !heap_shape(target->heap)->saved)
             add_tasks(&builder);
         else if (!builder.tasks_tried)
-            graph->has_tasks = heap_shape(target->heap)->saved;
+            graph->has_tasks = true;
+        add_runners(&builder, &builder.running);
+        add_queues(&builder, &builder.ready);
         settle_rwlocks(&builder);
         add_semaphore_holders(&builder);
         add_names(&builder);
     }
+    add_symbols(&builder);
     wait_graph_solve(graph);
     free_builder(&builder);
     return graph;

@@ -5,6 +5,8 @@
 #include "base/budgets.h"
 #include "clr/types/types.h"
 #include "heap/gc_heap.h"
+#include "image/symbols.h"
+#include "target/activity/roles.h"
 #include "target/async/frames.h"
 #include "target/memory/slots.h"
 #include "target/waits/builder.h"
@@ -46,7 +48,8 @@ static void reach(struct name_search *search, struct visit visit)
         if (!best || visit.distance < best->distance)
             map_put(&search->wanted, visit.object, arena_copy(&search->arena, &visit, 1, sizeof visit));
     }
-    if (visit.depth <= MAX_NAME_DEPTH && map_add(&search->visited, visit.object))
+    /* An object that was met on a stack is visited again when a field leads to it. */
+    if (visit.depth <= MAX_NAME_DEPTH && map_add(&search->visited, visit.object + !visit.field))
         vector_push(&search->queue, visit);
 }
 
@@ -78,6 +81,10 @@ static void expand(struct name_search *search, struct visit visit)
     struct target *target = search->target;
     struct typed_object object;
     struct array array;
+    /* From .NET 11 on, the number in a SafeWaitHandle is a GC handle of what a thread waits on. */
+    if (strcmp(object_definition_name(target, visit.object), "Microsoft.Win32.SafeHandles.SafeWaitHandle") == 0)
+        reach(search, (struct visit){clr_pointer_or_zero(target->clr, field_bits(target->clr, visit.object, "handle")),
+                                     visit.field, visit.element, visit.distance + 1, MAX_NAME_DEPTH + 1});
     if (!typed_object_read(target->heap, visit.object, &object) || !object.type->run_count)
         return;
     if (type_origin(target->clr, object.type->method_table) == ORIGIN_APPLICATION) {
@@ -186,9 +193,41 @@ static void search_heap(struct name_search *search, const struct map *nameless)
 
 static bool can_be_named(const struct wait_node *node)
 {
-    return node->type && node->waiters && !node->detail && node->kind != WAIT_STATIC_CONSTRUCTOR &&
-           node->kind != WAIT_JOIN && node->kind != WAIT_TASKS &&
+    bool is_handle = node->kind == WAIT_HANDLE || node->kind == WAIT_HANDLE_MUTEX;
+    return (node->type || (is_handle && node->address)) && node->waiters && !node->detail &&
+           node->kind != WAIT_STATIC_CONSTRUCTOR && node->kind != WAIT_JOIN && node->kind != WAIT_TASKS &&
            (node->kind != WAIT_TASK || (!node->needs && !node_is_async(node)));
+}
+
+void add_symbols(struct wait_builder *builder)
+{
+    struct process *process = builder->target->process;
+    vector_each (node, &builder->graph->nodes) {
+        bool is_native = (*node)->kind == WAIT_MUTEX || (*node)->kind == WAIT_NATIVE_RWLOCK;
+        struct image *image = is_native ? process_image_at(process, (*node)->address) : NULL;
+        struct symbol symbol;
+        if (image && image_symbol_at(process, image, (*node)->address, &symbol))
+            (*node)->name = symbol.name;
+    }
+}
+
+static bool application_waits(struct target *target, const struct wait_node *node, unsigned *steps)
+{
+    if (node->thread)
+        return thread_frame_of(target, node->thread, ORIGIN_APPLICATION);
+    if (node_is_async(node) &&
+        (node->task->is_runtime_async || type_origin(target->clr, node->task->type) == ORIGIN_APPLICATION))
+        return true;
+    for (const struct wait_edge *edge = node->waiters; edge && ++*steps < MAX_ASYNC_FRAMES; edge = edge->next_waiter)
+        if (application_waits(target, edge->from, steps))
+            return true;
+    return false;
+}
+
+/* The framework's idle threads always wait for something, and naming that would cost every report a search. */
+static bool is_worth_naming(struct target *target, const struct wait_node *node)
+{
+    return can_be_named(node) && (node->needs || node->abandoned || application_waits(target, node, &(unsigned){0}));
 }
 
 void add_names(struct wait_builder *builder)
@@ -197,14 +236,14 @@ void add_names(struct wait_builder *builder)
     const node_list *nodes = &builder->graph->nodes;
     const struct gc_heap *heap = heap_shape(builder->target->heap);
     vector_each (node, nodes)
-        if (heap->saved && can_be_named(*node))
+        if (heap->saved && is_worth_naming(builder->target, *node))
             map_put(&search.wanted, (*node)->address, NULL);
     search.unnamed = search.wanted.count;
     if (search.unnamed)
         start_at_statics(&search);
     vector_each (node, nodes) {
         size_t count = 0;
-        if (search.unnamed && can_be_named(*node))
+        if (search.unnamed && can_be_named(*node) && map_has(&search.wanted, (*node)->address))
             for (struct wait_edge *edge = (*node)->waiters; edge && count++ < 2; edge = edge->next_waiter)
                 start_at_variables(&search,
                                    edge->from->kind == WAIT_TASK && !node_is_async(edge->from) && edge->from->waiters

@@ -170,9 +170,12 @@ static struct thread *robust_mutex_owner(struct target *target, const struct fut
     struct {
         uint32_t state, entries, owner, users, kind;
     } mutex;
-    bool fits = futex->value > INT32_MAX && is_read(target->process, futex->address, &mutex, sizeof mutex) &&
-                mutex.state == futex->value && mutex.owner == (mutex.state & OWNER_MASK) && mutex.kind & IS_ROBUST;
-    return fits ? target_thread_with_id(target, mutex.owner) : NULL;
+    if (futex->value <= INT32_MAX || futex->is_private)
+        return NULL;
+    /* createdump leaves out the shared file that holds a named Mutex. */
+    bool fits = !is_read(target->process, futex->address, &mutex, sizeof mutex) ||
+                (mutex.state == futex->value && mutex.owner == (mutex.state & OWNER_MASK) && mutex.kind & IS_ROBUST);
+    return fits ? target_thread_with_id(target, futex->value & OWNER_MASK) : NULL;
 }
 
 /*
@@ -224,6 +227,21 @@ static struct wait_node *owned_mutex(struct wait_builder *builder, struct thread
     return wait_lock_node(builder, initializes ? WAIT_MODULE_INITIALIZER : WAIT_MUTEX, address, owner, false);
 }
 
+/* A lock that only the name of its function gives away: one that readers hold, or one whose memory the dump lacks. */
+static struct wait_node *find_unowned_lock(struct wait_builder *builder, struct thread *thread,
+                                           const struct futex_wait *futex)
+{
+    const struct stack *stack = thread_stack(builder->target, thread);
+    for (size_t i = stack->first; i < stack->frames.count && i < stack->first + 3; i++) {
+        const char *name = frame_place(builder->target, &stack->frames.items[i], false).name;
+        if (name && strstr(name, "pthread_mutex_lock"))
+            return wait_lock_node(builder, WAIT_MUTEX, futex->address, NULL, false);
+        if (name && strstr(name, "pthread_rwlock_"))
+            return wait_lock_node(builder, WAIT_NATIVE_RWLOCK, (futex->address & ~UINT64_C(7)) - 8, NULL, false);
+    }
+    return NULL;
+}
+
 struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread)
 {
     struct target *target = builder->target;
@@ -239,9 +257,10 @@ struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *
         return NULL;
     if (read_native_lock(target, thread, &futex, &lock) && (owner = target_thread_with_id(target, lock.owner_id)))
         return owned_mutex(builder, thread, owner, lock.address);
-    if (!interrupted_its_holder(target, thread, &futex))
-        return find_glibc_rwlock(builder, &futex);
-    struct wait_node *node = wait_lock_node(builder, WAIT_MUTEX, futex.address, thread, false);
+    struct wait_node *node = find_glibc_rwlock(builder, &futex);
+    if (node || !interrupted_its_holder(target, thread, &futex))
+        return node ? node : find_unowned_lock(builder, thread, &futex);
+    node = wait_lock_node(builder, WAIT_MUTEX, futex.address, thread, false);
     node->detail = "a lock of the C library, such as malloc's";
     return node;
 }

@@ -1,6 +1,7 @@
 /* Which thread runs each task that has started, and which queue holds each task that is ready to run. */
 #include "base/budgets.h"
 #include "clr/types/type_lookup.h"
+#include "target/activity/roles.h"
 #include "target/thread_pool.h"
 #include "target/waits/builder.h"
 
@@ -107,46 +108,106 @@ static bool runs_method_of(struct target *target, struct thread *thread, const c
     return false;
 }
 
-/* A context is served by the threads on which it is current, and by any that runs its code. */
-static struct wait_node *context_node(struct wait_builder *builder, uint64_t context)
+struct queue_search {
+    struct wait_builder *builder;
+    struct map ready;  /* nodes, by address */
+    struct map seen;   /* objects, to the one through which each was reached */
+    struct map linked; /* pairs of a context and a thread or a type */
+};
+
+static void add_servers(struct queue_search *search, struct wait_node *context, uint64_t object)
 {
-    bool is_new;
-    struct wait_node *node = wait_node_at(builder, WAIT_CONTEXT, context, &is_new);
-    const char *type = object_definition_name(builder->target, context);
+    struct target *target = search->builder->target;
+    uint64_t key = (uint64_t)(context->index + 1) << 47;
+    if (!map_add(&search->linked, key ^ object_method_table(target->clr, object)))
+        return;
+    for (size_t i = 0; i < target->os_thread_count; i++) {
+        struct thread *thread = &target->threads.items[i];
+        if ((context_of(target->clr, thread) == object ||
+             runs_method_of(target, thread, object_definition_name(target, object))) &&
+            map_add(&search->linked, key ^ i))
+            wait_link(search->builder, context, thread_node(search->builder->graph, thread));
+    }
+}
+
+/* A context is served by the threads on which it is current, and by any that runs its code. */
+static struct wait_node *context_node(struct queue_search *search, uint64_t context)
+{
+    struct wait_node *node = wait_node_at(search->builder, WAIT_CONTEXT, context, NULL);
     node->needs_any = true;
     node->part = "its turn in";
-    for (size_t i = 0; is_new && i < builder->target->os_thread_count; i++) {
-        struct thread *thread = &builder->target->threads.items[i];
-        if (context_of(builder->clr, thread) == context || runs_method_of(builder->target, thread, type))
-            wait_link(builder, node, thread_node(builder->graph, thread));
-    }
+    add_servers(search, node, context);
     return node;
 }
 
-/* Each context has a queue of its own design, so this searches all that it refers to, up to the tasks. */
-static void search_context(struct wait_builder *builder, uint64_t context, const struct map *ready, struct map *seen)
+/* A context can pass its work on to another one or to a dispatcher, whose threads then serve it too. */
+static void link_queued(struct queue_search *search, struct wait_node *task, uint64_t context)
 {
-    struct target *target = builder->target;
+    struct target *target = search->builder->target;
+    struct wait_node *node = context_node(search, context);
+    for (uint64_t object = task->address; (object = map_get_address(&search->seen, object)) != 0;) {
+        const char *type = object_definition_name(target, object);
+        if (*type && !starts_with(type, "System.") && !strchr(type, '<'))
+            add_servers(search, node, object);
+    }
+    wait_link(search->builder, task, node);
+}
+
+/* Each context has a queue of its own design, so this searches all that it refers to, up to the tasks. */
+static void search_context(struct queue_search *search, uint64_t context)
+{
+    struct target *target = search->builder->target;
     address_list found = {0};
     vector_push(&found, context);
     for (size_t next = 0, level_end = 1, depth = 0; next < found.count && depth < MAX_QUEUE_DEPTH; next++) {
         struct typed_object object;
-        struct wait_node *task = map_get(ready, found.items[next]);
+        uint64_t address = found.items[next];
+        struct wait_node *task = map_get(&search->ready, address);
         if (task && !task->needs)
-            wait_link(builder, task, context_node(builder, context));
-        if (!task && !object_field(target->clr, found.items[next], "m_stateFlags").address &&
-            strcmp(object_definition_name(target, found.items[next]), "System.Threading.Thread") != 0 &&
-            typed_object_read(target->heap, found.items[next], &object))
-            for (struct reference_walk walk = {0};
-                 seen->count < MAX_QUEUE_SEARCH && reference_walk_next(target->dump, &object, &walk);)
-                if (map_add(seen, walk.value))
-                    vector_push(&found, walk.value);
+            link_queued(search, task, context);
+        bool leads_on = !object_field(target->clr, address, "m_stateFlags").address &&
+                        strcmp(object_definition_name(target, address), "System.Threading.Thread") != 0 &&
+                        typed_object_read(target->heap, address, &object);
+        for (struct reference_walk walk = {0};
+             leads_on && search->seen.count < MAX_QUEUE_SEARCH && reference_walk_next(target->dump, &object, &walk);) {
+            if (!map_has(&search->seen, walk.value)) {
+                map_put_address(&search->seen, walk.value, address);
+                vector_push(&found, walk.value);
+            }
+        }
         if (next + 1 == level_end) {
             level_end = found.count;
             depth++;
         }
     }
     vector_free(&found);
+}
+
+/*
+ * A context may keep its queue in a static or in native code. If nothing at all runs, a method that is ready but in no
+ * known queue is probably in the context of the thread that waits for it.
+ */
+static void guess_context(struct queue_search *search, struct wait_node *task)
+{
+    const struct wait_node *waiter = task;
+    for (unsigned depth = 0; !waiter->thread && waiter->waiters && depth < MAX_ASYNC_FRAMES; depth++)
+        waiter = waiter->waiters->from;
+    uint64_t context = waiter->thread ? context_of(search->builder->clr, waiter->thread) : 0;
+    task->guessed = context;
+    if (context)
+        wait_link(search->builder, task, context_node(search, context));
+}
+
+static bool any_thread_may_run(struct target *target)
+{
+    for (size_t i = 0; i < target->os_thread_count; i++) {
+        struct thread *thread = &target->threads.items[i];
+        if (thread_frame_of(target, thread, ORIGIN_CORE_LIBRARY) &&
+            (thread_kernel_wait(target, thread).blocked != BLOCKED_YES ||
+             thread_blocking(target, thread) == BLOCKING_ON_MUTEX))
+            return true;
+    }
+    return false;
 }
 
 /* The threads of a scheduler are known only while they run one of its tasks, so idle ones are missed. */
@@ -172,8 +233,10 @@ static struct wait_node *scheduler_node(struct wait_builder *builder, uint64_t s
     return node;
 }
 
-static void link_scheduled(struct wait_builder *builder, const struct task *task, const struct map *ready)
+static void link_scheduled(struct queue_search *search, const struct task *task)
 {
+    struct wait_builder *builder = search->builder;
+    const struct map *ready = &search->ready;
     struct clr *clr = builder->clr;
     uint64_t scheduler = field_bits(clr, task->address, "m_taskScheduler");
     if (!scheduler || !task_is_scheduled(clr, task) ||
@@ -184,33 +247,38 @@ static void link_scheduled(struct wait_builder *builder, const struct task *task
     node = node ? node : map_get(ready, task_behind(clr, field_bits(clr, task->address, "m_stateObject")));
     uint64_t context = field_bits(clr, scheduler, "m_synchronizationContext");
     if (node && !node->needs)
-        wait_link(builder, node, context ? context_node(builder, context) : scheduler_node(builder, scheduler));
+        wait_link(builder, node, context ? context_node(search, context) : scheduler_node(builder, scheduler));
 }
 
 void add_queues(struct wait_builder *builder, const node_list *ready)
 {
     if (!ready->count)
         return;
-    struct map by_address = {0}, seen = {0};
+    struct queue_search search = {.builder = builder};
     vector_each (node, ready)
-        map_put(&by_address, (*node)->address, *node);
+        map_put(&search.ready, (*node)->address, *node);
     work_list work = thread_pool_work(builder->target);
     vector_each (item, &work) {
-        struct wait_node *node = map_get(&by_address, task_behind(builder->clr, item->address));
+        struct wait_node *node = map_get(&search.ready, task_behind(builder->clr, item->address));
         if (node && !node->needs)
             wait_link(builder, node, wait_node_at(builder, WAIT_POOL, 0, NULL));
     }
-    vector_free(&work);
     vector_each (task, &builder->graph->tasks.tasks)
         if (task->is_task && !task_is_async_method(task))
-            link_scheduled(builder, task, &by_address);
+            link_scheduled(&search, task);
     vector_each (thread, &builder->target->threads) {
         uint64_t context = context_of(builder->clr, thread);
-        if (map_add(&seen, context))
-            search_context(builder, context, &by_address, &seen);
+        if (map_add(&search.seen, context))
+            search_context(&search, context);
     }
-    vector_each (node, ready)
+    bool is_still = !work.count && !any_thread_may_run(builder->target);
+    vector_each (node, ready) {
+        if (is_still && !(*node)->needs && node_is_async(*node))
+            guess_context(&search, *node);
         (*node)->unknown = !(*node)->needs;
-    map_free(&by_address);
-    map_free(&seen);
+    }
+    vector_free(&work);
+    map_free(&search.ready);
+    map_free(&search.seen);
+    map_free(&search.linked);
 }

@@ -9,6 +9,7 @@
 #include "metadata/il_steps.h"
 #include "target/async/frames.h"
 #include "target/waits/builder.h"
+#include "target/waits/describe.h"
 
 #define SEMAPHORE "System.Threading.SemaphoreSlim"
 
@@ -156,28 +157,72 @@ static uint64_t loaded_semaphore(struct holder_search *search, const struct acti
     return found;
 }
 
+static void link_holder(struct holder_search *search, uint64_t address, struct wait_node *holder)
+{
+    struct wait_node *semaphore = wait_node_find(search->builder, WAIT_SEMAPHORE, address);
+    if (semaphore && !(semaphore->needs && semaphore->needs->to == holder))
+        wait_link(search->builder, semaphore, holder);
+}
+
+static bool releases_on_dispose(struct holder_search *search, uint64_t type)
+{
+    struct clr *clr = search->builder->clr;
+    struct method_table table;
+    struct module *module = method_table_read(clr, type, &table) ? method_table_module(clr, &table) : NULL;
+    uint32_t row = module_origin(module) > ORIGIN_CORE_LIBRARY
+                       ? il_method_named(module_metadata(clr, module), table.row, "Dispose")
+                       : 0;
+    const use_list *uses = row ? uses_in(search, module, row) : NULL;
+    return uses && (uses->count ? uses->count == 1 && uses->items[0].releases
+                                : strstr(type_definition_name(search->builder->target, type), "Releaser") != NULL);
+}
+
+/* The usual AsyncLock gives an object that releases its semaphore when a using block ends. */
+static void link_releasers(struct holder_search *search, struct wait_node *node)
+{
+    struct clr *clr = search->builder->clr;
+    vector_each (field, clr_fields(clr, node->task->type)) {
+        bool is_local = field->name && (strstr(field->name, ">5__") || starts_with(field->name, "<>7__") ||
+                                        starts_with(field->name, "<>s__"));
+        struct value local = is_local ? field_value(clr, field, task_data(clr, node->task)) : (struct value){0};
+        uint64_t type =
+            local.element == ELEMENT_CLASS ? object_method_table(clr, value_or_zero(clr, local)) : local.type;
+        if (!type || !releases_on_dispose(search, type))
+            continue;
+        vector_each (part, clr_fields(clr, type)) {
+            uint64_t object = part->name && part->element == ELEMENT_CLASS && part->storage == FIELD_INSTANCE
+                                  ? value_or_zero(clr, value_field(clr, local, part->name))
+                                  : 0;
+            link_holder(search, object, node);
+            vector_each (inner, clr_fields(clr, object_method_table(clr, object)))
+                if (inner->element == ELEMENT_CLASS && inner->storage == FIELD_INSTANCE)
+                    link_holder(search, value_or_zero(clr, field_value(clr, inner, object_data(object))), node);
+        }
+    }
+}
+
 static void link_held(struct holder_search *search, const struct activation *activation)
 {
     const use_list *uses = uses_in(search, activation->module, activation->row);
     vector_each (use, uses) {
         if (!use->releases || !is_held(uses, activation, &use->loads[0]))
             continue;
-        struct wait_node *semaphore =
-            wait_node_find(search->builder, WAIT_SEMAPHORE, loaded_semaphore(search, activation, &use->loads[0]));
-        if (semaphore && !(semaphore->needs && semaphore->needs->to == activation->node))
-            wait_link(search->builder, semaphore, activation->node);
+        /* A method that waits for one semaphore twice has most likely handed its first place to other code. */
+        uint64_t semaphore = loaded_semaphore(search, activation, &use->loads[0]);
+        if (semaphore != activation->awaited)
+            link_holder(search, semaphore, activation->node);
     }
 }
 
 /* The semaphore that the node waits for with no method of the application between them, or 0. */
-static uint64_t awaited_semaphore(struct target *target, const struct wait_node *node)
+static uint64_t awaited_semaphore(const struct wait_graph *graph, const struct wait_node *node)
 {
     for (unsigned depth = 0; node->need_count == 1 && depth < MAX_QUEUE_DEPTH; depth++) {
         node = node->needs->to;
         if (node->kind == WAIT_SEMAPHORE)
             return node->address ? node->address : UINT64_MAX;
-        if (node->kind != WAIT_TASK ||
-            (node_is_async(node) && !starts_with(type_definition_name(target, node->task->type), SEMAPHORE)))
+        const struct async_frame *frame = node_async_frame(graph, node);
+        if (node->kind != WAIT_TASK || (frame && frame->origin != ORIGIN_CORE_LIBRARY))
             break;
     }
     return 0;
@@ -201,7 +246,7 @@ static void read_frame_values(struct target *target, struct thread *thread, cons
 static void search_thread(struct holder_search *search, struct wait_node *node)
 {
     struct target *target = search->builder->target;
-    uint64_t awaited = awaited_semaphore(target, node);
+    uint64_t awaited = awaited_semaphore(search->builder->graph, node);
     vector_each (frame, &thread_stack(target, node->thread)->frames) {
         struct method method;
         if (frame_origin(target, frame) < ORIGIN_FRAMEWORK || !frame->code ||
@@ -228,21 +273,22 @@ static void search_task(struct holder_search *search, struct wait_node *node)
     struct target *target = search->builder->target;
     async_steps steps = {0};
     task_steps(target, node->task, &steps);
+    uint64_t next_awaited = awaited_semaphore(search->builder->graph, node);
     vector_each (step, &steps) {
         const struct async_frame *frame = step->frame;
+        uint64_t awaited = next_awaited;
+        next_awaited = frame->origin == ORIGIN_CORE_LIBRARY ? awaited : 0;
         if (!frame->has_offset || !frame->module || !uses_in(search, frame->module, frame->method_row)->count)
             continue;
-        struct activation activation = {node,
-                                        frame->module,
-                                        frame->method_row,
-                                        frame->il_offset,
-                                        step == steps.items ? awaited_semaphore(target, node) : 0,
-                                        .is_past_wait = !node->task->is_runtime_async};
+        struct activation activation = {node,    frame->module,       frame->method_row, frame->il_offset,
+                                        awaited, .is_past_wait = true};
         read_stack_words(target->clr, step->locals, step->locals_end, &activation.values);
         link_held(search, &activation);
         vector_free(&activation.values);
     }
     vector_free(&steps);
+    if (node->task->state_machine.address)
+        link_releasers(search, node);
 }
 
 void add_semaphore_holders(struct wait_builder *builder)

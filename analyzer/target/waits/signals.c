@@ -68,17 +68,22 @@ static bool runs_callback(struct blocked_call *call, uint64_t registrations)
                call->thread->managed->managed_id;
 }
 
-struct wait_node *read_cancellation(struct blocked_call *call)
+struct wait_node *callback_node(struct wait_builder *builder, uint64_t registrations)
 {
-    uint64_t registrations = call_object(call, "System.Threading.CancellationTokenSource+Registrations", runs_callback);
-    if (!registrations)
+    if (!field_bits(builder->clr, registrations, "ExecutingCallbackId"))
         return NULL;
-    uint32_t runner = (uint32_t)field_bits(call->clr, registrations, "ThreadIDExecutingCallbacks");
+    uint32_t runner = (uint32_t)field_bits(builder->clr, registrations, "ThreadIDExecutingCallbacks");
     struct wait_node *node =
-        wait_lock_node(call->builder, WAIT_CANCELLATION, field_bits(call->clr, registrations, "Source"),
-                       target_thread_with_managed_id(call->builder->target, runner), false);
+        wait_lock_node(builder, WAIT_CANCELLATION, field_bits(builder->clr, registrations, "Source"),
+                       target_thread_with_managed_id(builder->target, runner), false);
     node->part = "a callback of";
     return node;
+}
+
+struct wait_node *read_cancellation(struct blocked_call *call)
+{
+    return callback_node(call->builder,
+                         call_object(call, "System.Threading.CancellationTokenSource+Registrations", runs_callback));
 }
 
 struct wait_node *read_sleep(struct blocked_call *call)

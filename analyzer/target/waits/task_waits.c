@@ -9,7 +9,6 @@
 struct task_search {
     struct wait_builder *builder;
     struct map owner_of; /* from a waiter's entry to its semaphore or channel */
-    node_list running, ready;
 };
 
 static void add_semaphore_waiters(struct task_search *search, uint64_t semaphore)
@@ -119,13 +118,13 @@ static void add_awaited(struct task_search *search, struct wait_node *node)
     struct wait_builder *builder = search->builder;
     const struct task *task = node->task;
     if (task_runs(builder->clr, task)) {
-        vector_push(&search->running, node);
+        vector_push(&builder->running, node);
         return;
     }
     uint64_t awaited = task_awaited(builder->target->heap, task);
     struct task other = task_read(builder->clr, awaited);
     if (!awaited || other.completed)
-        vector_push(&search->ready, node);
+        vector_push(&builder->ready, node);
     else
         wait_link(builder, node,
                   other.is_task ? wait_node_at(builder, WAIT_TASK, awaited, NULL) : source_node(search, awaited));
@@ -166,9 +165,9 @@ static void add_promise(struct task_search *search, struct wait_node *node)
     } else if (strstr(type, "ValueTaskSourceAsTask")) {
         wait_link(builder, node, source_node(search, field_bits(clr, node->address, "_source")));
     } else if (!node->needs && task_runs(clr, node->task)) {
-        vector_push(&search->running, node);
+        vector_push(&builder->running, node);
     } else if (!node->needs && task_is_scheduled(clr, node->task)) {
-        vector_push(&search->ready, node);
+        vector_push(&builder->ready, node);
     } else if (!node->needs) {
         /* A promise of the library whose task has just completed, unlike that of a TaskCompletionSource. */
         node->unknown =
@@ -176,21 +175,57 @@ static void add_promise(struct task_search *search, struct wait_node *node)
     }
 }
 
-/* Some async methods of the libraries stand for a wait of their own. */
-static void recognise_method(struct wait_builder *builder, struct wait_node *node)
+/* Some async methods of the libraries stand for a wait of their own. NULL for any other. */
+static struct wait_node *wait_of_step(struct wait_builder *builder, const struct task *task,
+                                      const struct async_step *step)
 {
-    const char *type = type_definition_name(builder->target, node->task->type);
+    struct target *target = builder->target;
+    const char *name = step->frame->name;
     struct http_call call;
-    if (starts_with(type, "System.Diagnostics.Process+<WaitForExitAsync>")) {
-        describe_process_task(builder, node);
-    } else if (starts_with(type, "System.Net.Http.HttpClient+<") &&
-               http_call_read(builder->target, node->task, &call)) {
-        node->kind = WAIT_HTTP;
-        node->name = call.host;
-        node->detail =
-            arena_format(&builder->graph->arena, "the response to %s %s%s", call.method, call.host, call.path);
-        node->timed = call.has_timeout;
-    }
+    if (step->frame->origin == ORIGIN_APPLICATION)
+        return NULL;
+    if (starts_with(name, "System.Diagnostics.Process.WaitForExitAsync"))
+        return process_node(builder, step_variable(target, step, NULL, "_haveProcessId"));
+    /* Runtime async keeps a variable only while it is needed, so the request may be in any method of the chain. */
+    if (!starts_with(name, task->is_runtime_async ? "System.Net.Http." : "System.Net.Http.HttpClient.") ||
+        !http_call_read(target, step, &call))
+        return NULL;
+    struct wait_node *node = wait_node_add(builder, WAIT_HTTP, call.request);
+    node->name = call.host;
+    node->detail = arena_format(&builder->graph->arena, "the response to %s %s%s", call.method, call.host, call.path);
+    node->timed = call.has_timeout;
+    return node;
+}
+
+/* Puts that wait between the task and what the task needs. */
+static void recognise_method(struct wait_builder *builder, struct wait_node *node, const async_steps *steps)
+{
+    struct wait_node *wait = NULL;
+    for (size_t i = steps->count; node->needs && !wait && i-- > 0;)
+        wait = wait_of_step(builder, node->task, &steps->items[i]);
+    if (!wait)
+        return;
+    each_need(edge, node) edge->from = wait;
+    wait->needs = node->needs;
+    wait->need_count = node->need_count;
+    node->needs = NULL;
+    node->need_count = 0;
+    wait_link(builder, node, wait);
+}
+
+static void add_async_method(struct task_search *search, struct wait_node *node)
+{
+    struct wait_builder *builder = search->builder;
+    async_steps steps = {0};
+    task_steps(builder->target, node->task, &steps);
+    /* The wait for a cancellation callback polls, so it is always running or about to. */
+    if (steps.count && strstr(steps.items[0].frame->name, "Registrations.WaitForCallbackToCompleteAsync"))
+        wait_link(builder, node,
+                  callback_node(builder, step_variable(builder->target, steps.items, NULL, "ExecutingCallbackId")));
+    if (!node->needs)
+        add_awaited(search, node);
+    recognise_method(builder, node, &steps);
+    vector_free(&steps);
 }
 
 static void link_continuations(struct wait_builder *builder)
@@ -244,17 +279,11 @@ bool add_tasks(struct wait_builder *builder)
         if (!node->task) {
             node->unknown = true;
         } else if (task_is_async_method(node->task)) {
-            if (!node->needs)
-                add_awaited(&search, node);
-            recognise_method(builder, node);
+            add_async_method(&search, node);
         } else if (node->task->is_task) {
             add_promise(&search, node);
         }
     }
-    add_runners(builder, &search.running);
-    add_queues(builder, &search.ready);
-    vector_free(&search.running);
-    vector_free(&search.ready);
     map_free(&search.owner_of);
     return graph->has_tasks = true;
 }
