@@ -131,7 +131,7 @@ bool search_path(struct file_search *search, const char *format, ...)
 bool search_beside(struct file_search *search, const char *recorded_path, const char *name)
 {
     int length = (int)(path_name(recorded_path) - recorded_path);
-    if (!search->process->dump->of_windows)
+    if (!search->process->dump->of_windows || *recorded_path == '/')
         return search_path(search, "%.*s%s", length, recorded_path, name);
     if (!isalpha((unsigned char)recorded_path[0]) || !starts_with(recorded_path + 1, ":\\"))
         return false;

@@ -21,7 +21,9 @@ void report_summary(struct target *target, struct text *output)
     if (target->clr && summary.runtime_version)
         text_format(output, "%s ", summary.runtime_version);
     text_format(output, "%s-%s, ", system_name(target->process->system), dump->arch->name);
-    if (dump->producer == PRODUCER_CREATEDUMP)
+    if (dump->format == DUMP_MINIDUMP)
+        text_append(output, minidump_extent_name(dump->extent));
+    else if (dump->producer == PRODUCER_CREATEDUMP)
         text_append(output, summary.heap_saved ? "createdump with heap" : "createdump");
     else
         text_format(output, "%s core",

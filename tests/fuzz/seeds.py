@@ -2,12 +2,13 @@
 
 import json
 import re
+import shutil
 import struct
 import subprocess
 import sys
 from pathlib import Path
 
-from dumpmaker import cache
+from dumpmaker import cache, windows
 from harness import aot, macho
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -77,6 +78,15 @@ def macho_cores(scratch):
             yield macho.write_core(scratch, arch, [{"pc": 0x11000}], [image], images).read_bytes()
 
 
+def minidumps(folder):
+    """The start of a full minidump, which has its list of regions, and a small one with an exception stream."""
+    folders = {"debugger-full": folder / "full", "debugger-normal": folder / "normal"}
+    windows.make_dumps(windows.LATEST[-1], "native-fault", folders)
+    cores = [(each / "core").read_bytes() for each in folders.values()]
+    shutil.rmtree(folder)
+    return [cores[0][: 64 << 10], cores[1]]
+
+
 def libraries(scratch, source=LIBRARY, language="c"):
     for target in ("x86_64-linux", "aarch64-linux", "x86_64-apple-macos11", "arm64-apple-macos11"):
         variants = [[], ["-gz", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wl,--hash-style=sysv"]]
@@ -127,7 +137,7 @@ def seeds(scratch):
     # Room for eight patches, of which none changes anything.
     no_patches = [struct.pack("<6xB121x", sample) for sample in range(len(DUMPS))]
     return {
-        "cores": [shrunk(unpacked(DUMPS[0])), *macho_cores(scratch)],
+        "cores": [shrunk(unpacked(DUMPS[0])), *macho_cores(scratch), *minidumps(scratch.parent / "minidumps")],
         "image": [*images, (app / "libfixture.so").read_bytes()],
         "types": runtimes(scratch, (framework / "libcoreclr.so").read_bytes()),
         "triage": triage_inputs(scratch.parent.parent / "rtdump"),
@@ -138,6 +148,8 @@ def seeds(scratch):
         ],
         "aot": [aot.fuzz_input(name) for name in ("8-aot", "10-aot")],
         "pdb": [(app / "Fixture.pdb").read_bytes(), bytes(range(1, 40))],
+        "pe": [(windows.native_programs() / "ledger.dll").read_bytes()],
+        "native-pdb": [(windows.native_programs() / "ledger.pdb").read_bytes()],
         "layout": [
             descriptor((framework / "libcoreclr.so").read_bytes()),
             *(path.read_bytes() for path in (ROOT / "analyzer/layout/data").glob("*.layout")),

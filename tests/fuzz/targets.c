@@ -14,6 +14,8 @@ const struct fuzz_target *fuzz_target_named(const char *name)
         {"unwind", fuzz_unwind},
         {"metadata", fuzz_metadata},
         {"pdb", fuzz_pdb},
+        {"pe", fuzz_pe},
+        {"native-pdb", fuzz_native_pdb},
         {"layout", fuzz_layout},
         {"aot", fuzz_aot_metadata},
         {"log", fuzz_log},

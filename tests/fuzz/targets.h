@@ -18,6 +18,8 @@ void fuzz_unwind(struct bytes input);
 void fuzz_metadata(struct bytes input);
 void fuzz_aot_metadata(struct bytes input);
 void fuzz_pdb(struct bytes input);
+void fuzz_pe(struct bytes input);
+void fuzz_native_pdb(struct bytes input);
 void fuzz_layout(struct bytes input);
 void fuzz_log(struct bytes input);
 void fuzz_triage(struct bytes input);
