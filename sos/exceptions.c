@@ -1,4 +1,4 @@
-#include "clr/objects/object.h"
+#include "clr/death_note.h"
 #include "sos/marks.h"
 #include "sos/table.h"
 #include "target/stacks.h"
@@ -110,12 +110,40 @@ static bool printexception(struct sos *sos)
     return true;
 }
 
+static bool crashinfo(struct sos *sos)
+{
+    static const char *const REASONS[] = {
+        [DEATH_UNHANDLED_EXCEPTION] = "UnhandledException",
+        [DEATH_FAIL_FAST] = "EnvironmentFailFast",
+        [DEATH_ACCESS_VIOLATION] = "EnvironmentFailFast",
+        [DEATH_RUNTIME_ERROR] = "InternalFailFast",
+    };
+    if (!sos_parse(sos, NULL, 0, 0, 0))
+        return false;
+    const struct death_note *note = clr_death_note(sos->clr);
+    if (!note || note->kind == DEATH_NOT_BY_RUNTIME) {
+        sos_field(sos, "", "reason", as_unknown("No crash info to display; analyze names the cause of any crash"));
+        return true;
+    }
+    sos_field(sos, "CrashReason:        ", "reason", as_string(REASONS[note->kind]));
+    sos_field(sos, "ThreadId:           ", "os_id", upper_case(as_hex_id(note->os_id, 4)));
+    sos_field(sos, "RuntimeVersion:     ", "version", as_name(clr_version(sos->clr)));
+    print_lines(sos, "Message:            ", "message", note->message);
+    sos_begin_list(sos, "exceptions");
+    for (const struct exception *exception = note->exception; exception; exception = exception->inner) {
+        sos_end_line(sos);
+        print_exception(sos, NULL, exception, false);
+    }
+    return true;
+}
+
 static const struct sos_command COMMANDS[] = {
     {"printexception", "pe", printexception, "[-nested] [-lines] [OBJECT]",
      "Show an exception, or the current thread's last one.",
      "-nested  also those that the thread was handling when it threw\n"
      "-lines   with source lines",
      false},
+    {"crashinfo", NULL, crashinfo, "", "Show the account of its crash that NativeAOT's runtime leaves.", NULL, false},
 };
 
 const struct sos_group sos_exception_commands = {"Threads", COMMANDS, COUNT_OF(COMMANDS)};

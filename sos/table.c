@@ -81,7 +81,6 @@ static const char *substitute_for(const char *name)
         {"notreachableinrange", "use gcroot, objsize or dumpheap -dead"},
         {"dumpassembly findappdomain", "use clrmodules or dumpdomain"},
         {"sosstatus", "use runtimes"},
-        {"crashinfo", "use analyze"},
         {"dumpsig dumpsigelem", "use dumpmd or dumpil"},
         {"dumphttp dumprequests dumpruntimetypes", "use dumpheap -type, and dumpobj"},
         {"setsymbolserver loadsymbols setclrpath", "no DAC is needed; start rtdump with --search or --symbol-server"},

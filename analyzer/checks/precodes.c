@@ -12,11 +12,13 @@
 struct reset {
     uint64_t method, precode, code;
     unsigned relevance;
+    bool tiered;
 };
 
 struct precode_check {
     struct check *check;
     VECTOR(struct reset) resets;
+    bool tiering_began;  /* a precode leads to a stub that counts calls, or to a later compilation */
     struct map seen;     /* for each 512 bytes of stub pages, a bit for each precode in them that has been checked */
     address_list blocks; /* the keys of `seen` */
 };
@@ -156,6 +158,11 @@ static bool mark_seen(struct precode_check *state, uint64_t address)
     return !(bits & bit);
 }
 
+static bool is_tiered(const struct clr *clr, const struct method *method)
+{
+    return method->flags3 & clr_value_or_zero(clr, constant_tiered_flag);
+}
+
 static void check_precode(struct precode_check *state, const struct method *method, uint64_t address)
 {
     struct check *check = state->check;
@@ -172,13 +179,15 @@ static void check_precode(struct precode_check *state, const struct method *meth
         /* Callers of a method without a precode of its own are patched instead, and its temporary one is left. */
         uint64_t code = method_native_code(clr, method), entry = method_entry_point(clr, method);
         if (code && method_has_precode(clr, method) && (!entry || entry == address))
-            vector_push(&state->resets, (struct reset){method->address, address, code, 0});
+            vector_push(&state->resets, (struct reset){method->address, address, code, 0, is_tiered(clr, method)});
     } else {
         bool wrong = false;
         uint64_t callee = follow(clr, method, precode.target, &wrong);
         wrong = wrong || precode.target == address || (!callee && is_inside_a_precode(clr, &precode, precode.target));
         if (wrong || (callee && !may_forward_to(clr, method, callee)))
             report_wrong_word(check, FINDING_PRECODE_WRONG_TARGET, method, &precode, callee);
+        else if (!state->tiering_began && callee == method->address && is_tiered(clr, method))
+            state->tiering_began = method_native_code(clr, method) && method_native_code(clr, method) != precode.target;
     }
 }
 
@@ -261,10 +270,37 @@ static void rank_resets(struct precode_check *state)
     vector_sort(&state->resets, compare_resets);
 }
 
+static bool is_being_prepared(struct target *target, uint64_t method)
+{
+    vector_each (thread, &target->threads)
+        vector_each (frame, &thread_stack(target, thread)->frames)
+            if (frame->record && frame->method == method)
+                return true;
+    return false;
+}
+
+/* The runtime leaves a static constructor's precode alone, patches others last of all, and resets them as it tiers. */
+static void drop_sound_resets(struct precode_check *state, bool implicated)
+{
+    size_t kept = 0;
+    vector_each (reset, &state->resets) {
+        if (!implicated && reset->tiered && state->tiering_began)
+            continue;
+        const char *name = clr_method_simple_name(state->check->clr, reset->method);
+        bool sound =
+            (name && strcmp(name, ".cctor") == 0) || (!implicated && !name) ||
+            (!implicated && kept < MAX_RESETS_REPORTED && is_being_prepared(state->check->target, reset->method));
+        if (!sound)
+            state->resets.items[kept++] = *reset;
+    }
+    state->resets.count = kept;
+}
+
 static void report_resets(struct precode_check *state)
 {
     struct check *check = state->check;
     bool implicated = assert_implicates_precodes(check->analysis);
+    drop_sound_resets(state, implicated);
     rank_resets(state);
     for (size_t i = 0; i < state->resets.count && i < MAX_RESETS_REPORTED; i++) {
         const struct reset *reset = &state->resets.items[i];
@@ -276,8 +312,7 @@ static void report_resets(struct precode_check *state)
                                          "leads to the prestub, although the method has code");
         add_evidence(finding, "code", json_address(reset->code));
         add_evidence(finding, "reset_count", json_integer((json_int_t)state->resets.count));
-        add_detail(check, finding, "entry point 0x%" PRIx64 "   code 0x%" PRIx64 "%s", reset->precode, reset->code,
-                   implicated ? "" : "   (tiering does this too)");
+        add_detail(check, finding, "entry point 0x%" PRIx64 "   code 0x%" PRIx64, reset->precode, reset->code);
         finding->severity = implicated ? SEVERITY_WARNING : SEVERITY_NOTE;
         finding->damage.address = precode.target_slot;
         finding->damage.found = precode.target;

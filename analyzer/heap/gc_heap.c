@@ -8,6 +8,7 @@ enum {
     HEAP_TYPE_SERVER = 2,
     SEGMENT_FROZEN = 1,
     SEGMENT_SWEPT = 16,
+    BACKGROUND_MARKING = 0,
     BACKGROUND_SWEEPING = 1,
     MAX_GENERATIONS = GENERATION_PINNED + 1,
 };
@@ -69,6 +70,7 @@ static void read_generation(struct heap_reader *reader, const struct one_heap *h
             reader->heap->problem = "a segment of the GC claims more than its memory";
             segment.end = segment.committed;
         }
+        reader->heap->heaps[heap->index].has_swept_segment |= segment.swept && generation == GENERATION_2;
         vector_push(&reader->segments, segment);
     }
 }
@@ -184,6 +186,7 @@ static void read_heaps(struct heap_reader *reader)
     heap->regions = clr_read_or_zero(clr, clr_read_or_zero(clr, reader->variables, GcDacVars_generation_field_offsets),
                                      generation_field_offsets_allocation_start) == UINT32_MAX;
     heap->moving_objects = read_u32_variable(reader, GcDacVars_gc_structures_invalid_cnt);
+    heap->background_marking = read_u32_variable(reader, GcDacVars_current_c_gc_state) == BACKGROUND_MARKING;
     heap->background_sweeping = read_u32_variable(reader, GcDacVars_current_c_gc_state) == BACKGROUND_SWEEPING;
     if (heap->server)
         read_server_heaps(reader);

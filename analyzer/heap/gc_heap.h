@@ -31,6 +31,7 @@ struct allocation_gap {
 struct single_heap {
     uint64_t address; /* 0 for the workstation GC */
     uint64_t finalize_queue;
+    bool has_swept_segment;
     uint64_t generation_start[GENERATION_PINNED + 1]; /* without regions */
 };
 
@@ -38,7 +39,8 @@ struct gc_heap {
     const char *problem; /* why there are no segments, or not all; else NULL */
     bool saved;          /* the dump holds the objects */
     bool server, regions;
-    bool moving_objects;              /* a GC is past marking, so objects cannot be walked */
+    bool moving_objects; /* a GC is past marking, so objects cannot be walked */
+    bool background_marking;
     bool background_sweeping;         /* dead objects are being turned into free space, with the process running */
     uint64_t lowest, highest;         /* of the addresses that the GC has reserved; 0 without regions */
     uint64_t cards, background_marks; /* see bookkeeping.h */

@@ -2,7 +2,6 @@
 
 #include "base/budgets.h"
 #include "clr/types/names.h"
-#include "heap/heap_type.h"
 
 static void append_type_name(struct clr *clr, uint64_t type, struct text *name)
 {
@@ -36,10 +35,9 @@ struct reference_place reference_place(struct slot_namer *namer, uint64_t object
     struct typed_object holder;
     if (!typed_object_read(namer->target->heap, object, &holder))
         return (struct reference_place){.name = "?"};
-    struct reference_place place = {
-        .slot = slot_between(namer, object, dump_u64_or_zero(clr->process->dump, object + offset))};
+    struct reference_place place = {.slot = slot_at(namer, &holder, offset)};
     struct text name = {0};
-    struct array array = {.element_size = 1};
+    struct array array;
     if (place.slot.kind == SLOT_STATIC) {
         append_type_name(clr, place.slot.field->owner, &name);
         text_format(&name, ".%s", place.slot.field->name ? place.slot.field->name : "?");
@@ -51,8 +49,6 @@ struct reference_place reference_place(struct slot_namer *namer, uint64_t object
         append_type_name(clr, holder.type->method_table, &name);
         place.type = array.element_type;
     }
-    if (place.slot.kind == SLOT_ELEMENT)
-        place.slot.index = (object + offset - array.data) / array.element_size;
     place.name = text_finish(&name, arena);
     return place;
 }

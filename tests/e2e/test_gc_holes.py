@@ -108,6 +108,20 @@ def test_other_holders_and_neighbours_of_a_bad_value(dumps, rtdump, tmp_path):
     assert around == {at: value if at == slot else patient.word(at) for at in range(slot - 16, slot + 24, 8)}
 
 
+@pytest.mark.parametrize("version", ["10.0.12", "11.0.0"])
+def test_a_background_sweep_excuses_dead_objects_only(dumps, version, rtdump, tmp_path):
+    dump = dumps.get(version, "sweep-paused")
+    sound = rtdump.report(dump.core)
+    assert sound.errors == []
+    assert ["sweeping" in check["reason"] for check in sound["checks"] if check["id"] == "heap"] == [True]
+    victims = [int(one["address"], 16) for one in dump.answers["facts"]["live"]]
+    patient = Patient(dump.core, tmp_path)
+    text = int.from_bytes(b"overrun!", "little")
+    for words in ({victim: text for victim in victims}, {victim + 8: victim + 16 for victim in victims}):
+        found = report_with(rtdump, patient, words).errors
+        assert {int(finding["evidence"]["address"], 16) for finding in found} == set(words)
+
+
 def damaged(chance, word):
     """What stray writes and wrong arithmetic leave."""
     return chance.choice(

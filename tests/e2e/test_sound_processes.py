@@ -23,6 +23,8 @@ SCENARIOS = [
     "churn-gc-server",
     "churn-gc-background",
     "churn-gc-server-background",
+    "churn-sweep",
+    "churn-sweep-server",
     "churn-jit",
     "churn-tiering",
     "churn-types",
@@ -36,15 +38,15 @@ SCENARIOS = [
 ]
 # One process gives a dump of each; the kernel's ends it.
 PRODUCERS = ["heap", "kernel"]
-# A sound process can be caught while a suspension is under way, and tiering resets precodes.
-HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "precode.reset", "crash.signal", "dump.unverified-file"}
+# A sound process can be caught while a suspension is under way.
+HONEST_REMARKS = {"gc.in-progress", "gc.suspension-blocked", "crash.signal", "dump.unverified-file"}
 # A kernel core is taken with a SIGABRT from outside.
 HONEST_REMARKS |= {"hang.timeout"}
 
 
 def processes():
     """Each round runs every scenario once. Any four rounds give each scenario every major."""
-    wanted = int(os.environ.get("RTDUMP_SOUND_DUMPS", "56"))
+    wanted = int(os.environ.get("RTDUMP_SOUND_DUMPS", "64"))
     by_major = [[v for v in VERSIONS if v.split(".")[0] == latest.split(".")[0]] for latest in LATEST]
     for number in range(math.ceil(wanted / len(PRODUCERS))):
         turn, index = divmod(number, len(SCENARIOS))

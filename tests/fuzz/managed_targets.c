@@ -3,6 +3,8 @@
 #include "layout/file.h"
 #include "log/console_log.h"
 #include "metadata/debug_info.h"
+#include "metadata/gc_info.h"
+#include "metadata/il.h"
 #include "metadata/metadata.h"
 #include "metadata/pdb.h"
 #include "metadata/variable_place.h"
@@ -81,6 +83,25 @@ void fuzz_metadata(struct bytes input)
         name_everything(input);
 }
 
+static void read_method_tables(struct bytes input)
+{
+    struct gc_info info;
+    if (gc_info_read(input, arch_get(input.size % 2 ? ARCH_X64 : ARCH_ARM64), 2 + (unsigned)(input.size % 3), &info)) {
+        bool *live = allocate(info.tracked_count + 1, sizeof *live);
+        for (size_t i = 0; i < info.safe_points.count && i < ROWS_TRIED; i++)
+            gc_info_live_after_call(&info, info.safe_points.items[i], live);
+        for (size_t i = 0; i < info.interruptible.count && i < ROWS_TRIED; i++)
+            gc_info_live_in_range(&info, info.interruptible.items[i].end - 1, live);
+        free(live);
+    }
+    gc_info_free(&info);
+    struct il_body body;
+    struct il_instruction instruction = {0};
+    for (bool more = il_body_read(input, &body); more;)
+        more = il_decode(body.code, instruction.end, &instruction);
+    vector_free(&body.clauses);
+}
+
 void fuzz_pdb(struct bytes input)
 {
     struct pdb *pdb = pdb_open(input);
@@ -94,6 +115,7 @@ void fuzz_pdb(struct bytes input)
         debug_info_il_offset(input, format, (uint32_t)input.size, &found);
     variable_place(input, (enum debug_info_format)(input.size % 3), 1, (uint32_t)input.size,
                    &(struct variable_place){0});
+    read_method_tables(input);
     text_free(&file);
     pdb_close(pdb);
 }

@@ -29,11 +29,16 @@ static bool is_in_unclaimed_stretch(const struct gc_heap *shape, const struct he
            (gap == shape->gaps.count || shape->gaps.items[gap].start > segment->end);
 }
 
-/* Young objects are swept first, before the threads go on. */
+/* Each heap's young segments are swept first, and are not flagged afterwards. */
 static bool awaits_sweep(const struct excuses *excuses, const struct heap_segment *segment)
 {
-    return excuses->scan->shape->background_sweeping && !segment->frozen &&
-           (excuses->activity.collecting || (segment->generation >= GENERATION_2 && !segment->swept));
+    const struct gc_heap *shape = excuses->scan->shape;
+    if (!shape->background_sweeping || segment->frozen)
+        return false;
+    /* The flags of the last sweep are cleared while the threads are still stopped. */
+    if (excuses->activity.collecting)
+        return true;
+    return segment->generation >= GENERATION_2 ? !segment->swept : !shape->heaps[segment->heap].has_swept_segment;
 }
 
 static bool is_free_space(struct heap *heap, uint64_t address)
@@ -110,6 +115,16 @@ static const char *may_be_unseen(const struct excuses *excuses, uint64_t address
     return excuses->of_segment[segment - shape->segments.items];
 }
 
+/* A GC frees the sync blocks of dead objects as soon as it has finished marking. */
+static bool may_have_lost_sync_block(const struct excuses *excuses, const struct typed_object *object)
+{
+    const struct gc_heap *shape = excuses->scan->shape;
+    /* Not every release shows that the server GC has stopped the threads. */
+    bool in_background = shape->server && (shape->background_marking || shape->background_sweeping);
+    return excuses->activity.collecting ||
+           (in_background && !is_marked_in_background(excuses->scan->heap, object->address));
+}
+
 const char *excuse_error(const struct excuses *excuses, const struct typed_object *holder,
                          const struct object_error *error)
 {
@@ -118,8 +133,7 @@ const char *excuse_error(const struct excuses *excuses, const struct typed_objec
     case FAULT_MISSING_CARD:
         return stale ? stale : excuses->activity.in_runtime ? "a thread may be about to set a card" : NULL;
     case FAULT_SYNC_BLOCK:
-        /* A GC frees the sync blocks of dead objects as soon as it has finished marking. */
-        return stale || !excuses->activity.collecting ? stale : "a GC is freeing sync blocks";
+        return stale || !may_have_lost_sync_block(excuses, holder) ? stale : "a GC is freeing sync blocks";
     case FAULT_HEADER:
     case FAULT_THIN_LOCK:
         return stale == SWEEPING ? NULL : stale;

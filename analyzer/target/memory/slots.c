@@ -3,7 +3,6 @@
 #include "clr/objects/statics.h"
 #include "clr/types/type_lookup.h"
 #include "clr/types/types.h"
-#include "heap/heap_type.h"
 
 static void list_statics(struct slot_namer *namer)
 {
@@ -30,7 +29,7 @@ struct field *field_at_offset(struct clr *clr, uint64_t method_table, uint64_t o
     return best;
 }
 
-static struct slot slot_at(struct slot_namer *namer, const struct typed_object *holder, uint64_t offset)
+struct slot slot_at(struct slot_namer *namer, const struct typed_object *holder, uint64_t offset)
 {
     struct clr *clr = namer->target->clr;
     struct array array;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "clr/objects/field.h"
+#include "heap/heap_type.h"
 #include "target/target.h"
 
 enum slot_kind {
@@ -26,6 +27,7 @@ struct slot_namer {
     bool statics_listed;
 };
 
+struct slot slot_at(struct slot_namer *namer, const struct typed_object *holder, uint64_t offset);
 /* The first slot of `from` that holds `to`. */
 struct slot slot_between(struct slot_namer *namer, uint64_t from, uint64_t to);
 void slot_namer_free(struct slot_namer *namer);
