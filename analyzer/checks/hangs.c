@@ -238,6 +238,30 @@ static size_t endless_waiters(const struct wait_node *lock, size_t *threads)
     return count;
 }
 
+/* A thread or an async method of the application that waits for the node, past the libraries' own tasks. */
+static const struct wait_node *application_waiter(const struct hang_check *hang, const struct wait_node *node)
+{
+    for (unsigned depth = 0; node->waiters && depth < MAX_QUEUE_DEPTH; depth++) {
+        const struct async_frame *frame = node_async_frame(hang->graph, node = node->waiters->from);
+        if (node->thread || node->timed || (frame && frame->origin == ORIGIN_APPLICATION))
+            break;
+    }
+    return node;
+}
+
+static void add_lock_evidence(const struct hang_check *hang, struct finding *finding, const struct wait_node *lock,
+                              size_t count)
+{
+    json_t *ids = json_array();
+    each_waiter(edge, lock) if (edge->from->thread && !edge->from->timed)
+        json_array_append_new(ids, json_id(edge->from->thread->os_id));
+    add_evidence(finding, "lock", json_text(lock->name));
+    add_evidence(finding, "object", json_address(lock->address));
+    add_evidence(finding, "type", json_text(node_type_name(hang->graph, lock)));
+    add_evidence(finding, "waiters", ids);
+    add_evidence(finding, "waiter_count", json_integer((json_int_t)count));
+}
+
 static void report_convoy(const struct hang_check *hang, const struct wait_node *lock, size_t count, bool is_leaked)
 {
     const struct wait_node *holder = node_need(lock);
@@ -256,27 +280,16 @@ static void report_convoy(const struct hang_check *hang, const struct wait_node 
     else
         add_detail(hang->check, finding, "%s holds it, and %s", who, doing(hang, holder));
     add_owner(hang, finding, holder);
-    json_t *ids = json_array();
-    const struct wait_node *example = NULL;
-    each_waiter(edge, lock)
-    {
-        if (edge->from->thread && !edge->from->timed)
-            json_array_append_new(ids, json_id((example = edge->from)->thread->os_id));
-    }
-    if (example) {
-        add_thread(finding, example->thread);
-        add_detail(hang->check, finding, "the first of them waits in %s",
-                   describe_place(hang->graph, example, hang->arena));
-    }
-    add_evidence(finding, "lock", json_text(lock->name));
-    add_evidence(finding, "object", json_address(lock->address));
-    add_evidence(finding, "type", json_text(node_type_name(hang->graph, lock)));
-    add_evidence(finding, "waiters", ids);
-    add_evidence(finding, "waiter_count", json_integer((json_int_t)count));
+    const struct wait_node *example = application_waiter(hang, lock);
+    const char *place = describe_place(hang->graph, example, hang->arena);
+    add_thread(finding, example->thread);
+    if (place)
+        add_detail(hang->check, finding, "one of them waits in %s", place);
+    add_lock_evidence(hang, finding, lock, count);
     add_evidence(finding, "owner", json_id(holder->thread ? holder->thread->os_id : 0));
     add_evidence(finding, "method", json_text(function_of(hang, holder)));
     add_evidence(finding, "awaits", awaited_json(hang, holder));
-    const char *function = function_of(hang, is_leaked && example ? example : holder);
+    const char *function = function_of(hang, is_leaked ? example : holder);
     finding->subject = lock->name && function ? arena_format(hang->arena, "%s | %s", lock->name, function) : function;
     finding->relevance = (unsigned)count;
 }
@@ -292,8 +305,41 @@ static bool holder_spins(const struct wait_node *lock)
     return true;
 }
 
+/* Each method that uses the semaphore waits for it, and nothing is under way that could be its holder. */
+static void check_leaked_semaphore(const struct hang_check *hang, const struct wait_node *semaphore)
+{
+    size_t threads, count = endless_waiters(semaphore, &threads);
+    if (!count || !hang->is_quiet || semaphore->unknown || hang->graph->problem)
+        return;
+    vector_each (group, &hang->activity->threads)
+        if (group->first->moving)
+            return;
+    vector_each (group, &hang->activity->async.groups)
+        if (group->has_application_code && group->first->moving)
+            return;
+    if (!should_report(hang->check, FINDING_LOCK_CONVOY, semaphore->address))
+        return;
+    const struct wait_node *waiter = application_waiter(hang, semaphore);
+    const char *function = function_of(hang, waiter), *place = describe_place(hang->graph, waiter, hang->arena);
+    struct finding *finding =
+        add_finding(hang->check, FINDING_LOCK_CONVOY, "%s caller%s wait%s for %s, which no method holds",
+                    counted(hang->arena, count), plural(count), count == 1 ? "s" : "",
+                    describe_node(hang->graph, semaphore, hang->arena));
+    add_thread(finding, waiter->thread);
+    add_detail(hang->check, finding, "one waits in %s, which would release it again", place ? place : "a task");
+    add_detail(hang->check, finding,
+               "an earlier call probably left without Release, as by an exception; use a finally block");
+    add_lock_evidence(hang, finding, semaphore, count);
+    add_evidence(finding, "owner", json_null());
+    add_evidence(finding, "method", json_text(function));
+    finding->subject =
+        semaphore->name && function ? arena_format(hang->arena, "%s | %s", semaphore->name, function) : function;
+}
+
 static void check_lock(const struct hang_check *hang, const struct wait_node *lock)
 {
+    if (lock->is_mutex_like && !lock->needs)
+        check_leaked_semaphore(hang, lock);
     const struct wait_node *holder = node_need(lock);
     if (!holder || lock->deadlocked || lock->abandoned || lock->kind == WAIT_STATIC_CONSTRUCTOR)
         return;
@@ -335,23 +381,18 @@ static void check_gc(const struct hang_check *hang, const struct wait_node *gc)
 
 static void check_child(const struct hang_check *hang, const struct wait_node *child)
 {
-    if (!child->outlived || child->moving || !child->waiters || !hang->is_quiet)
+    if (!(child->outlived || child->unread) || child->moving || !child->waiters || !hang->is_quiet)
         return;
-    const struct wait_node *waiter = child->waiters->from;
-    /* WaitForExitAsync is several async methods deep. */
-    for (unsigned depth = 0; !waiter->thread && !waiter->timed && waiter->waiters && depth < MAX_QUEUE_DEPTH; depth++) {
-        const struct async_frame *frame = node_async_frame(hang->graph, waiter);
-        if (frame && frame->origin == ORIGIN_APPLICATION)
-            break;
-        waiter = waiter->waiters->from;
-    }
+    const struct wait_node *waiter = application_waiter(hang, child);
     if (waiter->timed || !should_report(hang->check, FINDING_CHILD_PROCESS, child->address))
         return;
     const char *place = describe_place(hang->graph, waiter, hang->arena);
     struct finding *finding =
         add_finding(hang->check, FINDING_CHILD_PROCESS, "%s waits for %s", place ? place : "a task", child->detail);
     add_thread(finding, waiter->thread);
-    add_detail(hang->check, finding, "another process, such as one that the child started, still has the pipe open");
+    add_detail(hang->check, finding, "%s",
+               child->outlived ? "another process, such as one that the child started, still has the pipe open"
+                               : "the child blocks once that pipe is full; read all redirected streams while waiting");
     add_evidence(finding, "program", json_text(child->name));
     add_evidence(finding, "method", json_text(function_of(hang, waiter)));
     finding->subject = function_of(hang, waiter);

@@ -63,14 +63,16 @@ struct wait_node {
     struct wait_node *main_need; /* see node_need() */
     uint32_t index, need_count, waiter_count;
 
-    bool needs_any; /* one of its needs is enough; else it takes all */
-    bool timed;     /* it stops waiting by itself */
-    bool brief;     /* and that within seconds */
-    bool running;   /* a thread that is not blocked */
-    bool unknown;   /* the dump does not show which one it is, or it has just been released */
-    bool guessed;   /* its needs are inferred, or something outside the graph can end it */
-    bool abandoned; /* a lock whose owner has ended */
-    bool outlived;  /* a child process that has exited, while its output is still open */
+    bool needs_any;     /* one of its needs is enough; else it takes all */
+    bool timed;         /* it stops waiting by itself */
+    bool brief;         /* and that within seconds */
+    bool running;       /* a thread that is not blocked */
+    bool unknown;       /* the dump does not show which one it is, or it has just been released */
+    bool guessed;       /* its needs are inferred, or something outside the graph can end it */
+    bool abandoned;     /* a lock whose owner has ended */
+    bool is_mutex_like; /* a semaphore that one of its waiters is going to release again */
+    bool unread;        /* a child process with redirected output that nothing reads */
+    bool outlived;      /* a child process that has exited, while its output is still open */
 
     /* What solve.c concludes. */
     bool deadlocked; /* it is in a cycle of waits, or behind one */

@@ -41,6 +41,7 @@ struct wait_node *process_node(struct wait_builder *builder, uint64_t process)
     uint64_t state = wait_state(clr, process);
     const char *child = name_child(builder, process);
     node->name = program_of(clr, process);
+    node->unread = has_unread_output(clr, process) && !field_bits(clr, state, "_exited");
     node->outlived = field_bits(clr, state, "_exited") &&
                      (field_bits(clr, process, "_output") || field_bits(clr, process, "_error"));
     struct value code = value_field(clr, object_field(clr, state, "_exitCode"), "value");
@@ -53,8 +54,8 @@ struct wait_node *process_node(struct wait_builder *builder, uint64_t process)
         node->detail = arena_format(arena, "the output of %s, which has already exited%s", child,
                                     has_status ? arena_format(arena, " with status %" PRId32, (int32_t)status) : "");
     else
-        node->detail = arena_format(arena, "%s to exit%s", child,
-                                    has_unread_output(clr, process) ? ", and nothing reads its redirected output" : "");
+        node->detail =
+            arena_format(arena, "%s to exit%s", child, node->unread ? ", and nothing reads its redirected output" : "");
     return node;
 }
 
@@ -107,10 +108,9 @@ struct wait_node *find_output_wait(struct wait_builder *builder, struct thread *
             continue;
         node = process_node(builder, process);
         node->outlived = false;
+        node->unread &= output && error;
         node->detail = arena_format(&builder->graph->arena, "the output of %s%s", name_child(builder, process),
-                                    output && error && has_unread_output(call.clr, process)
-                                        ? ", and nothing reads its other redirected stream"
-                                        : "");
+                                    node->unread ? ", and nothing reads its other redirected stream" : "");
     }
     call_free(&call);
     return node;

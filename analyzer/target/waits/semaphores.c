@@ -204,6 +204,14 @@ static void link_releasers(struct holder_search *search, struct wait_node *node)
 static void link_held(struct holder_search *search, const struct activation *activation)
 {
     const use_list *uses = uses_in(search, activation->module, activation->row);
+    struct wait_node *awaited =
+        activation->awaited ? wait_node_find(search->builder, WAIT_SEMAPHORE, activation->awaited) : NULL;
+    if (awaited && uses->count > 1 && !uses->items[0].releases) {
+        bool uses_one = true;
+        vector_each (use, uses)
+            uses_one &= is_use_of(use, &vector_last(uses)->loads[0]);
+        awaited->is_mutex_like |= uses_one && vector_last(uses)->releases;
+    }
     vector_each (use, uses) {
         if (!use->releases || !is_held(uses, activation, &use->loads[0]))
             continue;

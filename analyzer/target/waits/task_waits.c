@@ -136,10 +136,11 @@ static void add_delay(struct wait_builder *builder, struct wait_node *node)
     uint32_t due = (uint32_t)field_bits(builder->clr, timer, "_dueTime");
     node->kind = WAIT_DELAY;
     node->timed = timer;
-    node->brief = timer && due < LONG_WAIT_MILLISECONDS;
-    node->detail = !timer ? "an endless Task.Delay"
-                   : due  ? arena_format(&builder->graph->arena, "a Task.Delay of %" PRIu32 " ms", due)
-                          : "a Task.Delay";
+    bool has_fired = due == UINT32_MAX;
+    node->brief = timer && (has_fired || due < LONG_WAIT_MILLISECONDS);
+    node->detail = !timer      ? "an endless Task.Delay"
+                   : has_fired ? "a Task.Delay that has ended, and needs a worker to say so"
+                               : arena_format(&builder->graph->arena, "a Task.Delay of %" PRIu32 " ms", due);
 }
 
 /* A task that is no async method. */
