@@ -22,7 +22,7 @@ _rtdump() {
         collect) words='-o --output --format --help' ;;
         run) words='-o --output --format --timeout --children --help' ;;
         layout) words='--help' ;;
-        *) words="$shared --json --version" ;;
+        *) words="$shared --json --all --version" ;;
         esac
     elif ((COMP_CWORD == 1)); then
         words='tui sos memory diff triage collect run layout'

@@ -39,7 +39,8 @@ static const struct command COMMANDS[] = {
      "It may be - for standard input, or the URL of a file or a Helix work item.\n"
      "\nOptions:\n"
      "  --json          one JSON document on standard output\n"
-     "  --threads       print every frame of every thread\n" DUMP_OPTIONS "  --help, --version\n"
+     "  --threads       print every frame of every thread\n"
+     "  --all           the same, and every finding\n" DUMP_OPTIONS "  --help, --version\n"
      "\nExit status: 0 no error found, 1 at least one, 2 could not analyse.\n"
      "See rtdump COMMAND --help, rtdump(1), rtdump-findings(7) and rtdump-json(5)."},
     {"tui", tui_command, "[OPTIONS] DUMP", "browse threads, frames and memory",

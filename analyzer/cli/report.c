@@ -21,7 +21,7 @@ static void show_heap_progress(void *context, unsigned percent)
     *next = clock_milliseconds() + PROGRESS_MILLISECONDS;
 }
 
-static void print_report(struct analysis *analysis, const struct options *options)
+static void print_report(struct analysis *analysis, const struct options *options, bool everything)
 {
     struct text text = {0};
     if (options->json) {
@@ -30,13 +30,13 @@ static void print_report(struct analysis *analysis, const struct options *option
         text_append(&text, "\n");
         json_decref(json);
     } else {
-        report_text(analysis, &(struct report_options){options->all_threads, wants_colour()}, &text);
+        report_text(analysis, &(struct report_options){options->all_threads, wants_colour(), everything}, &text);
     }
     fwrite(text_string(&text), 1, text.length, stdout);
     text_free(&text);
 }
 
-static int report(struct options *options)
+static int report(struct options *options, bool everything)
 {
     if (options->help)
         return print_help();
@@ -55,7 +55,7 @@ static int report(struct options *options)
         clear_progress();
     int status;
     if (analysis) {
-        print_report(analysis, options);
+        print_report(analysis, options, everything);
         status = finish_output(analysis_has_errors(analysis) ? EXIT_ERROR_FOUND : EXIT_NO_ERROR_FOUND);
     } else {
         status = complain("%s", error.message);
@@ -68,7 +68,9 @@ static int report(struct options *options)
 int report_command(int argc, char **argv)
 {
     struct options options;
-    int status = options_parse(&options, argc, argv, NULL, 0) ? report(&options) : EXIT_CANNOT_ANALYSE;
+    bool everything = false;
+    const struct extra_option all = {"--all", &everything, NULL};
+    int status = options_parse(&options, argc, argv, &all, 1) ? report(&options, everything) : EXIT_CANNOT_ANALYSE;
     options_free(&options);
     return status;
 }

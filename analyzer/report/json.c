@@ -1,6 +1,7 @@
 #include "base/budgets.h"
 #include "report/activity.h"
 #include "report/report.h"
+#include "target/application.h"
 #include "target/crash.h"
 #include "target/summary.h"
 
@@ -224,6 +225,8 @@ json_t *report_json(struct analysis *analysis)
     put(report, "schema_version", json_integer(SCHEMA_VERSION));
     put(report, "dump", dump_json(analysis->target, analysis->log.path));
     put(report, "runtime", runtime_json(analysis->target));
+    put(report, "application", json_text(application_name(analysis->target)));
+    put(report, "profiler", json_text(loaded_profiler(analysis->target)));
     put(report, "signature", json_text(report_signature(analysis)));
     put(report, "crash", crash_json(target_crash(analysis->target)));
     put(report, "findings", findings);

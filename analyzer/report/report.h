@@ -8,6 +8,7 @@
 struct report_options {
     bool all_threads;
     bool colour;
+    bool everything; /* all threads, and all findings */
 };
 
 /* Appends the report, with all text from the dump escaped. */
@@ -22,6 +23,8 @@ json_t *frame_json(struct target *target, const struct frame *frame);
 
 /* One line with no address, id, path or line number, equal for equal causes. It lives as long as the analysis. */
 const char *report_signature(struct analysis *analysis);
+/* The signal or fail-fast that a timeout or a more specific cause in native code has led to, or NULL. */
+const struct finding *vaguer_finding(const struct analysis *analysis);
 /* `subject` may be NULL. */
 const char *spell_signature(const char *id, const char *subject, struct arena *arena);
 /* That of a dump whose only error is this assert. */

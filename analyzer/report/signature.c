@@ -48,3 +48,16 @@ const char *assert_signature(const struct log_assert *failed, struct arena *aren
 {
     return spell_signature("crash.assert", assert_subject(failed, arena), arena);
 }
+
+const struct finding *vaguer_finding(const struct analysis *analysis)
+{
+    const struct finding *lead = analysis->findings.count ? analysis->findings.items[0] : NULL;
+    if (!lead || (lead->kind != FINDING_TIMEOUT &&
+                  (lead->kind < FINDING_MAPPED_FILE || lead->kind > FINDING_COLLECTED_DELEGATE)))
+        return NULL;
+    vector_each (finding, &analysis->findings)
+        if ((*finding)->kind == FINDING_FAIL_FAST || (*finding)->kind == FINDING_FAULT ||
+            (*finding)->kind == FINDING_SIGNAL)
+            return *finding;
+    return NULL;
+}

@@ -1,16 +1,9 @@
 #include <inttypes.h>
 
 #include "report/activity.h"
-#include "report/text_stack.h"
-#include "target/crash.h"
-#include "target/groups.h"
+#include "report/screen.h"
+#include "target/application.h"
 #include "target/summary.h"
-
-enum {
-    MOST_OF_A_KIND_SHOWN = 3,
-    MOST_THREADS_SHOWN = 8,
-    MOST_GROUPS_SHOWN = 12,
-};
 
 void report_summary(struct target *target, struct text *output)
 {
@@ -38,92 +31,6 @@ void report_summary(struct target *target, struct text *output)
         text_append(output, ", no .NET runtime found");
     if (summary.layout_remark)
         text_format(output, ", %s", summary.layout_remark);
-}
-
-void print_finding(struct printer *printer, const struct finding *finding)
-{
-    static const enum style STYLES[] = {STYLE_ERROR, STYLE_WARNING, STYLE_NOTE};
-    print(printer, STYLES[finding->severity], "%-6s", severity_name(finding->severity));
-    print(printer, STYLE_STRONG, " %s:", finding->id);
-    print(printer, STYLE_PLAIN, " %s", finding->message);
-    end_line(printer);
-    vector_each (line, &finding->details) {
-        print(printer, STYLE_PLAIN, "       %s", *line);
-        end_line(printer);
-    }
-}
-
-static void print_findings(struct printer *printer, const struct analysis *analysis)
-{
-    unsigned seen[FINDING_KIND_COUNT] = {0};
-    if (!analysis->findings.count || analysis->findings.items[0]->kind >= FINDING_PRECODE_RESET) {
-        bool partial = analysis_find(analysis, FINDING_TRUNCATED) || analysis_find(analysis, FINDING_UNKNOWN_LAYOUT);
-        print(printer, STYLE_STRONG, "no crash, corruption or deadlock found%s",
-              partial ? " in what could be read" : "");
-        end_line(printer);
-    }
-    vector_each (entry, &analysis->findings) {
-        const struct finding *finding = *entry;
-        unsigned shown = finding->severity == SEVERITY_NOTE ? 1 : MOST_OF_A_KIND_SHOWN;
-        unsigned place = seen[finding->kind]++;
-        if (place < shown) {
-            print_finding(printer, finding);
-        } else if (place == shown) {
-            print(printer, STYLE_FAINT, "       and %u more %s; --json lists them",
-                  analysis->finding_counts[finding->kind] - shown, finding->id);
-            end_line(printer);
-        }
-    }
-}
-
-static void print_named_threads(struct printer *printer, const struct analysis *analysis, struct map *shown)
-{
-    const struct crash *crash = target_crash(printer->target);
-    if (crash && crash->thread && !crash->from_outside && map_add(shown, (uintptr_t)crash->thread)) {
-        end_line(printer);
-        print_threads(printer, &crash->thread, 1, STACK_SHORTENED);
-    }
-    vector_each (finding, &analysis->findings) {
-        vector_each (thread, &(*finding)->threads) {
-            if ((*finding)->severity == SEVERITY_NOTE || shown->count >= MOST_THREADS_SHOWN ||
-                !map_add(shown, (uintptr_t)*thread))
-                continue;
-            end_line(printer);
-            print_threads(printer, thread, 1, STACK_SHORTENED);
-        }
-    }
-}
-
-static bool runs_managed_code(const struct thread_group *group)
-{
-    vector_each (frame, &group->threads.items[0]->stack->frames)
-        if (frame->kind == FRAME_MANAGED)
-            return true;
-    return false;
-}
-
-/* In a .NET process, the threads without managed frames are the runtime's own helpers, and only counted. */
-static void print_other_threads(struct printer *printer, const struct map *shown)
-{
-    thread_groups groups = group_threads(printer->target, shown);
-    size_t printed = 0, hidden = 0;
-    vector_each (group, &groups) {
-        if (printed >= MOST_GROUPS_SHOWN || (printer->target->clr && !runs_managed_code(group))) {
-            hidden += group->threads.count;
-            continue;
-        }
-        if (!printed++ || !shown->count)
-            end_line(printer);
-        print_threads(printer, group->threads.items, group->threads.count,
-                      shown->count ? STACK_BRIEF : STACK_SHORTENED);
-    }
-    if (hidden) {
-        end_line(printer);
-        print(printer, STYLE_FAINT, "%zu more thread%s; --threads shows every frame of every thread", hidden,
-              hidden == 1 ? "" : "s");
-        end_line(printer);
-    }
-    thread_groups_free(&groups);
 }
 
 static void print_checks(struct printer *printer, const struct analysis *analysis)
@@ -155,28 +62,68 @@ static void print_checks(struct printer *printer, const struct analysis *analysi
     }
 }
 
+static void print_header(struct printer *printer)
+{
+    struct target *target = printer->target;
+    const char *application = application_name(target), *profiler = loaded_profiler(target);
+    uint64_t heap_size = target_summarize(target).heap_size;
+    struct text summary = {0};
+    if (application)
+        text_format(&summary, "%s on ", application);
+    report_summary(target, &summary);
+    if (heap_size) {
+        text_append(&summary, ", GC heap ");
+        text_append_size(&summary, heap_size);
+    }
+    if (profiler)
+        text_format(&summary, ", profiler %s", profiler);
+    print(printer, STYLE_STRONG, "%s", path_name(target->dump->path));
+    print(printer, STYLE_PLAIN, "   %s", text_string(&summary));
+    text_free(&summary);
+    end_line(printer);
+    end_line(printer);
+}
+
+/* A Known Issue matches any line of the report, so one that was filed under the vaguer signature still does. */
+static void print_vaguer_signature(struct printer *printer, struct analysis *analysis)
+{
+    const struct finding *vaguer = vaguer_finding(analysis);
+    if (vaguer)
+        text_format(printer->output, "also known as: %s\n",
+                    spell_signature(vaguer->id, vaguer->subject, &analysis->arena));
+}
+
+static void print_screen(struct printer *printer, struct analysis *analysis, size_t start)
+{
+    struct text footer = {0};
+    struct printer below = {printer->target, &footer, printer->colour};
+    print_findings(printer, analysis, FINDINGS_ON_SCREEN);
+    print_activity(printer, analysis);
+    end_line(&below);
+    print_next_steps(&below, analysis);
+    print_checks(&below, analysis);
+    print_vaguer_signature(&below, analysis);
+    size_t used = count_lines(printer->output, start) + count_lines(&footer, 0) + 1;
+    print_telling_threads(printer, analysis, used < SCREEN_LINES ? SCREEN_LINES - used : 0);
+    text_append(printer->output, text_string(&footer));
+    text_free(&footer);
+    cut_wide_lines(printer->output, start);
+}
+
 void report_text(struct analysis *analysis, const struct report_options *options, struct text *output)
 {
-    struct target *target = analysis->target;
-    struct printer printer = {target, output, options->colour};
-    struct text summary = {0};
-    report_summary(target, &summary);
-    print(&printer, STYLE_STRONG, "%s", path_name(target->dump->path));
-    print(&printer, STYLE_PLAIN, "   %s", text_string(&summary));
-    text_free(&summary);
-    end_line(&printer);
-    end_line(&printer);
-    print_findings(&printer, analysis);
-    print_activity(&printer, analysis);
-    if (options->all_threads) {
+    struct printer printer = {analysis->target, output, options->colour};
+    size_t start = output->length;
+    print_header(&printer);
+    if (options->all_threads || options->everything) {
+        print_findings(&printer, analysis, options->everything ? FINDINGS_ALL : FINDINGS_OF_EACH_KIND);
+        if (options->everything)
+            print_activity(&printer, analysis);
         print_every_thread(&printer);
+        end_line(&printer);
+        print_checks(&printer, analysis);
     } else {
-        struct map shown = {0};
-        print_named_threads(&printer, analysis, &shown);
-        print_other_threads(&printer, &shown);
-        map_free(&shown);
+        print_screen(&printer, analysis, start);
     }
-    end_line(&printer);
-    print_checks(&printer, analysis);
     text_format(output, "signature: %s\n", report_signature(analysis));
 }

@@ -23,13 +23,8 @@ void print(struct printer *printer, enum style style, const char *format, ...) P
 void end_line(struct printer *printer);
 void print_finding(struct printer *printer, const struct finding *finding);
 
-enum stack_detail {
-    STACK_WHOLE,
-    STACK_SHORTENED, /* runs of nameless frames on one line, and without the middle of a long stack */
-    STACK_BRIEF,     /* the innermost managed frames, for a thread that no finding names */
-};
-
-/* The heading, the stack that all of them share, and a single thread's exception. */
-void print_threads(struct printer *printer, struct thread *const *threads, size_t count, enum stack_detail detail);
+/* The heading, the stack that all of them share, and a single thread's exception; in at most that many lines, from 4.
+ */
+void print_threads(struct printer *printer, struct thread *const *threads, size_t count, size_t most_lines);
 /* Each OS thread, with all its frames. */
 void print_every_thread(struct printer *printer);

@@ -14,6 +14,8 @@ struct target_summary target_summarize(struct target *target)
                                 : target->clr->layout.source == LAYOUT_DWARF    ? "layout from DWARF"
                                                                                 : NULL;
         summary.heap_saved = heap_shape(target->heap)->saved;
+        vector_each (segment, &heap_shape(target->heap)->segments)
+            summary.heap_size += segment->end - segment->start;
     } else if (target->runtime_image) {
         summary.runtime_version = runtime_image_version(target->runtime_image, &target->arena);
     }

@@ -10,6 +10,7 @@ struct target_summary {
     const char *layout_source; /* NULL without a readable runtime */
     const char *layout_remark; /* for a reader, when no built-in layout fits; else NULL */
     bool heap_saved;
+    uint64_t heap_size;     /* of the GC heap's objects and free space; 0 when unknown */
     size_t managed_threads; /* OS threads that the runtime knows */
 };
 

@@ -23,7 +23,8 @@ def test_long_trace_and_long_chain_of_exceptions(dumps, rtdump):
     assert (exception["message"], exception["inner_left_out"]) == (f"cause {depth}", True)
     text = rtdump.run(dump.core).stdout
     assert "outer frames are left out" in text
-    assert "further inner exceptions are left out" in text
+    assert "cause 40" in text
+    assert "further inner exceptions are left out" in rtdump.run("--all", dump.core).stdout
 
 
 def test_search_folder_that_is_too_deep(rtdump, tmp_path):

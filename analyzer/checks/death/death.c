@@ -2,6 +2,7 @@
 #include "checks/death/death.h"
 
 #include "base/budgets.h"
+#include "target/native_code.h"
 
 enum {
     /* EXCEPTION_RECORD, which the runtime fills in for a fault on every system. */
@@ -141,13 +142,7 @@ const char *describe_frame(struct check *check, const struct frame *frame)
 
 bool is_in_system_library(struct check *check, const struct frame *frame)
 {
-    static const char *const PREFIXES[] = {"libc.",      "libc-",     "libpthread", "ld-musl",
-                                           "libsystem_", "libstdc++", "libc++",     "libgcc_s"};
-    const struct image *image = process_image_at(check->target->process, frame_instruction(frame));
-    for (size_t i = 0; image && i < COUNT_OF(PREFIXES); i++)
-        if (starts_with(image->name, PREFIXES[i]))
-            return true;
-    return false;
+    return native_origin(check->target, frame) == NATIVE_SYSTEM;
 }
 
 bool is_nowhere(struct check *check, const struct frame *frame)
