@@ -1,6 +1,7 @@
 /* What the dump and its files lack, and how to supply it. */
 #include "checks/check.h"
 #include "clr/threads/stress_log.h"
+#include "target/runtimes.h"
 
 enum {
     MOST_FILES_NAMED = 4,
@@ -54,6 +55,28 @@ static void report_unknown_layout(struct check *check)
                target->dump->truncated
                    ? "a whole dump would show more"
                    : "supply the library and its symbols with --search DIR, or a layout with --layout FILE");
+}
+
+static void report_other_runtimes(struct check *check)
+{
+    const struct image *read = check->target->runtime_image;
+    runtime_list others = {0}, libraries = runtime_libraries(check->target->process);
+    vector_each (library, &libraries)
+        if (*library != read)
+            vector_push(&others, *library);
+    if (read && others.count) {
+        struct finding *finding =
+            add_finding(check, FINDING_SEVERAL_RUNTIMES, "the process has %s runtimes; this report reads only %s",
+                        others.count == 1 ? "two" : "several", read->path);
+        json_t *paths = json_array();
+        vector_each (other, &others)
+            json_array_append_new(paths, json_text((*other)->path));
+        add_evidence(finding, "path", json_text(read->path));
+        add_evidence(finding, "others", paths);
+        add_detail(check, finding, "managed frames of %s have no names", others.items[0]->path);
+    }
+    vector_free(&others);
+    vector_free(&libraries);
 }
 
 static void report_wrong_file(struct check *check, const struct process_file *file)
@@ -169,6 +192,7 @@ void check_dump(struct check *check)
         report_truncation(check);
     if (target->runtime_image && !target->clr && !runtime_is_starting(check))
         report_unknown_layout(check);
+    report_other_runtimes(check);
     if (target->unused_layout)
         report_unused_layout(check);
     report_stress_log(check);

@@ -60,6 +60,7 @@ static const struct {
     [FINDING_PRECODE_RESET] = {"precode.reset", SEVERITY_NOTE},
     [FINDING_GC_IN_PROGRESS] = {"gc.in-progress", SEVERITY_NOTE},
     [FINDING_STRESS_LOG] = {"runtime.stress-log", SEVERITY_NOTE},
+    [FINDING_SEVERAL_RUNTIMES] = {"runtime.several", SEVERITY_NOTE},
     [FINDING_TRUNCATED] = {"dump.truncated", SEVERITY_WARNING},
     [FINDING_UNKNOWN_LAYOUT] = {"dump.unknown-layout", SEVERITY_WARNING},
     [FINDING_WRONG_FILE] = {"dump.wrong-file", SEVERITY_WARNING},

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "layout/file.h"
 #include "target/activity/activity.h"
+#include "target/runtimes.h"
 #include "target/thread_match.h"
 #include "unwind/native.h"
 
@@ -43,6 +44,7 @@ struct target *target_open(const char *path, const struct target_options *option
     struct target *target = allocate(1, sizeof *target);
     target->dump = dump;
     target->process = process_open(dump, &options->files);
+    target->runtime_image = crashed_runtime(target->process);
     target->clr = clr_open(target->process, options->layout_path ? &layout : NULL, &target->runtime_image,
                            &target->runtime_problem);
     if (!target->clr)

@@ -65,7 +65,7 @@ def test_smashed_stack(report, dump, scenario):
     overwritten, victim, found = SMASHED[scenario]
     assert evidence["overwritten"] == overwritten
     assert victim in report["signature"]
-    assert evidence["found"] in (found, None) if overwritten == "GS cookie" else evidence["found"] == found
+    assert evidence["found"] == found
 
 
 JUMPS = {"jump-null": "fixture_fire", "jump-data": "fixture_call_data", "jump-unmapped": "NativeDeaths.Dispatch("}

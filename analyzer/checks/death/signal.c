@@ -2,6 +2,8 @@
 #include "arch/spelling.h"
 #include "checks/death/death.h"
 #include "clr/code/code_extent.h"
+#include "target/death/composite.h"
+#include "target/native_code.h"
 
 enum {
     USER_ADDRESS_BITS = 48,
@@ -115,6 +117,20 @@ static void add_abort_reason(const struct death *death, struct finding *finding)
         add_detail(check, finding, "std::terminate() was called, as for a std::thread that was never joined");
 }
 
+static void explain_silent_abort(const struct death *death, struct finding *finding)
+{
+    struct arena *arena = &death->check->analysis->arena;
+    struct lost_composite lost;
+    if (!find_lost_composite(death->check->target, &lost))
+        return;
+    finding->message =
+        arena_format(arena, "%s: the runtime gave up while it loaded %s, whose composite image %s is not loaded",
+                     finding->message, lost.component, lost.composite);
+    add_detail(death->check, finding, "deploy %s beside it", lost.composite);
+    add_evidence(finding, "missing_composite", json_text(lost.composite));
+    finding->subject = arena_format(arena, "%s | missing %s", finding->subject, lost.composite);
+}
+
 void report_signal(const struct death *death, struct signal_frame signal)
 {
     struct check *check = death->check;
@@ -146,4 +162,6 @@ void report_signal(const struct death *death, struct signal_frame signal)
     else
         add_abort_reason(death, finding);
     finding->subject = signal_subject(death, signal.name, &culprit, jumped);
+    if (!is_fault && native_origin(check->target, culprit.frame) == NATIVE_RUNTIME)
+        explain_silent_abort(death, finding);
 }

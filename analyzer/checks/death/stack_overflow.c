@@ -24,14 +24,14 @@ static bool interrupted_at_stack_limit(const struct death *death)
 
 static bool faulted_at_end_of_stack(const struct death *death)
 {
-    const struct crash *crash = &death->crash;
+    struct signal_frame fault = death_fault(death);
     const struct frame *top = &death->stack->frames.items[death->first];
     /* A fault above sp is an overflow only if more stack lies above it. Otherwise a buffer overran the stack's top. */
     const struct dump_segment *above =
-        dump_segment_at(death->check->target->dump, crash->fault_address + OVERFLOW_REACH);
-    return crash->has_fault_address && strcmp(crash->signal, "SIGSEGV") == 0 &&
-           is_near(crash->fault_address, top->sp) && crash->fault_address != top->ip &&
-           (crash->fault_address < top->sp || (above && above->writable && above->start > top->sp));
+        dump_segment_at(death->check->target->dump, fault.fault_address + OVERFLOW_REACH);
+    return fault.has_fault_address && strcmp(fault.name, "SIGSEGV") == 0 && is_near(fault.fault_address, top->sp) &&
+           fault.fault_address != top->ip &&
+           (fault.fault_address < top->sp || (above && above->writable && above->start > top->sp));
 }
 
 static bool is_writable(const struct death *death, uint64_t address)

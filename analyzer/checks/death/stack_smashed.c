@@ -1,6 +1,7 @@
 /* A buffer on the stack was overrun: a cookie's check failed, or a return address leads nowhere. */
 #include "checks/death/death.h"
 #include "clr/code/code_extent.h"
+#include "clr/code/code_tables.h"
 #include "clr/code/method_slots.h"
 
 enum {
@@ -66,8 +67,16 @@ static bool failed_cookie_check(const struct death *death, struct smash *smash)
         frame->interrupted || death_is_marked(death, MARK_EXECUTION_ENGINE) || is_dying_of_exception(death) ||
         !branches_over_call(check, frame->ip))
         return false;
+    struct gc_info info;
+    const struct frame *caller = caller_of(death, frame);
+    bool known = code_gc_info(check->clr, frame->code, &info), has_cookie = !known || info.has_cookie;
+    uint64_t slot =
+        known && caller && caller->trust == TRUST_UNWIND_INFO ? caller->sp + (uint64_t)info.cookie_offset : 0;
+    gc_info_free(&info);
     *smash = (struct smash){.victim = frame, .what = "GS cookie"};
-    return true;
+    if (slot && process_read_u64(check->target->process, slot, &smash->found))
+        smash->address = slot;
+    return has_cookie;
 }
 
 static bool is_code(struct check *check, uint64_t address)

@@ -52,6 +52,8 @@ static const struct pdb *module_pdb(struct module *module)
     if (module && module->image && !module->pdb_tried) {
         module->pdb_tried = true;
         module->pdb = pdb_find(module->image);
+        if (!module->pdb)
+            module->pdb = pdb_open(module_symbols_in_memory(module->clr, module));
     }
     return module ? module->pdb : NULL;
 }
