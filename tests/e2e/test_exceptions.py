@@ -60,3 +60,15 @@ def test_callers_of_one_throw_helper_are_two_causes(dumps, rtdump):
         signature = rtdump.report(dumps.get(RELEASES[2], scenario, "kernel").core)["signature"]
         assert " | System.Linq.ThrowHelper.ThrowNoElementsException() | " in signature
         assert f"Fixtures.Exceptions.{caller}(" in signature
+
+
+@pytest.mark.parametrize(
+    "version, scenario, producer", spread(["no-descriptors-thread", "no-descriptors-file"], producers=["kernel"])
+)
+def test_leaked_descriptors_are_counted_and_their_holder_named(dumps, version, scenario, producer, rtdump):
+    dump = dumps.get(version, scenario, producer)
+    [finding] = rtdump.report(dump.core).errors
+    files = finding["evidence"]["open_files"]
+    assert (100 < files["count"] < 200, files["path"]) == (True, dump.answers["facts"]["path"])
+    assert "Exceptions.leaked" in files["holder"]
+    assert finding["evidence"].get("exhausted") == ("threads" if scenario.endswith("thread") else None)

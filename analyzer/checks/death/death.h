@@ -66,6 +66,8 @@ void add_faulting_instruction(const struct death *death, struct finding *finding
 
 /* Adds a line for each inner exception, with where it was thrown; for very many, the first ones and the root cause. */
 void add_exception_causes(const struct death *death, struct finding *finding, const struct exception *exception);
+/* Says so when the exception means that threads or file descriptors have run out. Call it once there is a subject. */
+void explain_exhaustion(const struct death *death, struct finding *finding, const struct exception *exception);
 /* The part of a signature that tells an exception from others. */
 const char *exception_subject(const struct death *death, const struct exception *exception);
 

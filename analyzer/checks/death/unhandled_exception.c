@@ -223,5 +223,6 @@ bool report_unhandled_exception(const struct death *death)
     add_faulting_instruction(death, finding);
     add_exception_causes(death, finding, exception);
     finding->subject = exception_subject(death, exception);
+    explain_exhaustion(death, finding, exception);
     return true;
 }
