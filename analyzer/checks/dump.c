@@ -1,7 +1,7 @@
 /* What the dump and its files lack, and how to supply it. */
 #include "checks/check.h"
 #include "clr/threads/stress_log.h"
-#include "target/runtimes.h"
+#include "target/loaded/runtimes.h"
 
 enum {
     MOST_FILES_NAMED = 4,

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "report/screen.h"
-#include "target/native_code.h"
+#include "target/loaded/native_code.h"
 #include "target/user_code.h"
 
 enum {

@@ -1,8 +1,8 @@
 #include "base/budgets.h"
 #include "report/activity.h"
 #include "report/report.h"
-#include "target/application.h"
 #include "target/crash.h"
+#include "target/loaded/application.h"
 #include "target/summary.h"
 
 enum {

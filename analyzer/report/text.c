@@ -2,7 +2,7 @@
 
 #include "report/activity.h"
 #include "report/screen.h"
-#include "target/application.h"
+#include "target/loaded/application.h"
 #include "target/summary.h"
 
 void report_summary(struct target *target, struct text *output)

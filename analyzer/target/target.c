@@ -4,7 +4,7 @@
 #include "base/file.h"
 #include "layout/file.h"
 #include "target/activity/activity.h"
-#include "target/runtimes.h"
+#include "target/loaded/runtimes.h"
 #include "target/thread_match.h"
 #include "unwind/native.h"
 

@@ -2,7 +2,7 @@
 #include "checks/death/death.h"
 
 #include "base/budgets.h"
-#include "target/native_code.h"
+#include "target/loaded/native_code.h"
 
 enum {
     /* EXCEPTION_RECORD, which the runtime fills in for a fault on every system. */

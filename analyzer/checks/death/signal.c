@@ -3,7 +3,7 @@
 #include "checks/death/death.h"
 #include "clr/code/code_extent.h"
 #include "target/death/composite.h"
-#include "target/native_code.h"
+#include "target/loaded/native_code.h"
 
 enum {
     USER_ADDRESS_BITS = 48,

@@ -1,4 +1,4 @@
-#include "target/application.h"
+#include "target/loaded/application.h"
 
 #include "clr/types/module.h"
 

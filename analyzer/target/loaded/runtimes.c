@@ -1,4 +1,4 @@
-#include "target/runtimes.h"
+#include "target/loaded/runtimes.h"
 
 #include <strings.h>
 

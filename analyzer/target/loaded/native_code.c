@@ -1,4 +1,4 @@
-#include "target/native_code.h"
+#include "target/loaded/native_code.h"
 
 #include <strings.h>
 
