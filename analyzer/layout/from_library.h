@@ -8,4 +8,4 @@
 /* `library` is libcoreclr or a single-file host, as ELF or Mach-O. Appends the file's text. */
 bool layout_from_library(struct bytes library, struct text *file, struct error *error);
 /* The major release that the library states, or 0. */
-unsigned library_release(struct bytes library);
+unsigned library_release(struct bytes file);

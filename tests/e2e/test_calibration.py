@@ -73,7 +73,7 @@ def without_methods(evidence):
 
 @pytest.mark.parametrize("version", ["9.0.23", "10.0.12"])
 def test_calibration_fills_in_what_a_descriptor_leaves_out(dumps, version, every_build, tmp_path):
-    """The descriptor is made to disagree in members that no check reads, which puts the rest of their types in doubt."""
+    """The descriptor is edited in members that no check reads, which puts the rest of their types in doubt."""
     dump = dumps.get(version, "chunk-other-type", "full")
     patient = Patient(dump.core, tmp_path)
     members = rb'"(?:PendingCount|Flags|ThreadLocalDataPtr|DynamicMetadata|LastThrownObject)":\[?(\d{3})\b'

@@ -12,7 +12,14 @@ from harness.stand_in import write_symbols
 RELEASES = ["5.0.17", "8.0.34", "10.0.12"]
 # clang describes a class only where it emits a constructor.
 NEVER_CONSTRUCTED = ("MethodTable", "ArrayBase", "StringObject", "ExceptionObject")
-SCENARIOS = ["chunk-assert", "orphan", "precode-reset-assert", "precode-wrong-target", "unhandled-main", "object-overrun"]
+SCENARIOS = [
+    "chunk-assert",
+    "orphan",
+    "precode-reset-assert",
+    "precode-wrong-target",
+    "unhandled-main",
+    "object-overrun",
+]
 SCENARIOS += ["deadlock-two-locks", "objects"]
 if os.environ.get("RTDUMP_EVERY_SCENARIO"):
     SCENARIOS = sorted(set(cache.scenarios(cache.app_for("8.0.34"))) - {"huge-heap", "large-heap", "web-service"})

@@ -60,20 +60,22 @@ def source(version, without):
     # Every release has this type, and a checked build has this member.
     types = {"StubPrecode": {"m_code": 0}, "CheckedBuild": {"m_pszDebugMethodName": 0}}
     for key, offset in layout.items():
-        if key[0].isupper() or key.startswith(("gc_", "generation", "heap_")):
-            if not NOT_MEMBERS.match(key):
-                *outer, name = source_name(key, layout["runtime"])
-                members = types
-                for step in outer:
-                    members = members.setdefault(step, {})
-                members[name] = offset - (LOCK_OFFSET if outer[0] == "CrstBase" else 0)
+        if "." not in key or key.startswith(("sizeof.", "constant.", "global.", "frame.")) or NOT_MEMBERS.match(key):
+            continue
+        *outer, name = source_name(key, layout["runtime"])
+        members = types
+        for step in outer:
+            members = members.setdefault(step, {})
+        members[name] = offset - (LOCK_OFFSET if outer[0] == "CrstBase" else 0)
     padding = itertools.count()
     text = ""
     for name, members in types.items():
         size = layout.get(f"sizeof.{name}", 24 if name == "StubPrecode" else 0)
         inner = body(members, size, padding)
         if name == "ThreadStore":
-            inner = f"union {{ {inner} struct {{ char m_TerminationEvent[{LOCK_OFFSET}]; struct CrstBase m_Crst; }}; }};"
+            inner = (
+                f"union {{ {inner} struct {{ char m_TerminationEvent[{LOCK_OFFSET}]; struct CrstBase m_Crst; }}; }};"
+            )
         text += "" if name in without else f"struct {name} {{ {inner} }} a_{name};\n"
     return text
 
