@@ -5,7 +5,8 @@
 #include "target/memory/load_contexts.h"
 
 enum {
-    MANY_ASSEMBLIES = 100,
+    MANY_ASSEMBLIES = 100, /* a sound program emits one for each serializer or proxy that it keeps */
+    MANY_COPIES = 30,
 };
 
 /* Contexts that are kept alive in the same way. */
@@ -98,7 +99,8 @@ void judge_assemblies(struct check *check, const struct memory_usage *usage)
     judge_contexts(check, usage->ownership);
     struct extra_assemblies extra =
         count_extra_assemblies(check->target, &usage->ownership->handles, &usage->ownership->heap);
-    if (extra.count < MANY_ASSEMBLIES || check->analysis->finding_counts[FINDING_MEMORY_CONTEXT_NOT_UNLOADED])
+    if ((extra.count < MANY_ASSEMBLIES && extra.count - extra.dynamic_count < MANY_COPIES) ||
+        check->analysis->finding_counts[FINDING_MEMORY_CONTEXT_NOT_UNLOADED])
         return;
     const uint64_t *bytes = usage->map.bytes;
     uint64_t runtime = bytes[REGION_LOADER_HEAPS] + bytes[REGION_CODE], native = usage->map.malloc.used;

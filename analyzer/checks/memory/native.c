@@ -1,16 +1,21 @@
 /* Growth outside the GC heap. */
 #include "checks/memory/verdicts.h"
+#include "target/groups.h"
 
 enum {
-    /* The JIT keeps up to 16 MB of equal blocks for its next method. */
-    EQUAL_CHUNKS_BYTES = 18 * MEGABYTE,
+    EQUAL_CHUNKS_BYTES = 8 * MEGABYTE,
     MANY_CHUNKS = 16,
+    /* The JIT keeps some of its blocks for the next method. */
+    JIT_CHUNK_SIZE = (64 << 10) + 16,
+    JIT_CACHE_BYTES = 17 * MEGABYTE,
+    CHUNKS_PER_THREAD = 2,
     /* The runtime's own use stays below this, plus an amount that grows with the types that it has loaded. */
     RUNTIME_MALLOC = 48 * MEGABYTE,
     MALLOC_PER_LOADER_BYTE = 2,
     MARK_LISTS = 2,
     LEAST_FREE_BYTES = 64 * MEGABYTE,
     LEAST_OTHER_BYTES = 64 * MEGABYTE,
+    MANY_THREADS = 200,
     SIZES_SHOWN = 3,
 };
 
@@ -35,13 +40,21 @@ static struct finding *add_native(struct finding *finding, const char *kind, con
     return finding;
 }
 
+/* More equal chunks than the runtime takes for its threads and its JIT, and a third of what malloc holds. */
+static bool is_repeated(const struct memory_usage *usage, const struct chunk_size *sizes)
+{
+    uint64_t bytes = sizes->count * sizes->size, threads = usage->target->os_thread_count;
+    bool of_threads = sizes->size < JIT_CHUNK_SIZE && sizes->count <= CHUNKS_PER_THREAD * threads;
+    return sizes->count >= MANY_CHUNKS && !of_threads && bytes >= used_beside_gc(usage) / 3 &&
+           bytes >= EQUAL_CHUNKS_BYTES + (sizes->size == JIT_CHUNK_SIZE ? JIT_CACHE_BYTES : 0);
+}
+
 static void judge_used_chunks(struct check *check, const struct memory_usage *usage, uint64_t live)
 {
     const struct malloc_usage *malloc = &usage->map.malloc;
     const struct chunk_size *commonest = malloc->sizes.items;
     uint64_t used = used_beside_gc(usage);
-    bool repeats =
-        commonest && commonest->count >= MANY_CHUNKS && commonest->count * commonest->size >= EQUAL_CHUNKS_BYTES;
+    bool repeats = commonest && is_repeated(usage, commonest);
     bool large = used >= RUNTIME_MALLOC + MALLOC_PER_LOADER_BYTE * usage->map.bytes[REGION_LOADER_HEAPS];
     if (!commonest || (!repeats && !large) || used < live / 4)
         return;
@@ -89,10 +102,31 @@ static void judge_other_memory(struct check *check, const struct memory_usage *u
     add_detail(check, finding, "the SOS command maddress lists them");
 }
 
+/* Each takes a stack, but a server may well keep hundreds. */
+static void note_threads(struct check *check, const struct memory_usage *usage)
+{
+    if (check->target->os_thread_count < MANY_THREADS)
+        return;
+    thread_groups groups = group_threads(check->target, NULL);
+    const struct thread_group *largest = groups.items;
+    if (largest && largest->threads.count >= MANY_THREADS) {
+        const char *method = innermost_user_method(check, thread_stack(check->target, largest->threads.items[0]), 0);
+        struct finding *finding =
+            add_finding(check, FINDING_MEMORY_LARGE, "%s threads have the same stack, in %s; the stacks in use take %s",
+                        describe_count(check, largest->threads.count), method ? method : "native code",
+                        describe_size(check, usage->map.bytes[REGION_STACKS]));
+        add_native(finding, "threads", "stacks", usage->map.bytes[REGION_STACKS]);
+        add_number(finding, "threads", largest->threads.count);
+        add_evidence(finding, "method", json_text(method));
+    }
+    thread_groups_free(&groups);
+}
+
 void judge_native_memory(struct check *check, const struct memory_usage *usage)
 {
     uint64_t live = usage->ownership ? usage->ownership->heap.total.live : usage->gc_committed;
     judge_used_chunks(check, usage, live);
     judge_free_chunks(check, &usage->map.malloc, live);
     judge_other_memory(check, usage);
+    note_threads(check, usage);
 }

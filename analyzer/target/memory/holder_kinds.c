@@ -4,7 +4,9 @@
 
 enum {
     MANY_ITEMS = 1000,
-    NEAR_STEPS = 8, /* how far before a pile the type that manages it may stand */
+    LEAST_LIMIT = 10,
+    ENDS_OF_A_LIST = 2, /* which can lie in other branches than its middle */
+    NEAR_STEPS = 8,     /* how far before a pile the type that manages it may stand */
 };
 
 /* The types of a pile's members, by the start of their names. */
@@ -75,7 +77,8 @@ static enum holder_kind kind_of_manager(struct ownership *ownership, const struc
 }
 
 /* An array that the application holds itself has had its length from the start, unlike the one inside a List. */
-static bool is_plain_array(struct ownership *ownership, const struct holder_path *path, const struct branch *pile)
+static bool is_plain_array(struct ownership *ownership, const struct holder_path *path, const struct branch *pile,
+                           const struct branch *above)
 {
     const place_list *places = &path->places;
     bool at_root = path->field == path->root;
@@ -85,9 +88,39 @@ static bool is_plain_array(struct ownership *ownership, const struct holder_path
     struct array read;
     /* With many items in a field's array, it is likelier to be a collection of the application's own. */
     return origin == ORIGIN_APPLICATION && array < places->count && places->count - array <= 2 &&
-           (at_root || pile->count < MANY_ITEMS) &&
+           (places->count - array == 1 ? pile : above)->count == 1 && (at_root || pile->count < MANY_ITEMS) &&
            array_read(ownership->target->clr, object_at_place(&ownership->heap, places->items[array]), &read) &&
            pile->count <= read.count;
+}
+
+static bool names_a_limit(const struct field *field)
+{
+    return field->storage != FIELD_THREAD_STATIC && field->name &&
+           (field->element == ELEMENT_I4 || field->element == ELEMENT_I8) &&
+           (strcasestr(field->name, "capacity") || strcasestr(field->name, "max") || strcasestr(field->name, "limit"));
+}
+
+/* The application's own cache is full if it has a field such as `capacity` that equals the number of its items. */
+static bool is_at_its_limit(struct ownership *ownership, const struct holder_path *path, uint64_t count)
+{
+    struct clr *clr = ownership->target->clr;
+    uint32_t place = path->places.items[path->field];
+    if (count < LEAST_LIMIT || step_field(ownership, step_to(ownership, place))->origin != ORIGIN_APPLICATION)
+        return false;
+    uint64_t owner = object_at_place(&ownership->heap, ownership->heap.tree.referrer[place]), limit;
+    vector_each (field, clr_fields(clr, object_method_table(clr, owner)))
+        if (names_a_limit(field) && value_read(clr, field_value(clr, field, object_data(owner)), &limit) &&
+            limit - count <= ENDS_OF_A_LIST)
+            return true;
+    return false;
+}
+
+/* Buffers in a collection that the application itself calls a pool. */
+static bool is_own_pool(struct ownership *ownership, const struct holder_path *path, const struct branch *items)
+{
+    const struct heap_type *type = type_of_kind(&ownership->heap, items->step.kind);
+    return path->of_application && strcasestr(path->name, "pool") &&
+           kind_facts(ownership, items->step.kind)->is_array && type && !type->run_count;
 }
 
 enum holder_kind classify_holder(struct ownership *ownership, const struct branch *branches,
@@ -112,5 +145,10 @@ enum holder_kind classify_holder(struct ownership *ownership, const struct branc
     if (kind == HOLDER_POOL && !item->is_array && item->origin == ORIGIN_APPLICATION &&
         kind_facts(ownership, branches[items].step.from)->is_array && branches[items].count >= MANY_ITEMS)
         return HOLDER_COLLECTION;
-    return kind != HOLDER_POOL && is_plain_array(ownership, path, &branches[pile]) ? HOLDER_BOUNDED : kind;
+    if (kind == HOLDER_POOL || is_own_pool(ownership, path, &branches[items]))
+        return HOLDER_POOL;
+    return is_plain_array(ownership, path, &branches[pile], &branches[branches[pile].parent]) ||
+                   is_at_its_limit(ownership, path, branches[pile].count)
+               ? HOLDER_BOUNDED
+               : kind;
 }

@@ -1,6 +1,7 @@
 #include "target/memory/holders.h"
 
 #include "base/budgets.h"
+#include "clr/objects/field.h"
 #include "target/memory/holder_kinds.h"
 #include "target/memory/other_holders.h"
 
@@ -28,6 +29,19 @@ static bool is_timer_list(struct search *search, uint32_t pile)
     return search->branches[pile].count > 1 &&
            starts_with(kind_facts(search->ownership, step.from)->name, TIMER_QUEUE) &&
            strcmp(kind_facts(search->ownership, step.kind)->name, "System.Threading.TimerQueueTimer") == 0;
+}
+
+/* Any one registration with a cancellation token leads to all others too. They belong to the token's source. */
+static uint32_t token_source_of(struct search *search, uint32_t pile)
+{
+    const struct retained_heap *heap = &search->ownership->heap;
+    const struct branch *branch = &search->branches[pile];
+    struct clr *clr = search->ownership->target->clr;
+    if (branch->count < MANY || strcmp(kind_facts(search->ownership, branch->step.kind)->name,
+                                       "System.Threading.CancellationTokenSource+CallbackNode") != 0)
+        return NO_PLACE;
+    struct value registrations = object_field(clr, object_at_place(heap, branch->example), "Registrations");
+    return place_of_object(heap, value_or_zero(clr, value_field(clr, registrations, "Source")));
 }
 
 /* A hundred tenants with a million orders each are no pile of tenants. */
@@ -88,15 +102,33 @@ static uint32_t choose_items(struct search *search, uint32_t pile)
     return items;
 }
 
-static const char *count_items(struct ownership *ownership, const struct holder *holder)
+static const char *count_of(struct ownership *ownership, uint64_t count, const char *type)
 {
     struct text text = {0};
-    if (holder->item_count > 1) {
-        text_append_count(&text, holder->item_count);
+    if (count > 1) {
+        text_append_count(&text, count);
         text_append(&text, " ");
     }
-    text_append(&text, holder->item_type);
+    text_append(&text, type);
     return text_finish(&text, &ownership->arena);
+}
+
+/* Where the path passes through one of several objects of the application, it says how many there are. */
+static void list_path_to_pile(struct search *search, const struct holder_path *path, uint32_t pile, string_list *steps)
+{
+    struct ownership *ownership = search->ownership;
+    const struct branch *branches = search->branches;
+    vector_each (place, &path->places) {
+        struct step step = step_to(ownership, *place);
+        const struct kind_facts *facts = kind_facts(ownership, step.kind);
+        list_step(ownership, step, steps);
+        if (facts->origin != ORIGIN_APPLICATION || facts->is_container)
+            continue;
+        for (uint32_t above = branches[pile].parent; above; above = branches[above].parent)
+            if (same_step(branches[above].step, step) && branches[above].count > 1 &&
+                dominates(&ownership->heap, *place, branches[pile].example) && steps->count < MAX_HOLDER_PATH)
+                vector_push(steps, count_of(ownership, branches[above].count, facts->name));
+    }
 }
 
 static void list_path_to_items(struct search *search, uint32_t pile, uint32_t index, string_list *path)
@@ -121,18 +153,18 @@ static void describe(struct search *search, struct holder *holder, const struct 
     struct ownership *ownership = search->ownership;
     uint32_t index = choose_items(search, holder->pile);
     const struct branch *items = &search->branches[index];
-    if (holder->name == TIMER_QUEUE)
-        vector_push(&holder->path, TIMER_QUEUE);
+    if (holder->off_path)
+        vector_push(&holder->path, holder->name);
     else
-        holder_path_list(ownership, path, &holder->path);
+        list_path_to_pile(search, path, holder->pile, &holder->path);
     list_path_to_items(search, holder->pile, index, &holder->path);
     const struct kind_facts *item = kind_facts(ownership, items->step.kind);
     holder->item_type = item->state_machine ? item->state_machine : item->name;
     vector_each (top, &holder->branches)
         holder->item_count += count_alike(search->branches, *top, items->step);
     if (!item->label)
-        vector_push(&holder->path, count_items(ownership, holder));
-    holder->named_from_root = path->named_from_root && holder->name != TIMER_QUEUE;
+        vector_push(&holder->path, count_of(ownership, holder->item_count, holder->item_type));
+    holder->named_from_root = path->named_from_root && !holder->off_path;
     holder->others_named = strcmp(holder->name, path->name) != 0;
     /* That the framework also knows one collection does not make it shared. */
     holder->shared &= holder->others_named || search->branches[holder->branches.items[0]].count >= MANY;
@@ -196,7 +228,8 @@ static void gather_piles(struct search *search, size_t count, const struct share
 {
     for (size_t i = 0; i < count; i++) {
         uint32_t pile = search->piles.items[i];
-        struct holder *holder = holder_named(&search->holders, piles[i].name, piles[i].place);
+        struct holder *holder = holder_named(&search->holders, piles[i].name, piles[i].place && !piles[i].by_owner);
+        holder->off_path |= piles[i].by_owner || piles[i].name == TIMER_QUEUE;
         add_branch(search->branches, holder, anchors[i]);
         if (holder->pile && search->branches[holder->pile].retained >= search->branches[pile].retained)
             continue;
@@ -216,12 +249,15 @@ static void name_piles(struct search *search)
         bool shared;
         anchors[i] = find_anchor(search, &path, pile, &shared);
         const struct branch *anchor = &search->branches[anchors[i]];
-        piles[i] =
-            (struct shared_object){shared ? anchor->example : 0, path.name, anchor->retained, anchor->count < MANY};
+        piles[i] = (struct shared_object){shared ? anchor->example : 0, path.name, anchor->retained,
+                                          .only_application = anchor->count < MANY};
         if (is_timer_list(search, pile)) {
             piles[i] = (struct shared_object){.name = TIMER_QUEUE};
             anchors[i] = pile;
         }
+        uint32_t source = shared ? token_source_of(search, pile) : NO_PLACE;
+        if (source != NO_PLACE)
+            piles[i] = (struct shared_object){source, path.name, anchor->retained, .by_owner = true};
         vector_free(&path.places);
     }
     name_other_holders(search->ownership, piles, count);

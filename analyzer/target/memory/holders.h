@@ -27,6 +27,7 @@ struct holder {
     enum label_kind root_kind;
     uint64_t retained, objects;
     bool named_from_root;           /* the name starts with the root's */
+    bool off_path;                  /* the shortest path to its items is a chance one, so `path` starts with its name */
     bool shared;                    /* other roots or fields hold the same objects... */
     bool others_named;              /* ...and the name has some of them */
     string_list path;               /* from its root to its items */

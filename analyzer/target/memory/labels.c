@@ -45,7 +45,7 @@ static struct field_label label_of(struct clr *clr, const struct field *field, s
         length = inner - 1;
     }
     return (struct field_label){arena_format(arena, "%s.%.*s", owner ? owner : "?", (int)length, name),
-                                declaring_origin(clr, field->owner)};
+                                declaring_origin(clr, field->owner), field->element == ELEMENT_VALUE_TYPE};
 }
 
 struct field_label label_field(struct target *target, uint64_t method_table, uint64_t offset, struct arena *arena)

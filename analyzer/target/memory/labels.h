@@ -15,6 +15,7 @@ struct type_label label_type(struct target *target, uint64_t method_table);
 struct field_label {
     const char *name; /* Type.Field, or NULL */
     enum code_origin origin;
+    bool is_struct; /* the reference lies inside it */
 };
 
 /* The field at that offset from an object's start. Within structs, it prefers a field that the application declares. */

@@ -8,6 +8,7 @@ struct shared_object {
     const char *name;
     uint64_t retained;
     bool only_application; /* the framework's ways to it would only distract */
+    bool by_owner;         /* name it by a field that refers to it directly, and not through a struct such as a token */
 };
 
 /* Turns each name into "A and B", for the objects that are large enough to be worth a pass over the heap. */
