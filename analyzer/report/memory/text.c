@@ -64,6 +64,8 @@ static void print_region_details(struct page *page, const struct memory_usage *u
         print(printer, STYLE_PLAIN, "%s used, %s free; most in %s x %s bytes", size_text(page, malloc->used),
               size_text(page, malloc->free), count_text(page, malloc->sizes.items->count),
               count_text(page, malloc->sizes.items->size));
+    } else if (kind == REGION_MALLOC && usage->target->process->system != SYSTEM_LINUX) {
+        print(printer, STYLE_PLAIN, "only glibc's heap is recognised; this system's is part of other");
     } else if (kind == REGION_STACKS) {
         print(printer, STYLE_PLAIN, "in use by %s threads", count_text(page, usage->target->os_thread_count));
     } else if (kind == REGION_OTHER) {
