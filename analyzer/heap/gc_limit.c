@@ -11,24 +11,14 @@ static uint64_t gc_variable(struct clr *clr, enum layout_key variable)
     return clr_read_or_zero(clr, clr_global_or_zero(clr, global_g_gcDacGlobals), variable);
 }
 
-struct gc_range heap_reserved_range(struct heap *heap)
-{
-    struct clr *clr = heap->clr;
-    const struct gc_heap *shape = heap_shape(heap);
-    uint64_t table = clr_pointer_or_zero(clr, gc_variable(clr, GcDacVars_bookkeeping_start));
-    struct gc_range range = {clr_read_or_zero(clr, table, card_table_info_lowest_address),
-                             clr_read_or_zero(clr, table, card_table_info_highest_address)};
-    return shape->regions && range.start < range.end ? range : (struct gc_range){0};
-}
-
 /*
  * The GC does not publish its limit, but it reserves five times as much. A fifth of the range counts as the limit only
  * if that number is also among the GC's settings.
  */
 uint64_t heap_hard_limit(struct heap *heap)
 {
-    struct gc_range range = heap_reserved_range(heap);
-    uint64_t size = range.end - range.start, near = gc_variable(heap->clr, GcDacVars_handle_table_map);
+    const struct gc_heap *shape = heap_shape(heap);
+    uint64_t size = shape->highest - shape->lowest, near = gc_variable(heap->clr, GcDacVars_handle_table_map);
     for (uint64_t offset = 0; size && near && offset < 2 * CONFIGURATION_REACH; offset += 8) {
         uint64_t setting = clr_pointer_or_zero(heap->clr, near - CONFIGURATION_REACH + offset);
         if (setting && setting <= size / RANGE_PER_LIMIT && size - setting * RANGE_PER_LIMIT < RANGE_ALIGNMENT)

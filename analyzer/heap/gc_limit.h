@@ -3,12 +3,6 @@
 
 #include "heap/gc_heap.h"
 
-/* The addresses that the GC reserved for all its regions. Zeros when unknown. */
-struct gc_range {
-    uint64_t start, end;
-};
-
-struct gc_range heap_reserved_range(struct heap *heap);
 /* From GCHeapHardLimit, its percentage, or a container's limit. 0 when there is none, or it cannot be told. */
 uint64_t heap_hard_limit(struct heap *heap);
 

@@ -146,6 +146,19 @@ def test_damaged_dump(dumps, version, scenario, producer, tmp_path):
     assert not faults
 
 
+def test_memory_on_a_damaged_dump(dumps, tmp_path):
+    dump = dumps.get(LATEST[-1], "used-and-freed")
+    damager = Damager(Patient(dump.core, tmp_path))
+    commands = ["timerinfo", "gcheapstat", "dumpalc", "eeheap -loader", f"dumpobj {dump.answers['facts']['values']}"]
+    for number in range(CASES // len(SUBJECTS)):
+        patches = damager.patches(random.Random(f"{os.environ.get('RTDUMP_SEED', '1')} memory {number}"))
+        arguments = ["memory"] if number % 4 else ["sos", *(word for each in commands for word in ("-c", each))]
+        with damager.patient.patched(*patches) as core:
+            for name, rtdump in builds().items():
+                fault = fault_of(measured_run(rtdump, *arguments, "--json", core), limited=name == "plain")
+                assert not fault, f"{name} {arguments} with {patches}"
+
+
 def test_inputs_kept_from_the_fuzzer(rtdump):
     inputs = sorted((ROOT / "tests/fuzz/inputs").glob("*/*"))
     run = measured_run(Program(tool(rtdump, "replay-fuzz")), *inputs)

@@ -54,6 +54,18 @@ def tokens(usage, _):
     assert len(evidence["path"]) <= 5
 
 
+@scenario("leak-registrations")
+def registrations(usage, _):
+    assert only_holder(usage, "token-registrations")["holder"] == "Leaky.Shop.Closing"
+
+
+@scenario("leak-few-views")
+def few_views(usage, _):
+    assert only_holder(usage, "collection")["path"][:2] == ["Leaky.Bus.Changed", "5 Leaky.View"]
+    (note,) = [finding["evidence"] for finding in usage["findings"] if finding["id"] == "memory.large"]
+    assert (note["kind"], note["item_count"]) == ("bounded", 8000)
+
+
 @scenario("leak-fields")
 def fields(usage, _):
     *holders, strings = warnings(usage)

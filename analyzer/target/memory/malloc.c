@@ -10,6 +10,7 @@ enum {
     HEAP_ALIGNMENT = 64 << 20, /* of the heaps of every arena but the main one */
     LEAST_HEAP_HEADER = 32,
     MOST_HEAP_HEADER = 2560, /* an arena's first heap also holds the arena, whose size differs between releases */
+    MOST_SEGMENTS_IN_A_HEAP = 1024,
     CHUNKS_AS_PROOF = 64,
 };
 
@@ -85,7 +86,9 @@ static uint64_t read_arena_heap(const struct dump *dump, uint64_t heap, uint64_t
 /* The main heap can be saved as several segments. */
 static uint64_t end_of_run(const struct dump *dump, const struct dump_segment *segment)
 {
-    while (segment < vector_last(&dump->segments) && segment[1].start == segment->end && segment[1].writable)
+    for (unsigned left = MOST_SEGMENTS_IN_A_HEAP;
+         left && segment < vector_last(&dump->segments) && segment[1].start == segment->end && segment[1].writable;
+         left--)
         segment++;
     return segment->end;
 }

@@ -1,6 +1,5 @@
 #include "target/memory/regions.h"
 #include "clr/types/types.h"
-#include "heap/gc_limit.h"
 #include "target/stacks.h"
 
 enum {
@@ -22,7 +21,6 @@ struct stack_part {
 struct mapping_work {
     struct target *target;
     struct memory_map map;
-    struct gc_range gc_range;
     /* By the index of a segment of the dump. */
     bool *has_types;
     struct stack_part *stacks;
@@ -80,11 +78,11 @@ static void mark_segments(struct mapping_work *work)
 
 static bool belongs_to_gc(const struct mapping_work *work, const struct dump_segment *segment)
 {
-    if (segment->start >= work->gc_range.start && segment->end <= work->gc_range.end)
-        return true;
     if (!work->target->heap)
         return false;
     const struct gc_heap *shape = heap_shape(work->target->heap);
+    if (segment->start >= shape->lowest && segment->end <= shape->highest)
+        return true;
     size_t after = vector_lower_bound(&shape->segments, start, segment->end);
     return after && shape->segments.items[after - 1].committed > segment->start &&
            !shape->segments.items[after - 1].frozen;
@@ -152,8 +150,6 @@ static int compare_regions(const void *left, const void *right)
 struct memory_map map_memory(struct target *target)
 {
     struct mapping_work work = {.target = target};
-    if (target->heap)
-        work.gc_range = heap_reserved_range(target->heap);
     mark_segments(&work);
     for (size_t i = 0; i < target->dump->segments.count; i++)
         add_segment(&work, i);
