@@ -55,7 +55,7 @@ static void add_object(struct gathering *gathering, struct space_stats *spaces, 
     else if (gathering->live && !object_set_has(gathering->live, object->address))
         spaces[space].unrooted += object->size;
     uint64_t size = (object->size + 7) / 8 * 8;
-    if (!map_has(places, size)) {
+    if (!sizes->count || !map_has(places, size)) {
         map_put_address(places, size, sizes->count);
         vector_push(sizes, (struct size_count){size, 0});
     }

@@ -190,7 +190,10 @@ def test_work_in_files_gives_the_same(dumps, rtdump, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "producer", "reason"),
-    [("idle", "mini", "the dump does not hold the GC heap"), ("object-overrun-plan", "heap", "a GC was moving objects")],
+    [
+        ("idle", "mini", "the dump does not hold the GC heap"),
+        ("object-overrun-plan", "heap", "a GC was moving objects"),
+    ],
 )
 def test_says_what_cannot_be_known(dumps, name, producer, reason, rtdump):
     result = rtdump.run("memory", "--json", dumps.get(LATEST[-1], name, producer).core)

@@ -99,7 +99,7 @@ PROBE = """<script>
 const seen = {};
 addEventListener('DOMContentLoaded', () => {
   const bars = () => [...document.querySelectorAll('#chart button')];
-  const column = (id, index) => [...document.querySelectorAll(`#${id} tbody tr`)].map(row => row.cells[index].textContent);
+  const names = () => [...document.querySelectorAll('#types tbody tr')].map(row => row.cells[3].textContent);
   const leaf = () => bars().find(bar => bar.textContent.includes('s_dataStore'));
   seen.text = document.body.innerText;
   seen.widths = [leaf().style.width];
@@ -108,11 +108,11 @@ addEventListener('DOMContentLoaded', () => {
   bars()[0].click();
   seen.widths.push(leaf().style.width);
   document.querySelectorAll('#types th')[3].click();
-  seen.sorted = column('types', 3);
+  seen.sorted = names();
   const filter = document.getElementById('filter');
   filter.value = 'ONERROR';
   filter.dispatchEvent(new Event('input'));
-  seen.filtered = column('types', 3);
+  seen.filtered = names();
   seen.injected = document.querySelectorAll('img').length;
 });
 </script>"""

@@ -67,7 +67,7 @@ static void put_types(struct ownership *ownership, struct text *out)
         const struct kind_facts *facts = kind_facts(ownership, kind);
         const struct type_usage *usage = facts->label ? NULL : &ownership->heap.types.items[kind - labels];
         text_truncate(&name, 0);
-        if (usage)
+        if (!facts->label)
             text_append(&name, facts->name);
         else
             text_format(&name, "[%s%s]", facts->label->kind == LABEL_STATIC ? "static var " : "",

@@ -130,7 +130,7 @@ void list_step(struct ownership *ownership, struct step step, string_list *steps
     const struct kind_facts *to = kind_facts(ownership, step.kind), *from = kind_facts(ownership, step.from);
     const struct field_label *field = telling_field(ownership, step);
     const char *name = to->label ? to->name : field ? field->name : NULL;
-    if (!name && !step.slot && !from->label && !from->is_array)
+    if (!to->label && !field && !step.slot && !from->label && !from->is_array)
         name = strcmp(to->name, "System.Reflection.LoaderAllocator") == 0
                    ? arena_format(&ownership->arena, "%s, of a collectible type", from->name)
                    : arena_format(&ownership->arena, "a dependent handle of %s", from->name);

@@ -61,7 +61,7 @@ load_context_list list_load_contexts(struct target *target, const handle_list *h
         uint64_t object;
         if (!module_load_context(clr, *entry, &object) || !object)
             continue;
-        if (!map_has(&place, object)) {
+        if (!contexts.count || !map_has(&place, object)) {
             map_put_address(&place, object, contexts.count);
             vector_push(&contexts,
                         (struct load_context){
