@@ -168,7 +168,7 @@ static void print_heading(struct printer *printer, const struct thread *thread, 
     if (role)
         print(printer, STYLE_PLAIN, ", %s", role);
     if (crash && crash->thread == thread)
-        print(printer, STYLE_ERROR, ", %s", crash->signal);
+        print(printer, STYLE_ERROR, ", %s", crash_name(crash));
 }
 
 void print_threads(struct printer *printer, struct thread *const *threads, size_t count, size_t most_lines)

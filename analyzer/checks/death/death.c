@@ -6,7 +6,6 @@
 
 enum {
     /* EXCEPTION_RECORD, which the runtime fills in for a fault on every system. */
-    ACCESS_VIOLATION = (int)0xc0000005,
     RECORD_IP_OFFSET = 16,
     RECORD_ADDRESS_OFFSET = 40,
     ABORTING_FRAMES = 16,
@@ -41,7 +40,8 @@ static bool is_stuck_in_handler(struct check *check, struct thread *thread, stru
     struct crash crash = {.thread = thread,
                           .signal = site->signal.name,
                           .has_fault_address = site->signal.has_fault_address,
-                          .fault_address = site->signal.fault_address};
+                          .fault_address = site->signal.fault_address,
+                          .exception = site->signal.exception};
     *death = examine(check, &crash, site);
     death->hangs = true;
     /* A harness that sends SIGABRT with tgkill() looks like raise(), but leaves no abort() on the stack. */
@@ -77,7 +77,7 @@ static bool find_fault_address(const struct death *death, uint64_t *address)
     for (uint64_t below = 8; below < MAX_STACK_SEARCH && site->sp - below > death->stack->frames.items[0].sp;
          below += 8) {
         uint64_t record = site->sp - below;
-        if ((uint32_t)clr_pointer_or_zero(clr, record) == (uint32_t)ACCESS_VIOLATION &&
+        if ((uint32_t)clr_pointer_or_zero(clr, record) == EXCEPTION_ACCESS_VIOLATION &&
             clr_pointer_or_zero(clr, record + RECORD_IP_OFFSET) == site->ip)
             return process_read_u64(clr->process, record + RECORD_ADDRESS_OFFSET, address);
     }

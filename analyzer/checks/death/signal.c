@@ -131,6 +131,17 @@ static void explain_silent_abort(const struct death *death, struct finding *find
     finding->subject = arena_format(arena, "%s | missing %s", finding->subject, lost.composite);
 }
 
+/* The signature keeps the signal's name on Windows too, so that one failure has one bucket on every system. */
+static const char *name_signal(const struct death *death, const char *signal)
+{
+    const struct windows_exception *exception = &death->crash.exception;
+    if (!exception->code || strcmp(signal, death->crash.signal) != 0)
+        return signal;
+    const char *name = windows_exception_name(exception->code), *detail = windows_exception_detail(exception);
+    return arena_format(&death->check->analysis->arena, "%s (0x%08" PRIx32 "%s%s)", name ? name : "exception",
+                        exception->code, detail ? ", " : "", detail ? detail : "");
+}
+
 void report_signal(const struct death *death, struct signal_frame signal)
 {
     struct check *check = death->check;
@@ -140,7 +151,8 @@ void report_signal(const struct death *death, struct signal_frame signal)
     bool is_fault = signal_is_fault(signal.name);
     bool jumped = signal.has_fault_address && signal.fault_address == top->ip && strcmp(signal.name, "SIGSEGV") == 0;
     struct finding *finding = add_finding(
-        check, is_fault || death->hangs ? FINDING_FAULT : FINDING_SIGNAL, "%s%s%s %s, on %s%s%s", signal.name,
+        check, is_fault || death->hangs ? FINDING_FAULT : FINDING_SIGNAL, "%s%s%s %s, on %s%s%s",
+        name_signal(death, signal.name),
         signal.has_fault_address ? arena_format(arena, " at address 0x%" PRIx64, signal.fault_address) : "",
         jumped ? ": a jump to where there is no code, called from" : " in",
         is_fault && !jumped ? describe_frame(check, top) : culprit.function, describe_thread(check, death->thread),

@@ -115,9 +115,9 @@ bool report_stack_overflow(const struct death *death)
 {
     struct check *check = death->check;
     const struct frame *posing = frame_under_overflow_report(death);
-    if (!death_is_marked(death, MARK_STACK_OVERFLOW) && !interrupted_at_stack_limit(death) &&
-        !faulted_at_end_of_stack(death) && !had_no_room_for_handler(death) && !posing &&
-        (death_fault(death).has_fault_address || !death_last_words(death, LAST_WORDS_STACK_OVERFLOW)))
+    if (death->crash.exception.code != EXCEPTION_STACK_OVERFLOW && !death_is_marked(death, MARK_STACK_OVERFLOW) &&
+        !interrupted_at_stack_limit(death) && !faulted_at_end_of_stack(death) && !had_no_room_for_handler(death) &&
+        !posing && (death_fault(death).has_fault_address || !death_last_words(death, LAST_WORDS_STACK_OVERFLOW)))
         return false;
     const struct frame *cycle = longest_recursion(death->stack);
     json_t *names = json_array();

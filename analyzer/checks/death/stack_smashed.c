@@ -41,6 +41,23 @@ static bool failed_stack_protector(const struct death *death, struct smash *smas
     return true;
 }
 
+/* MSVC's check, and the JIT's helper in the runtime, raise this from a function of their own. */
+static bool failed_fast_for_cookie(const struct death *death, struct smash *smash)
+{
+    const struct windows_exception *exception = &death->crash.exception;
+    if (exception->code != EXCEPTION_FAIL_FAST || exception->parameters[0] != FAIL_FAST_STACK_COOKIE)
+        return false;
+    const struct frame *frame = caller_of(death, &death->stack->frames.items[death->first]);
+    for (const struct frame *outer = frame; outer; outer = caller_of(death, outer)) {
+        frame = outer->kind == FRAME_MANAGED ? outer : frame;
+        if (process_image_at(death->check->target->process, outer->ip) != death->check->target->runtime_image ||
+            outer->kind != FRAME_NATIVE)
+            break;
+    }
+    *smash = (struct smash){.victim = frame, .what = "cookie"};
+    return true;
+}
+
 /* The JIT compares the cookie, and branches over a call of the runtime's helper if it is intact. */
 static bool branches_over_call(struct check *check, uint64_t return_address)
 {
@@ -158,8 +175,8 @@ bool report_stack_smashed(const struct death *death)
 {
     struct check *check = death->check;
     struct smash smash;
-    if (!failed_stack_protector(death, &smash) && !failed_cookie_check(death, &smash) &&
-        !faulted_on_return(death, &smash) && !unwinds_into_text(death, &smash))
+    if (!failed_fast_for_cookie(death, &smash) && !failed_stack_protector(death, &smash) &&
+        !failed_cookie_check(death, &smash) && !faulted_on_return(death, &smash) && !unwinds_into_text(death, &smash))
         return false;
     struct culprit culprit =
         find_culprit(death, smash.victim ? smash.victim : &death->stack->frames.items[death->first]);

@@ -12,8 +12,9 @@ static bool starts_with_any(const char *name, const char *const *prefixes, size_
 
 enum native_origin native_origin(struct target *target, const struct frame *frame)
 {
-    static const char *const SYSTEM[] = {"libc.",      "libc-",     "libpthread", "ld-musl",
-                                         "libsystem_", "libstdc++", "libc++",     "libgcc_s"};
+    static const char *const SYSTEM[] = {"libc.",     "libc-",    "libpthread", "ld-musl",   "libsystem_",
+                                         "libstdc++", "libc++",   "libgcc_s",   "ntdll.",    "kernelbase.",
+                                         "kernel32.", "ucrtbase", "msvcrt.",    "vcruntime", "msvcp"};
     static const char *const HOST[] = {"libhostfxr.", "libhostpolicy.", "hostfxr.", "hostpolicy."};
     const struct image *image =
         frame->kind == FRAME_NATIVE ? process_image_at(target->process, frame_instruction(frame)) : NULL;

@@ -4,6 +4,7 @@
 #include "base/budgets.h"
 #include "target/stacks.h"
 #include "target/waits/macos_calls.h"
+#include "target/waits/windows_waits.h"
 
 enum {
     FUTEX_OPERATION_MASK = 0x7f,
@@ -212,6 +213,8 @@ static struct kernel_wait wait_by_name(struct target *target, struct thread *thr
 
 struct kernel_wait thread_kernel_wait(struct target *target, struct thread *thread)
 {
+    if (target->process->system == SYSTEM_WINDOWS)
+        return windows_kernel_wait(target, thread);
     struct system_call call = system_call_of(target, thread);
     struct futex_wait futex;
     if (as_macos_wait(target, thread, &futex))
@@ -244,6 +247,8 @@ enum blocking thread_blocking(struct target *target, struct thread *thread)
         return BLOCKING_NOT;
     if (thread_futex_wait(target, thread, &futex) && futex.is_plain && !futex.timed && futex.value >= MUTEX_CONTENDED &&
         target->process->system != SYSTEM_LINUX_MUSL)
+        return BLOCKING_ON_MUTEX;
+    if (target->process->system == SYSTEM_WINDOWS && windows_awaited_lock(target, thread).kind != WINDOWS_NO_LOCK)
         return BLOCKING_ON_MUTEX;
     return wait.timed ? BLOCKING_TIMED : BLOCKING_FOREVER;
 }

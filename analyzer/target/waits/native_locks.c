@@ -7,6 +7,7 @@
 #include "clr/types/names.h"
 #include "target/waits/builder.h"
 #include "target/waits/macos_calls.h"
+#include "target/waits/windows_waits.h"
 
 struct native_lock {
     uint64_t address, owner_id;
@@ -132,6 +133,8 @@ bool thread_enters_native_lock(struct target *target, struct thread *thread)
 {
     struct futex_wait futex;
     struct native_lock lock;
+    if (target->process->system == SYSTEM_WINDOWS)
+        return windows_awaited_lock(target, thread).kind != WINDOWS_NO_LOCK;
     return thread_futex_wait(target, thread, &futex) && read_native_lock(target, thread, &futex, &lock);
 }
 
@@ -242,11 +245,22 @@ static struct wait_node *find_unowned_lock(struct wait_builder *builder, struct 
     return NULL;
 }
 
+static struct wait_node *find_windows_lock(struct wait_builder *builder, struct thread *thread)
+{
+    struct windows_lock lock = windows_awaited_lock(builder->target, thread);
+    if (lock.owner)
+        return owned_mutex(builder, thread, lock.owner, lock.address);
+    enum wait_kind kind = lock.kind == WINDOWS_SRW_LOCK ? WAIT_NATIVE_RWLOCK : WAIT_MUTEX;
+    return lock.kind == WINDOWS_NO_LOCK ? NULL : wait_lock_node(builder, kind, lock.address, NULL, false);
+}
+
 struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread)
 {
     struct target *target = builder->target;
     struct futex_wait futex;
     struct native_lock lock;
+    if (target->process->system == SYSTEM_WINDOWS)
+        return find_windows_lock(builder, thread);
     if (!thread_futex_wait(target, thread, &futex))
         return NULL;
     struct thread *owner = robust_mutex_owner(target, &futex);
