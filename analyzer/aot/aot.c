@@ -55,6 +55,7 @@ static const struct seam NATIVE_AOT = {
     .fields = aot_fields,
     .field_named = aot_field_named,
     .field_type = aot_field_type,
+    .static_bases = aot_static_bases,
     .thread_static_address = aot_thread_static_address,
     .read_stack_trace = aot_read_stack_trace,
     .monitors = aot_monitors,

@@ -134,6 +134,7 @@ uint64_t aot_field_type(struct clr *clr, const struct field *field);
 
 /* statics.c */
 const struct type_list *aot_types(struct clr *clr);
+struct static_bases aot_static_bases(struct clr *clr, uint64_t method_table);
 /* The address of the only static field that holds an object of exactly that type, or 0. */
 uint64_t aot_static_holding(struct clr *clr, const char *type_name);
 /* The same among the statics of a thread, for a type or any that derives from it. */

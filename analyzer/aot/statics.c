@@ -87,12 +87,20 @@ static void add_nameless_classes(struct program *program, address_list *handles)
     vector_free(&members);
 }
 
-static bool has_static_references(const struct aot_class *class)
+static uint64_t cell_of(const struct aot_class *class)
 {
     vector_each (member, class)
         if (member->place == MEMBER_BEHIND_CELL)
-            return true;
-    return false;
+            return member->address;
+    return 0;
+}
+
+/* Only for the types of aot_types(). Each field has its own address too. */
+struct static_bases aot_static_bases(struct clr *clr, uint64_t method_table)
+{
+    const struct aot_class *class =
+        is_class_handle(method_table) ? aot_class_of_handle(program_of(clr), method_table) : NULL;
+    return (struct static_bases){.references = class ? clr_pointer_or_zero(clr, cell_of(class)) : 0};
 }
 
 /* No type is ever loaded here, and the list has one use: to name static fields. */
@@ -104,7 +112,7 @@ const struct type_list *aot_types(struct clr *clr)
     address_list handles = {0};
     aot_read_symbol_classes(program);
     vector_each (class, &program->classes->all)
-        if (has_static_references(*class))
+        if (cell_of(*class))
             vector_push(&handles, (*class)->handle);
     if (!handles.count)
         add_nameless_classes(program, &handles);

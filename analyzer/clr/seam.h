@@ -10,6 +10,7 @@
 #include "clr/death_note.h"
 #include "clr/objects/field.h"
 #include "clr/objects/monitor.h"
+#include "clr/objects/statics.h"
 #include "clr/threads/frame_chain.h"
 #include "clr/types/method.h"
 #include "clr/types/types.h"
@@ -48,6 +49,7 @@ struct seam {
     const struct field_list *(*fields)(struct clr *clr, uint64_t method_table);
     struct field *(*field_named)(struct clr *clr, uint64_t method_table, const char *name);
     uint64_t (*field_type)(struct clr *clr, const struct field *field);
+    struct static_bases (*static_bases)(struct clr *clr, uint64_t method_table);
     uint64_t (*thread_static_address)(struct clr *clr, const struct field *field, const struct clr_thread *thread);
     void (*read_stack_trace)(struct clr *clr, struct exception *exception);
     bool (*monitors)(struct clr *clr, monitor_list *monitors);

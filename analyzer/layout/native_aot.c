@@ -61,8 +61,19 @@ static const struct {
 
 /* How the names of the keys start that hold for both runtimes. */
 static const char *const KEYS_OF_BOTH[] = {
-    "GcDacVars.",  "gc_",           "generation",       "heap_segment.", "oom_history.", "card_table",
-    "HandleTable", "TableSegment.", "constant.handle_", "StringObject.", "ArrayBase.",   "sizeof.ArrayBase",
+    "GcDacVars.",
+    "gc_",
+    "generation",
+    "heap_segment.",
+    "oom_history.",
+    "card_table_info.",
+    "sizeof.card_table_info",
+    "HandleTable",
+    "TableSegment.",
+    "constant.handle_",
+    "StringObject.",
+    "ArrayBase.",
+    "sizeof.ArrayBase",
 };
 
 enum {

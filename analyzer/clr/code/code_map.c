@@ -151,6 +151,9 @@ const struct code *clr_code_at(struct clr *clr, uint64_t address)
 
 uint64_t clr_method_starting_at(struct clr *clr, uint64_t address)
 {
+    const struct code *known = clr->seam ? clr_code_at(clr, address) : NULL;
+    if (known)
+        return known->method_start == address ? known->method : 0;
     struct code_range range;
     if (!code_range_at(clr, address, &range))
         return 0;

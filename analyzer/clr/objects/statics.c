@@ -52,6 +52,8 @@ static struct static_bases bases_in_module(struct clr *clr, const struct method_
 
 struct static_bases type_static_bases(struct clr *clr, uint64_t method_table)
 {
+    if (clr->seam)
+        return clr->seam->static_bases(clr, method_table);
     struct method_table table;
     if (!method_table_read(clr, method_table, &table))
         return (struct static_bases){0};

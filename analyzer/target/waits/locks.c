@@ -4,6 +4,8 @@
 #include "target/waits/builder.h"
 #include "target/waits/held_locks.h"
 
+static const char ENTERS_CONSTRUCTOR[] = "DeadlockAwareAcquire";
+
 static bool is_awaited_lock(struct blocked_call *call, uint64_t object)
 {
     struct held_lock lock;
@@ -16,8 +18,40 @@ static bool is_awaited_lock(struct blocked_call *call, uint64_t object)
     return call_waits_on_handle(call, in_condition ? in_condition : event);
 }
 
+static bool has_frame_named(struct target *target, struct thread *thread, const char *name)
+{
+    vector_each (frame, &thread_stack(target, thread)->frames)
+        if (strcmp(method_callee(target, frame->method)->name, name) == 0)
+            return true;
+    return false;
+}
+
+/* The runtime itself ends a cycle of static constructors alone, so an owner that waits for one does not count. */
+static bool guards_constructor(struct blocked_call *call, uint64_t object)
+{
+    struct target *target = call->builder->target;
+    struct held_lock lock;
+    return read_held_lock(target, object, &lock) && lock.owner && lock.owner != call->thread &&
+           has_frame_named(target, lock.owner, ".cctor") && !has_frame_named(target, lock.owner, ENTERS_CONSTRUCTOR);
+}
+
+/* NativeAOT runs a static constructor under a Lock, which other threads try again and again with a short timeout. */
+static struct wait_node *read_constructor_lock(struct blocked_call *call)
+{
+    struct held_lock lock;
+    uint64_t object = call_object(call, "System.Threading.Lock", guards_constructor);
+    if (!read_held_lock(call->builder->target, object, &lock))
+        return NULL;
+    struct wait_node *node = wait_lock_node(call->builder, WAIT_STATIC_CONSTRUCTOR, object, lock.owner, false);
+    node->type = 0;
+    call->polls = true;
+    return node;
+}
+
 struct wait_node *read_lock(struct blocked_call *call)
 {
+    if (has_frame_named(call->builder->target, call->thread, ENTERS_CONSTRUCTOR))
+        return read_constructor_lock(call);
     struct held_lock lock;
     uint64_t object = call_object(call, "System.Threading.Lock", is_awaited_lock);
     if (!read_held_lock(call->builder->target, object, &lock))

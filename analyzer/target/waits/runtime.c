@@ -28,13 +28,6 @@ struct wait_node *read_finalizer(struct blocked_call *call)
     return wait_lock_node(call->builder, WAIT_FINALIZER, 0, busy_finalizer(call->builder->target), false);
 }
 
-/* The handlers of ProcessExit run on the finalizer thread. */
-struct wait_node *read_exit(struct blocked_call *call)
-{
-    struct thread *finalizer = busy_finalizer(call->builder->target);
-    return wait_lock_node(call->builder, WAIT_EXIT, 0, finalizer == call->thread ? NULL : finalizer, false);
-}
-
 static struct wait_node *exit_after_main(struct wait_builder *builder, const struct thread *main)
 {
     struct target *target = builder->target;
@@ -48,6 +41,16 @@ static struct wait_node *exit_after_main(struct wait_builder *builder, const str
         wait_link(builder, node, thread_node(builder->graph, finalizer));
     node->unknown = !node->needs;
     return node;
+}
+
+/* The handlers of ProcessExit run on the finalizer thread. */
+struct wait_node *read_exit(struct blocked_call *call)
+{
+    /* NativeAOT waits in managed code once Main has returned. */
+    if (strcmp(method_callee(call->builder->target, call->frame->method)->name, "WaitForForegroundThreads") == 0)
+        return exit_after_main(call->builder, call->thread);
+    struct thread *finalizer = busy_finalizer(call->builder->target);
+    return wait_lock_node(call->builder, WAIT_EXIT, 0, finalizer == call->thread ? NULL : finalizer, false);
 }
 
 /* The image of the innermost native frame outside the C library. */
