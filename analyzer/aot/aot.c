@@ -154,6 +154,8 @@ struct clr *aot_open(struct process *process, struct image **image, struct error
     };
     read_instance(program);
     find_core_types(program);
+    if (program->metadata.records.size && !has_trace_table(program) && !process->limit_met)
+        process->limit_met = "the program was built without the names of its methods, so its waits are not read";
     clr->dump_kind_known = true; /* createdump writes only full dumps of such a program */
     clr->version = crash_text_version(program);
     clr->version = clr->version ? clr->version : version_in_file(program);

@@ -83,7 +83,7 @@ void aot_method_map_free(struct program *program)
         vector_free(&program->method_map->methods);
 }
 
-static bool has_trace_table(struct program *program)
+bool has_trace_table(struct program *program)
 {
     return program_section_bytes(program, SECTION_STACK_TRACE).size > sizeof(uint32_t);
 }

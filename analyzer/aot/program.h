@@ -96,6 +96,8 @@ uint64_t aot_core_type(struct clr *clr, const char *full_name);
 void aot_type_map_free(struct program *program);
 
 /* methods.c */
+/* False without the program's file, and after StackTraceSupport=false. */
+bool has_trace_table(struct program *program);
 /* Every method that has a name, sorted. */
 const native_method_list *aot_methods(struct program *program);
 const struct code *aot_code_at(struct clr *clr, uint64_t address);

@@ -75,9 +75,10 @@ static void read_identity(struct clr *clr, struct clr_thread *thread)
     thread->managed_id =
         (uint32_t)member_or_zero(clr, own ? member_or_zero(clr, own, OBJECT_MANAGED_ID) : id, MANAGED_ID_NUMBER);
     uint64_t state = member_or_zero(clr, own, OBJECT_STATE);
-    thread->state |= (!own || state & STATE_BACKGROUND ? THREAD_BACKGROUND : 0) |
-                     (state & STATE_WAITING ? THREAD_INTERRUPTIBLE : 0) |
-                     (state & STATE_POOL_WORKER ? THREAD_POOL_WORKER : 0);
+    if (own && !(state & STATE_BACKGROUND))
+        thread->state &= ~(uint32_t)THREAD_BACKGROUND;
+    thread->state |=
+        (state & STATE_WAITING ? THREAD_INTERRUPTIBLE : 0) | (state & STATE_POOL_WORKER ? THREAD_POOL_WORKER : 0);
 }
 
 static bool read_thread(struct clr *clr, uint64_t address, struct clr_thread *thread)
@@ -88,7 +89,8 @@ static bool read_thread(struct clr *clr, uint64_t address, struct clr_thread *th
     *thread = (struct clr_thread){
         .address = address,
         .os_id = member_or_zero(clr, address, THREAD_OS_ID),
-        .state = THREAD_FULLY_INITIALIZED | (member_or_zero(clr, address, THREAD_HIJACKED_SLOT) ? THREAD_HIJACKED : 0),
+        .state = THREAD_FULLY_INITIALIZED | THREAD_BACKGROUND |
+                 (member_or_zero(clr, address, THREAD_HIJACKED_SLOT) ? THREAD_HIJACKED : 0),
         .top_frame = member_or_zero(clr, address, release->transition_frame),
         .stack_base = member_or_zero(clr, address, THREAD_STACK_HIGH),
         .stack_limit = member_or_zero(clr, address, THREAD_STACK_LOW),

@@ -13,6 +13,8 @@ void report_summary(struct target *target, struct text *output)
         text_append(output, ".NET ");
     if (target->clr && summary.runtime_version)
         text_format(output, "%s ", summary.runtime_version);
+    if (target->clr && !summary.is_coreclr)
+        text_format(output, "%s ", summary.runtime_kind);
     text_format(output, "%s-%s, ", system_name(target->process->system), dump->arch->name);
     if (dump->format == DUMP_MINIDUMP)
         text_append(output, minidump_extent_name(dump->extent));
@@ -52,7 +54,7 @@ static void print_checks(struct printer *printer, const struct analysis *analysi
         const struct check_result *check = &analysis->checks.items[i];
         if (check->status == CHECK_RAN || (check->status == CHECK_SKIPPED && !printer->target->clr))
             continue;
-        print(printer, STYLE_FAINT, "%s %s", check->status == CHECK_SKIPPED ? "skipped" : "partial", check->id);
+        print(printer, STYLE_FAINT, "%s %s", check_status_name(check->status), check->id);
         for (; i + 1 < analysis->checks.count && check[1].status == check->status &&
                strcmp(check[1].reason, check->reason) == 0;
              i++)
