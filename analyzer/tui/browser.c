@@ -278,8 +278,8 @@ static void go_to_owner(struct browser *browser)
     struct thread *thread = browser->view->thread;
     const struct member *member = thread ? roster_member(&browser->roster, thread) : NULL;
     struct thread *owner = member && member->awaited ? node_owner(member->node) : NULL;
-    if (!member || !member->awaited) {
-        browser_say(browser, INK_WARNING, "this thread is not known to wait for anything");
+    if (!member || !member->awaited || !(member->awaited->address || member->awaited->needs)) {
+        browser_say(browser, INK_WARNING, "this thread is not known to wait for a lock or a task");
     } else if (owner) {
         back_to_threads(browser, owner);
         browser_say(browser, INK_PLAIN, "thread %" PRIu64 " %s thread %" PRIu64 " waits for", owner->os_id,

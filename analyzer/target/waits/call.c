@@ -107,18 +107,18 @@ bool call_waits_on_handle(struct blocked_call *call, uint64_t wait_handle)
 static uint64_t awaited_monitor_object(struct blocked_call *call)
 {
     const struct clr_thread *managed = call->thread->managed;
-    uint64_t top = call->stack->frames.items[call->stack->first].sp, object = 0;
-    address_list members = {0};
-    read_stack_words(call->clr, managed->address, managed->address + LARGEST_THREAD, &members);
-    vector_each (link, &members) {
-        if (object || *link < top || !thread_stack_holds(managed, *link) ||
-            clr_pointer_or_zero(call->clr, *link + WAIT_LINK_THREAD) != managed->address)
+    uint64_t top = call->stack->frames.items[call->stack->first].sp;
+    struct bytes members = dump_view(call->clr->process->dump, managed->address);
+    for (size_t at = 0; at < LARGEST_THREAD && at < members.size; at += 8) {
+        uint64_t link = bytes_u64(members, at);
+        if (link < top || !thread_stack_holds(managed, link) ||
+            clr_pointer_or_zero(call->clr, link + WAIT_LINK_THREAD) != managed->address)
             continue;
-        const struct monitor *monitor = map_get(&call->builder->monitor_at, clr_pointer_or_zero(call->clr, *link));
-        object = monitor ? monitor->object : 0;
+        const struct monitor *monitor = map_get(&call->builder->monitor_at, clr_pointer_or_zero(call->clr, link));
+        if (monitor)
+            return monitor->object;
     }
-    vector_free(&members);
-    return object;
+    return 0;
 }
 
 /* The object of the Monitor.Wait; from .NET 11 on, the WaitableObject of the thread's entry in a Condition. */

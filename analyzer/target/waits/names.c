@@ -57,12 +57,14 @@ static void reach_fields(struct name_search *search, uint64_t type, uint64_t dat
                          unsigned depth)
 {
     struct clr *clr = search->target->clr;
+    /* A variable of an async method gives a name only when no field does. */
+    unsigned distance = strstr(type_definition_name(search->target, type), ">d__") ? MAX_NAME_DEPTH : 0;
     vector_each (field, clr_fields(clr, type)) {
         if (field->storage != storage || field->element != ELEMENT_CLASS || !field->name)
             continue;
         /* The compiler's own variables, such as `this` of a state machine, lead on but give no name. */
         reach(search, (struct visit){value_or_zero(clr, field_value(clr, field, data)),
-                                     starts_with(field->name, "<>") ? NULL : field, -1, 0, depth + 1});
+                                     starts_with(field->name, "<>") ? NULL : field, -1, distance, depth + 1});
     }
 }
 
