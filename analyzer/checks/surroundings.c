@@ -79,6 +79,8 @@ void add_surroundings(struct analysis *analysis, struct finding *finding)
     if (!finding->damage.address || !json_object_get(finding->evidence, "pattern"))
         return;
     add_neighbours(&check, finding);
-    if (finding->damage.found >= LEAST_TELLING_VALUE && -finding->damage.found >= LEAST_TELLING_VALUE)
+    uint64_t found = finding->damage.found;
+    bool is_type = check.clr && method_table_validity(check.clr, found) == VALID;
+    if (found >= LEAST_TELLING_VALUE && -found >= LEAST_TELLING_VALUE && !is_type)
         add_holders(&check, finding);
 }

@@ -5,7 +5,7 @@
 
 static void append_type_name(struct clr *clr, uint64_t type, struct text *name)
 {
-    const char *spelled = clr_type_name(clr, type);
+    const char *spelled = clr_short_type_name(clr, type);
     text_append(name, spelled ? spelled : "?");
 }
 

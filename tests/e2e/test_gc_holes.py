@@ -25,6 +25,7 @@ WAITING = [
     "barrier-skipped-reused",
     "overrun-text",
     "overrun-header",
+    "underrun-length",
 ]
 CRASHING = ["hole-gc-first", "hole-gc-second", "hole-gc-server", "hole-variable", "handle-strong-gc", "barrier-skipped"]
 

@@ -2,10 +2,12 @@
 
 #include "base/budgets.h"
 #include "checks/heap/findings.h"
+#include "target/address_index.h"
 #include "target/heap_activity.h"
 
 enum {
     LEAST_WORK_FOR_THREADS = 4 << 20,
+    LEAST_SIGNS_OF_SWELLING = 3,
 };
 
 struct heap_check {
@@ -83,6 +85,41 @@ static void report_faulting_object(struct check *check, const struct fault *faul
         report_bad_method_table(check, &error);
 }
 
+/* The object inside which a bad reference has found what looks like another; else 0. */
+static uint64_t enclosing_object(struct target *target, const struct object_error *error)
+{
+    const struct heap_segment *segment = gc_heap_segment_at(heap_shape(target->heap), error->value);
+    struct typed_object typed;
+    struct heap_object outer;
+    return (error->fault == FAULT_REFERENCE || error->fault == FAULT_HANDLE) && !error->is_consequence && segment &&
+                   typed_object_read(target->heap, error->value, &typed) &&
+                   indexed_object_at(target, segment, error->value, &outer) && outer.address != error->value &&
+                   typed_object_read(target->heap, outer.address, &typed) && !typed.type->is_free
+               ? outer.address
+               : 0;
+}
+
+/* An object whose length has grown swallows those after it. References to them look bad, and the walk may break. */
+static void report_swollen_objects(struct check *check, object_errors *errors)
+{
+    struct map signs = {0};
+    address_list outers = {0};
+    vector_each (error, errors) {
+        uint64_t outer = error->previous ? error->previous : enclosing_object(check->target, error);
+        vector_push(&outers, outer);
+        map_put_address(&signs, outer, outer ? map_get_address(&signs, outer) + 1 : 0);
+    }
+    vector_each (outer, &outers) {
+        if (map_get_address(&signs, *outer) < LEAST_SIGNS_OF_SWELLING)
+            continue;
+        errors->items[outer - outers.items].is_consequence = true;
+        report_bad_method_table(
+            check, &(struct object_error){FAULT_TOO_LARGE, *outer, .value = object_method_table(check->clr, *outer)});
+    }
+    vector_free(&outers);
+    map_free(&signs);
+}
+
 static void report_objects(struct check *check, const object_errors *errors)
 {
     vector_each (error, errors) {
@@ -90,6 +127,8 @@ static void report_objects(struct check *check, const object_errors *errors)
             error->fault == FAULT_HEADER || error->fault == FAULT_SYNC_BLOCK || error->fault == FAULT_THIN_LOCK;
         /* An overrun can end in the header of the next sound object. */
         bool ends_a_break = error != errors->items && error[-1].resumed == error->object;
+        if (error->is_consequence)
+            continue;
         if (error->fault == FAULT_METHOD_TABLE || error->fault == FAULT_TOO_LARGE)
             report_bad_method_table(check, error);
         else if (is_header && !ends_a_break)
@@ -115,6 +154,7 @@ void check_heap(struct check *check)
     if (verdict.excuse)
         check_partial(check, verdict.excuse);
     check->result->examined = verdict.object_count;
+    report_swollen_objects(check, &verdict.errors);
     report_objects(check, &verdict.errors);
     report_references(check, &fault, &verdict.errors);
     if (state->cut_short || verdict.excuse)

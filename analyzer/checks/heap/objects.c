@@ -59,11 +59,17 @@ static void add_written_bytes(struct check *check, struct finding *finding, stru
     for (size_t i = 0; i < written.size && i < BYTES_SHOWN; i++)
         text_format(&hex, "%02x", written.data[i]);
     add_evidence(finding, "written", json_string(text_string(&hex)));
-    int shown = (int)hex.length / 2;
-    if (text_length(written, 1) >= (size_t)shown)
-        add_detail(check, finding, "it wrote \"%.*s\"%s", shown, written.data, written.size > BYTES_SHOWN ? "..." : "");
+    size_t shown = hex.length / 2;
+    const char *more = written.size > shown ? "..." : "";
+    struct text wide = {0};
+    text_append_utf16(&wide, bytes_slice(written, 0, shown));
+    if (text_length(written, 1) >= shown)
+        add_detail(check, finding, "it wrote \"%.*s\"%s", (int)shown, written.data, more);
+    else if (text_length(written, 2) >= shown)
+        add_detail(check, finding, "it wrote UTF-16 \"%s\"%s", text_string(&wide), more);
     else
-        add_detail(check, finding, "it wrote %s%s", text_string(&hex), written.size > BYTES_SHOWN ? "..." : "");
+        add_detail(check, finding, "it wrote %s%s", text_string(&hex), more);
+    text_free(&wide);
     text_free(&hex);
 }
 
@@ -115,6 +121,10 @@ void report_bad_method_table(struct check *check, const struct object_error *err
     add_evidence(finding, "previous_type", json_text(previous_type));
     add_evidence(finding, "skipped_bytes", json_id(error->resumed ? error->resumed - error->object : 0));
     add_overrun(check, finding, error, error->previous);
+    struct typed_object object;
+    if (error->fault == FAULT_TOO_LARGE && typed_object_read(check->target->heap, error->object, &object))
+        add_detail(check, finding, "as %s it would have %" PRIu64 " bytes, and run over what follows it",
+                   describe_type(check, object.type->method_table), object.size);
     if (error->previous && !finding->subject)
         add_detail(check, finding, "the object before it, whose overrun would do this, is %s 0x%" PRIx64,
                    previous_type ? previous_type : "at", error->previous);
