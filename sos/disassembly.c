@@ -1,8 +1,6 @@
-/* clru. Capstone spells the instructions, and is loaded on first use; the names of their operands are ours. */
-#include <capstone/capstone.h>
-
+/* clru. It adds the names of what instructions refer to. */
+#include "arch/spelling.h"
 #include "base/budgets.h"
-#include "base/late_library.h"
 #include "clr/code/code_extent.h"
 #include "clr/code/code_versions.h"
 #include "clr/code/method_slots.h"
@@ -14,13 +12,6 @@
 #include "sos/table.h"
 #include "target/whatis.h"
 
-#define CAPSTONE_FUNCTIONS(FUNCTION) FUNCTION(cs_open) FUNCTION(cs_close) FUNCTION(cs_disasm) FUNCTION(cs_free)
-#define NUMBER_STRING(number) LATE_STRING(number)
-
-struct capstone {
-    CAPSTONE_FUNCTIONS(LATE_POINTER)
-};
-
 enum {
     BYTES_WITHOUT_FUNCTION = 128,
     INSTRUCTIONS_BEFORE = 8,
@@ -29,26 +20,18 @@ enum {
 
 struct listing {
     struct sos *sos;
-    struct capstone capstone;
-    csh handle;
+    struct speller *speller;
     const struct code *code; /* NULL for native code */
     uint64_t start, end, marked;
     bool no_lines;
     struct source_line place;
 };
 
-static bool open_capstone(struct listing *listing)
+static bool open_speller(struct listing *listing)
 {
-    /* Load only the major version of capstone's header, since cs_insn differs between versions. */
-    static const char *const files[] = {"libcapstone.so." NUMBER_STRING(CS_API_MAJOR), NULL};
-    static const char *const names[] = {CAPSTONE_FUNCTIONS(LATE_NAME) NULL};
     struct error error;
-    if (!late_library_load(files, names, &listing->capstone, &error))
-        return sos_fail(listing->sos, "%s", error.message);
-    bool x64 = listing->sos->target->dump->arch->id == ARCH_X64;
-    return listing->capstone.cs_open(x64 ? CS_ARCH_X86 : CS_ARCH_ARM64, x64 ? CS_MODE_64 : CS_MODE_ARM,
-                                     &listing->handle) == CS_ERR_OK ||
-           sos_fail(listing->sos, "capstone was built without this processor");
+    listing->speller = speller_open(listing->sos->target->dump->arch, &error);
+    return listing->speller || sos_fail(listing->sos, "%s", error.message);
 }
 
 /* A name for the address, or NULL when nothing more is known than that it is mapped. */
@@ -71,20 +54,21 @@ static const char *name_through(struct sos *sos, uint64_t slot)
 }
 
 /* What the instruction calls, or else what it refers to. */
-static const char *operand_name(struct listing *listing, const cs_insn *spelled, struct bytes bytes)
+static const char *operand_name(struct listing *listing, uint64_t start, const struct spelled_instruction *spelled,
+                                struct bytes bytes)
 {
     struct sos *sos = listing->sos;
     struct instruction decoded;
-    if (decode_instruction(sos->target->dump->arch, bytes, spelled->address, &decoded) && decoded.flow != FLOW_NEXT) {
+    if (decode_instruction(sos->target->dump->arch, bytes, start, &decoded) && decoded.flow != FLOW_NEXT) {
         if (decoded.slot)
             return name_through(sos, decoded.slot);
         bool leaves = decoded.target &&
                       (decoded.flow == FLOW_CALL || decoded.target < listing->start || decoded.target >= listing->end);
         return leaves ? name_of(sos, decoded.target) : NULL;
     }
-    const char *relative = strstr(spelled->op_str, "[rip "), *number = strstr(spelled->op_str, "0x");
+    const char *relative = strstr(spelled->operands, "[rip "), *number = strstr(spelled->operands, "0x");
     if (relative) {
-        uint64_t distance = strtoull(relative + strlen("[rip + "), NULL, 0), next = spelled->address + spelled->size;
+        uint64_t distance = strtoull(relative + strlen("[rip + "), NULL, 0), next = start + spelled->size;
         uint64_t address = relative[strlen("[rip ")] == '-' ? next - distance : next + distance;
         const char *held = strcmp(spelled->mnemonic, "mov") == 0 ? name_through(sos, address) : NULL;
         return held ? held : name_of(sos, address);
@@ -116,10 +100,10 @@ static size_t print_instruction(struct listing *listing, uint64_t address)
     struct sos *sos = listing->sos;
     uint8_t buffer[MAX_INSTRUCTION_SIZE];
     struct bytes bytes = read_code(sos->target->process, sos->clr, address, buffer, sizeof buffer);
-    cs_insn *spelled = NULL;
+    struct spelled_instruction instruction, *spelled = &instruction;
     if (!bytes.size)
         return 0;
-    bool valid = listing->capstone.cs_disasm(listing->handle, bytes.data, bytes.size, address, 1, &spelled);
+    bool valid = spell_instruction(listing->speller, bytes, address, spelled);
     size_t size = valid ? spelled->size : sos->target->dump->arch->shortest_instruction;
     struct instruction decoded;
     /* Our decoder knows the sizes of instructions that are newer than capstone. */
@@ -128,21 +112,19 @@ static size_t print_instruction(struct listing *listing, uint64_t address)
     struct text hex = {0};
     for (size_t i = 0; i < size; i++)
         text_format(&hex, "%02x", bytes_u8(bytes, i));
-    const char *name = valid ? operand_name(listing, spelled, bytes) : NULL;
+    const char *name = valid ? operand_name(listing, address, spelled, bytes) : NULL;
     sos_begin_object(sos, NULL);
     print_source_line(listing, address);
     sos_show(sos, listing->marked - address < size ? ">>> " : "", "address", as_pointer(address));
     sos_put(sos, "bytes", as_string(text_string(&hex)));
     sos_put(sos, "mnemonic", as_string(valid ? spelled->mnemonic : NULL));
-    sos_text(sos, " %-20s %-*s", text_string(&hex), valid && *spelled->op_str ? 7 : 0,
+    sos_text(sos, " %-20s %-*s", text_string(&hex), valid && *spelled->operands ? 7 : 0,
              valid ? spelled->mnemonic : "???");
-    sos_show(sos, valid && *spelled->op_str ? " " : "", "operands", as_string(valid ? spelled->op_str : NULL));
+    sos_show(sos, valid && *spelled->operands ? " " : "", "operands", as_string(valid ? spelled->operands : NULL));
     sos_show(sos, name ? " (" : "", "refers_to", as_string(name));
     sos_line(sos, "%s", name ? ")" : "");
     sos_end(sos);
     text_free(&hex);
-    if (valid)
-        listing->capstone.cs_free(spelled, 1);
     return size;
 }
 
@@ -199,7 +181,7 @@ static uint64_t function_start(struct sos *sos, const struct frame *frame)
 bool print_code_around(struct sos *sos, const struct frame *frame)
 {
     struct listing listing = {.sos = sos, .code = frame->kind == FRAME_MANAGED ? frame->code : NULL};
-    if (!open_capstone(&listing))
+    if (!open_speller(&listing))
         return false;
     listing.marked = frame_instruction(frame);
     listing.start = function_start(sos, frame);
@@ -218,7 +200,7 @@ bool print_code_around(struct sos *sos, const struct frame *frame)
     sos_end(sos);
     if (!size)
         sos_warn(sos, "The code from %016" PRIx64 " on is not in the dump.", address);
-    listing.capstone.cs_close(&listing.handle);
+    speller_close(listing.speller);
     return true;
 }
 
@@ -239,7 +221,7 @@ static bool clru(struct sos *sos)
     }
     if (!read_code(sos->target->process, sos->clr, address, &byte, 1).size)
         return sos_fail(sos, "no code can be read at %" PRIx64 " (%s)", address, sos_describe(sos, address));
-    if (!open_capstone(&listing))
+    if (!open_speller(&listing))
         return false;
     listing.code = sos->clr ? clr_method_code_at(sos->clr, address) : NULL;
     if (listing.code)
@@ -254,7 +236,7 @@ static bool clru(struct sos *sos)
         size = print_instruction(&listing, address);
     if (!size)
         sos_warn(sos, "The code from %016" PRIx64 " on is not in the dump.", address);
-    listing.capstone.cs_close(&listing.handle);
+    speller_close(listing.speller);
     return true;
 }
 

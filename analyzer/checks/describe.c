@@ -8,6 +8,7 @@ enum {
     SHORTEST_TEXT = 4,
     SHORTEST_MASKED_NUMBER = 3,
     SHORTEST_MASKED_HEX = 8,
+    HRESULT_LENGTH = 10,
 };
 
 static void append_thread(struct check *check, const struct thread *thread, struct text *text)
@@ -115,7 +116,7 @@ const char *describe_as_text(struct check *check, uint64_t word)
     return read_as_text(word, 2, text) ? arena_format(&check->analysis->arena, "UTF-16 text \"%s\"", text) : NULL;
 }
 
-/* Short numbers, as in "tcache 2" or "v8", are parts of names. */
+/* Short numbers, as in "tcache 2" or "v8", are parts of names, and an HRESULT is the same in every run. */
 const char *mask_numbers(const char *text, struct arena *arena)
 {
     struct text masked = {0};
@@ -124,6 +125,11 @@ const char *mask_numbers(const char *text, struct arena *arena)
         size_t length = prefix + strspn(text + prefix, "0123456789abcdefABCDEF");
         size_t decimal = strspn(text, "0123456789");
         bool is_hex = length >= SHORTEST_MASKED_HEX && strcspn(text, "0123456789") < length;
+        if (prefix && length == HRESULT_LENGTH && text[prefix] == '8') {
+            text_append_bytes(&masked, text, length);
+            text += length;
+            continue;
+        }
         length = is_hex ? length : decimal >= SHORTEST_MASKED_NUMBER ? decimal : 0;
         text_append_bytes(&masked, length ? "N" : text, 1);
         text += length ? length : 1;

@@ -46,6 +46,7 @@ enum death_witness {
 struct log_death {
     uint64_t pid;               /* or 0 */
     const char *signal;         /* or NULL */
+    const char *last_line;      /* what the log holds just before it; may be empty */
     enum death_witness witness; /* the last one */
     size_t position;
 };
@@ -58,9 +59,10 @@ struct console_log {
     VECTOR(struct last_words) last_words;
     VECTOR(struct log_death) deaths;
     size_t record_count;
-    bool partly_read;    /* for its size, or the number of its entries */
-    const char *problem; /* why it could not be read as text, or NULL */
-    address_list pids;   /* every process that the log names */
+    const char *last_line; /* before the dump's death, where no record explains that; or NULL */
+    bool partly_read;      /* for its size, or the number of its entries */
+    const char *problem;   /* why it could not be read as text, or NULL */
+    address_list pids;     /* every process that the log names */
 };
 
 /*

@@ -24,7 +24,7 @@ static const char *signal_called(const char *words)
 static void read_dumped_process(struct parser *parser, struct record *record)
 {
     if (decimal_at(record->rest))
-        add_death(parser, (struct log_death){.pid = decimal_at(record->rest), .witness = WITNESS_CREATEDUMP});
+        add_death(parser, record, (struct log_death){.pid = decimal_at(record->rest), .witness = WITNESS_CREATEDUMP});
 }
 
 /* Crashing thread 2a97 signal 11 (000b) */
@@ -41,7 +41,7 @@ static void read_shell_notice(struct parser *parser, struct record *record)
     const char *pid = decimal_at(record->rest) ? after(record->rest, ": ") : NULL;
     const char *signal = pid ? signal_called(pid + strspn(pid, " \t0123456789")) : NULL;
     if (signal)
-        add_death(parser,
+        add_death(parser, record,
                   (struct log_death){.pid = decimal_at(skip_blanks(pid)), .signal = signal, .witness = WITNESS_SHELL});
 }
 
@@ -51,7 +51,7 @@ static void read_nameless_notice(struct parser *parser, struct record *record)
     const char *signal = NULL;
     for (const char *at = record->line; at < record->marker && !signal; at++)
         signal = signal_called(at);
-    add_death(parser, (struct log_death){.signal = signal, .witness = WITNESS_SHELL});
+    add_death(parser, record, (struct log_death){.signal = signal, .witness = WITNESS_SHELL});
 }
 
 /* systemd-coredump[30]: Process 21 (dotnet) of user 0 dumped core. */
@@ -59,14 +59,15 @@ static void read_coredump_notice(struct parser *parser, struct record *record)
 {
     uint64_t pid = decimal_at(after(record->line, "Process "));
     if (pid && strstr(record->rest, "dumped core"))
-        add_death(parser, (struct log_death){.pid = pid, .witness = WITNESS_CORE_HANDLER});
+        add_death(parser, record, (struct log_death){.pid = pid, .witness = WITNESS_CORE_HANDLER});
 }
 
 /* shop.service: Main process exited, code=dumped, status=6/ABRT */
 static void read_service_notice(struct parser *parser, struct record *record)
 {
-    add_death(parser, (struct log_death){.signal = linux_signal_name((int)line_number_at(record->rest)),
-                                         .witness = WITNESS_SERVICE_MANAGER});
+    add_death(parser, record,
+              (struct log_death){.signal = linux_signal_name((int)line_number_at(record->rest)),
+                                 .witness = WITNESS_SERVICE_MANAGER});
 }
 
 /* [createdump] Writing full dump for process 21 to file C:\dumps\app.dmp. Only Windows' createdump names the pid here.
@@ -83,7 +84,8 @@ static void read_exit_code(struct parser *parser, struct record *record)
     const char *number = record->rest + strspn(record->rest, " :='(");
     uint32_t code = (uint32_t)strtoll(number, NULL, strncasecmp(number, "0x", 2) == 0 ? 16 : 10);
     if (windows_exception_name(code) && windows_exception_signal(code))
-        add_death(parser, (struct log_death){.signal = windows_exception_signal(code), .witness = WITNESS_SHELL});
+        add_death(parser, record,
+                  (struct log_death){.signal = windows_exception_signal(code), .witness = WITNESS_SHELL});
 }
 
 /* coredump.<pid>.dmp, crashdump_<pid>.dmp, core.<pid> and core.<uid>.<pid> */

@@ -147,7 +147,7 @@ static void claim_records(struct parser *parser, uint64_t pid)
     parser->first_position = log->record_count + 1;
 }
 
-void add_death(struct parser *parser, struct log_death death)
+void add_death(struct parser *parser, const struct record *record, struct log_death death)
 {
     struct console_log *log = parser->log;
     struct log_death *last = log->deaths.count ? vector_last(&log->deaths) : NULL;
@@ -162,6 +162,7 @@ void add_death(struct parser *parser, struct log_death death)
         last->signal = last->signal ? last->signal : death.signal;
         return;
     }
+    death.last_line = keep(parser, record->previous, NULL);
     death.position = ++log->record_count;
     make_room(&log->deaths);
     vector_push(&log->deaths, death);

@@ -47,4 +47,4 @@ const char *next_line(struct record *record);
 void add_pid(struct parser *parser, uint64_t pid);
 void add_assert(struct parser *parser, struct log_assert entry);
 void add_last_words(struct parser *parser, struct last_words words);
-void add_death(struct parser *parser, struct log_death death);
+void add_death(struct parser *parser, const struct record *record, struct log_death death);

@@ -35,7 +35,8 @@ def test_messages_and_all_inner_exceptions(dumps, version, scenario, producer, r
 def test_each_cause_has_its_place(dumps, rtdump):
     details = rtdump.report(dumps.get(RELEASES[0], "exceptions-three-tasks").core).errors[0]["details"]
     causes = [line for line in details if line.startswith("caused by")]
-    for line, words, method in zip(causes, ["timed out", "settings.json", "'port'"], ["Query", "Load", "Parse"], strict=True):
+    expected = {"Query": "timed out", "Load": "settings.json", "Parse": "'port'"}
+    for line, (method, words) in zip(causes, expected.items(), strict=True):
         assert words in line
         assert f"Fixtures.Exceptions.{method}() at Exceptions.cs:" in line
 

@@ -25,7 +25,10 @@ def test_method_added_by_hot_reload(dumps, version, rtdump, tmp_path):
 def test_pdb_in_memory(dumps, version, rtdump):
     dump = dumps.get(version, "pdb-in-memory")
     line = int(re.search(r"Script\(\) in .*LoadedCode.cs:line (\d+)", dump.log.read_text())[1])
-    assert f"thrown in Fixtures.LoadedCode.Script() at LoadedCode.cs:{line}" in rtdump.report(dump.core).errors[0]["details"]
+    assert (
+        f"thrown in Fixtures.LoadedCode.Script() at LoadedCode.cs:{line}"
+        in rtdump.report(dump.core).errors[0]["details"]
+    )
 
 
 @pytest.mark.parametrize("version", [RELEASES[0], RELEASES[-1]])
@@ -75,7 +78,14 @@ def test_composite_image_that_was_not_deployed(every_build, tmp_path):
     compiler.chmod(0o755)
     app = shutil.copytree(launch.app, tmp_path / "app")
     (tmp_path / "out").mkdir()
-    options = ["--composite", "--partial", "-r", launch.runtime.framework / "*.dll", "-o", tmp_path / "out/Shop.r2r.dll"]
+    options = [
+        "--composite",
+        "--partial",
+        "-r",
+        launch.runtime.framework / "*.dll",
+        "-o",
+        tmp_path / "out/Shop.r2r.dll",
+    ]
     cache.run_tool(compiler, *options, app / "Fixture.dll")
     shutil.copy(tmp_path / "out/Fixture.dll", app)
     core = core_of_early_death(dataclasses.replace(launch, app=app), tmp_path)

@@ -13,11 +13,11 @@ from harness.triage import triage
 DIED = "./RunTests.sh: line 171: {pid} Aborted                 (core dumped) dotnet exec xunit.console.dll"
 SAMPLES = {
     "pal-block": (
-        "ASSERT FAILED\n\tExpression: slot->IsLive()\n\tLocation:   /s/slots.cpp:212\n\tFunction:   F\n\tProcess:    {pid}",
+        "ASSERT FAILED\n\tExpression: slot->IsLive()\n\tLocation:   /s/slots.cpp:212\n\tProcess:    {pid}",
         "crash.assert | slot->IsLive() | slots.cpp",
     ),
     "old-pal-block": (
-        "ASSERT FAILED\n\tExpression: a >= b\n\tLocation:   line 88 in /s/align.h\n\tFunction:   F\n\tProcess:    {pid}",
+        "ASSERT FAILED\n\tExpression: a >= b\n\tLocation:   line 88 in /s/align.h\n\tProcess:    {pid}",
         "crash.assert | a >= b | align.h",
     ),
     "compiler": (
@@ -74,7 +74,7 @@ def test_log_alone_gives_one_cause_in_every_wrapping(sample, rtdump, tmp_path):
         write_log(tmp_path / f"{wrapper}.log", text, pid, wrapper)
     [bucket] = triage(rtdump, tmp_path)["buckets"]
     assert bucket["count"] == len(WRAPPERS)
-    assert bucket["signature"] == signature or "Internal CLR error" in bucket["signature"].removeprefix(signature)
+    assert bucket["signature"] == signature + (" | Internal CLR error. (0x80131506)" if sample == "fatal" else "")
 
 
 @pytest.mark.parametrize("sample", SAMPLES)
@@ -110,7 +110,7 @@ def test_earlier_crash_under_the_same_pid_changes_nothing(scenario, producer, du
 def test_bare_abort_takes_the_last_run_of_its_pid(dumps, rtdump, tmp_path):
     dump = dumps.get(RELEASES[2], "native-abort")
     log = write_log(tmp_path / "console.log", f"{SAMPLES['mono'][0]}\n{DIED}\nstarted", dump.answers["pid"])
-    assert rtdump.report(dump.core, "--log", log).errors == rtdump.report(dump.core).errors
+    assert rtdump.report(dump.core, "--log", log)["signature"] == rtdump.report(dump.core)["signature"]
 
 
 def test_words_of_a_process_that_is_not_shown_dying_count_only_when_the_log_is_named(rtdump, tmp_path):
@@ -119,3 +119,17 @@ def test_words_of_a_process_that_is_not_shown_dying_count_only_when_the_log_is_n
     assert [bucket["signature"] for bucket in triage(rtdump, tmp_path)["buckets"]] == [SAMPLES["mono"][1]]
     [bucket] = triage(rtdump, tmp_path / "passed.log")["buckets"]
     assert bucket["signature"] == "crash.unhandled-exception | System.Exception | Child.Main"
+
+
+def test_abort_that_no_record_explains_shows_the_last_line(dumps, rtdump, tmp_path):
+    dump = dumps.get(RELEASES[2], "native-abort")
+    log = write_log(tmp_path / "console.log", "started\nNo usable version of libssl was found", dump.answers["pid"])
+    [finding] = rtdump.report(dump.core, "--log", log).errors
+    assert finding["evidence"]["last_line"] == "No usable version of libssl was found"
+
+
+def test_missing_icu_is_one_cause_whichever_method_needed_it(dumps, rtdump, tmp_path):
+    dump = dumps.get(RELEASES[2], "native-abort")
+    text = "Process terminated.\nCouldn't find a valid ICU package installed on the system."
+    log = write_log(tmp_path / "console.log", text, dump.answers["pid"])
+    assert rtdump.report(dump.core, "--log", log)["signature"] == "crash.fail-fast | no ICU library"

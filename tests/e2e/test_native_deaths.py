@@ -132,3 +132,12 @@ def test_one_cause_has_one_signature_on_any_thread_and_release(dumps, rtdump):
     runs = [(RELEASES[0], "double-free"), (RELEASES[-1], "double-free-main"), (RELEASES[1], "free-inside")]
     first, second, other = (rtdump.report(dumps.get(*run, "kernel").core)["signature"] for run in runs)
     assert first == second != other
+
+
+@pytest.mark.parametrize(
+    "scenario, cause",
+    [("double-free", "native-heap"), ("smash-protector", "stack-smashed"), ("cpp-out-of-range", "cpp-exception")],
+)
+def test_deaths_on_musl(dumps, scenario, cause, rtdump):
+    dump = dumps.get("10.0.12-musl", scenario, "kernel")
+    lead(rtdump.report(dump.core), dump, f"crash.{cause}")

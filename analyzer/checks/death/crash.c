@@ -46,6 +46,9 @@ static bool report_noted_cause(const struct death *death, const struct death_not
 
 static bool report_runtime_abort(const struct death *death)
 {
+    /* A checked build traps after a fatal error. */
+    if (strcmp(death->crash.signal, "SIGTRAP") == 0 && death_words(death, LAST_WORDS_FATAL_ERROR))
+        return report_fail_fast(death);
     if (strcmp(death->crash.signal, "SIGABRT") != 0)
         return false;
     const struct death_note *note = death_note_of(death);

@@ -44,9 +44,7 @@ static bool is_stuck_in_handler(struct check *check, struct thread *thread, stru
                           .exception = site->signal.exception};
     *death = examine(check, &crash, site);
     death->hangs = true;
-    /* A harness that sends SIGABRT with tgkill() looks like raise(), but leaves no abort() on the stack. */
-    return signal_is_fault(crash.signal) || frame_calling(death, "abort") ||
-           !frame_place(check->target, frame + (frame < vector_last(&stack->frames)), false).name;
+    return true;
 }
 
 bool find_death(struct check *check, struct death *death)

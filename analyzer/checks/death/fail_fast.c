@@ -131,6 +131,12 @@ static const char *fail_fast_message(const struct death *death, const struct fra
     return logged ? logged : found;
 }
 
+/* The framework gives up in whichever method first needs a culture. */
+static bool is_missing_icu(const char *message)
+{
+    return message && starts_with(message, "Couldn't find a valid ICU package");
+}
+
 bool report_fail_fast(const struct death *death)
 {
     struct check *check = death->check;
@@ -158,7 +164,7 @@ bool report_fail_fast(const struct death *death)
     add_evidence(finding, "method", json_text(method));
     if (method)
         add_detail(check, finding, "from %s", method);
-    finding->subject = method;
+    finding->subject = is_missing_icu(message) ? "no ICU library" : method;
     /* The exception that FailFast was given becomes the inner one of the runtime's mark. */
     const struct exception *given = note ? note->exception : marked ? death->last_thrown->inner : NULL;
     if (given) {

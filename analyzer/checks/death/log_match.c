@@ -8,6 +8,7 @@
 /* The positions of the records that one run of the program printed. */
 struct run {
     size_t first, last;
+    const char *last_line; /* before its death, or NULL */
 };
 
 /* What the dump shows by itself. */
@@ -50,11 +51,11 @@ static struct run choose_run(const struct console_log *log, uint64_t pid, const 
         if (logged->pid != sought)
             continue;
         if (!alive && signal_fits(logged, death))
-            chosen = (struct run){first, logged->position};
+            chosen = (struct run){first, logged->position, logged->pid ? logged->last_line : NULL};
         first = logged->position;
     }
-    return (struct run){chosen.last ? chosen.first : first,
-                        chosen.last && chosen.last < first ? chosen.last : SIZE_MAX};
+    return (struct run){chosen.last ? chosen.first : first, chosen.last && chosen.last < first ? chosen.last : SIZE_MAX,
+                        chosen.last_line};
 }
 
 static bool words_fit(enum last_words_kind kind, enum shown shown)
@@ -125,4 +126,6 @@ void match_log_to_dump(struct check *check)
             assert_fits(check, failed, shown, last_words))
             log->asserts.items[kept++] = *failed;
     log->asserts.count = kept;
+    log->last_line =
+        shown == SHOWN_NOTHING && !kept && !last_words && run.last_line && *run.last_line ? run.last_line : NULL;
 }

@@ -107,6 +107,7 @@ static void add_abort_reason(const struct death *death, struct finding *finding)
 {
     struct check *check = death->check;
     const struct analysis *analysis = check->analysis;
+    add_evidence(finding, "last_line", json_text(analysis->log.last_line));
     add_evidence(finding, "abort_message", json_text(analysis->abort_message));
     if (analysis->abort_message && !analysis->abort_text.last_words.count)
         add_detail(check, finding, "the C library said: %s", analysis->abort_message);
@@ -115,6 +116,8 @@ static void add_abort_reason(const struct death *death, struct finding *finding)
                    "a pure virtual method was called, on an object that is being made or was destroyed");
     else if (frame_calling(death, "std::terminate()") && !analysis->finding_counts[FINDING_CPP_EXCEPTION])
         add_detail(check, finding, "std::terminate() was called, as for a std::thread that was never joined");
+    else if (analysis->log.last_line)
+        add_detail(check, finding, "the log's last line before it: %s", analysis->log.last_line);
 }
 
 static void explain_silent_abort(const struct death *death, struct finding *finding)
@@ -149,7 +152,8 @@ void report_signal(const struct death *death, struct signal_frame signal)
     const struct frame *top = &death->stack->frames.items[death->first];
     struct culprit culprit = find_culprit(death, top);
     bool is_fault = signal_is_fault(signal.name);
-    bool jumped = signal.has_fault_address && signal.fault_address == top->ip && strcmp(signal.name, "SIGSEGV") == 0;
+    bool jumped =
+        (signal.has_fault_address ? signal.fault_address == top->ip : !top->ip) && strcmp(signal.name, "SIGSEGV") == 0;
     struct finding *finding = add_finding(
         check, is_fault || death->hangs ? FINDING_FAULT : FINDING_SIGNAL, "%s%s%s %s, on %s%s%s",
         name_signal(death, signal.name),

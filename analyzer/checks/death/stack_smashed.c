@@ -131,7 +131,8 @@ static bool faulted_on_return(const struct death *death, struct smash *smash)
                !follows_call(check->target->process, check->clr, next, &instruction) && !is_code(check, next);
     struct registers registers = death_registers(death, death->first);
     return register_known(&registers, ARM64_LR) &&
-           (registers.value[ARM64_LR] & check->target->dump->code_address_mask) == top->ip;
+           (registers.value[ARM64_LR] & check->target->dump->code_address_mask) ==
+               (top->ip & check->target->dump->code_address_mask);
 }
 
 /* The overrun may kill the thread before any function returns. Faulty unwind data gives odd addresses, but no text. */
