@@ -10,7 +10,7 @@ static const struct step {
     {"crash.assert", "sos DUMP -c bt -c 'clrstack -a'", "the whole stack, and each frame's arguments"},
     {"crash.stack-overflow", "sos DUMP -c bt", "the recursion, and what started it"},
     {"crash.stack-smashed", "sos DUMP -c bt -c dumpstack", "the stack, and the return addresses that are left on it"},
-    {"crash.", "sos DUMP -c bt -c 'frame 0'", "the whole stack, and a frame's registers and code"},
+    {"crash.", "sos DUMP -c bt", "the whole stack; `frame N` then shows a frame's registers and code"},
     {"object.", "sos DUMP -c verifyheap", "all damage in the heap; `lno ADDRESS` shows its neighbours"},
     {"handle.", "sos DUMP -c gchandles", "every handle"},
     {"chunk.", "tui DUMP", "the damaged structure, and what else holds the bad value"},

@@ -73,3 +73,9 @@ def test_leaked_descriptors_are_counted_and_their_holder_named(dumps, version, s
     assert (100 < files["count"] < 200, files["path"]) == (True, dump.answers["facts"]["path"])
     assert "Exceptions.leaked" in files["holder"]
     assert finding["evidence"].get("exhausted") == ("threads" if scenario.endswith("thread") else None)
+
+
+@pytest.mark.parametrize("version", RELEASES)
+def test_exception_in_a_callback_is_not_blamed_on_the_runtimes_own_cpp_exception(dumps, version, rtdump, tmp_path):
+    [finding] = alone(rtdump, dumps.get(version, "exceptions-in-callback"), tmp_path).errors
+    assert (finding["id"], finding["evidence"]["type"]) == ("crash.unhandled-exception", "System.TimeoutException")

@@ -51,7 +51,8 @@ bool report_cpp_exception(const struct death *death)
     if (!exception.type && !thrown)
         return false;
     /* The runtime carries a managed exception through its own code in one of these. */
-    if (exception.type && strcmp(exception.type, "PAL_SEHException") == 0 && is_dying_of_exception(death))
+    if (exception.type && strcmp(exception.type, "PAL_SEHException") == 0 && death->last_thrown &&
+        death->last_thrown->count)
         return false;
     /* So it does on Windows, with its own types. */
     if (death->crash.exception.code == EXCEPTION_CPP &&
