@@ -11,7 +11,7 @@ struct callee {
 };
 
 /* Never NULL, and kept by the target. */
-const struct callee *method_callee(struct target *target, uint64_t method);
+const struct callee *method_callee(struct target *target, uint64_t address);
 /* The same spelling for any type. */
 const char *type_definition_name(struct target *target, uint64_t method_table);
 /* And for the type of an object; "" unless one lies at the address. */

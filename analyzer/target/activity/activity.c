@@ -74,16 +74,6 @@ static uint64_t group_key(const struct wait_graph *graph, const struct wait_node
     return hash_text(node_label(graph, awaited), key + (is_own ? awaited->index : 0) * WAIT_KIND_COUNT + awaited->kind);
 }
 
-/* Test frameworks call the application, but say nothing about which test it is. */
-static bool is_test_harness(const struct module *module)
-{
-    static const char *const PREFIXES[] = {"xunit.", "nunit.", "NUnit3.", "testhost", "MSTest.", "TUnit.", "vstest."};
-    for (size_t i = 0; module && module->simple_name && i < COUNT_OF(PREFIXES); i++)
-        if (starts_with(module->simple_name, PREFIXES[i]))
-            return true;
-    return false;
-}
-
 static bool is_own_frame(struct target *target, const struct frame *frame)
 {
     return frame_origin(target, frame) == ORIGIN_APPLICATION &&

@@ -69,7 +69,7 @@ static struct async_frame *machine_frame(struct target *target, const struct tas
     const struct metadata *metadata = module_metadata(target->clr, frame->module);
     frame->method_row = il_method_named(metadata, table.row, "MoveNext");
     frame->has_offset =
-        frame->method_row && frame->origin != ORIGIN_CORE_LIBRARY && task->state >= 0 &&
+        frame->module && frame->method_row && frame->origin != ORIGIN_CORE_LIBRARY && task->state >= 0 &&
         il_await_offset(il_code(frame->module->image, metadata, frame->method_row), task->state, &frame->il_offset);
     return frame;
 }
@@ -109,7 +109,7 @@ static uint64_t resume_address(struct clr *clr, uint64_t info)
                 pe_image_optional_bytes(module->image,
                                         (struct pe_range){(uint32_t)(info - module->base) + RESUME_INFO_IP, sizeof ip}),
                 0);
-        if (ip)
+        if (headers && ip)
             return ip - headers->preferred_base + module->base;
     }
     return 0;
@@ -170,4 +170,13 @@ struct async_frame *async_frame_locate(struct target *target, struct async_frame
     }
     frame->located = true;
     return frame;
+}
+
+bool is_test_harness(const struct module *module)
+{
+    static const char *const PREFIXES[] = {"xunit.", "nunit.", "NUnit3.", "testhost", "MSTest.", "TUnit.", "vstest."};
+    for (size_t i = 0; module && module->simple_name && i < COUNT_OF(PREFIXES); i++)
+        if (starts_with(module->simple_name, PREFIXES[i]))
+            return true;
+    return false;
 }

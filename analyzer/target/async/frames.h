@@ -36,5 +36,7 @@ uint64_t step_variable(struct target *target, const struct async_step *step, con
 /* Fills in `file` and `line`, if the assembly's PDB is found. */
 struct async_frame *async_frame_locate(struct target *target, struct async_frame *frame);
 
+/* Test frameworks call the application, but say nothing about which test it is. `module` may be NULL. */
+bool is_test_harness(const struct module *module);
 /* Store.Save for a method, and also for its state machine's MoveNext, its lambdas and its closures. */
 const char *source_method_name(struct target *target, uint64_t method);

@@ -96,7 +96,8 @@ static void list_frames(struct reader *reader, struct async_group *group)
             group->problem = "its chain of continuations is damaged or too long";
         vector_each (step, &reader->steps) {
             vector_push(&group->frames, step->frame);
-            group->has_application_code |= step->frame->origin == ORIGIN_APPLICATION;
+            group->has_application_code |=
+                step->frame->origin == ORIGIN_APPLICATION && !is_test_harness(step->frame->module);
         }
     }
     map_free(&seen);

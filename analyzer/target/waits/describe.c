@@ -140,18 +140,21 @@ static const struct wait_node *descend(const struct wait_graph *graph, const str
 
 const struct wait_node *node_worker(const struct wait_graph *graph, const struct wait_node *node)
 {
-    const struct wait_node *shown = node, *last = node_is_async(node) ? descend(graph, node, &shown) : NULL;
-    const struct wait_node *next = last ? node_awaited(last) : NULL;
+    if (!node_is_async(node))
+        return node;
+    const struct wait_node *shown, *last = descend(graph, node, &shown), *next = node_awaited(last);
     if (next && next->thread)
         return next;
     const struct async_frame *frame = node_async_frame(graph, shown);
-    return !last || (frame && frame->origin == ORIGIN_APPLICATION) ? shown : last;
+    return frame && frame->origin == ORIGIN_APPLICATION ? shown : last;
 }
 
 static void append_holders(const struct wait_graph *graph, const struct wait_node *node, struct text *text,
                            struct arena *arena)
 {
     const struct wait_node *holder = node_awaited(node);
+    if (!holder)
+        return;
     const char *relation = wait_kind_relation(node->kind), *place = describe_place(graph, holder, arena);
     if (!relation)
         return;
@@ -330,7 +333,7 @@ const char *describe_doing(const struct wait_graph *graph, const struct wait_nod
         append_callee(graph->target, node->thread, &text);
     if (node->thread && awaited && awaited->kind == WAIT_TASK)
         append_completer(graph->target, node->thread, &text);
-    if (node->running)
+    if (node->running && node->thread && node->thread->os)
         append_cpu(graph->target, node->thread, &text);
     return text_finish(&text, arena);
 }

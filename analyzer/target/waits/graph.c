@@ -98,9 +98,12 @@ static void add_thread_wait(struct wait_builder *builder, struct wait_node *node
                      thread_blocking(target, thread) != BLOCKING_ON_MUTEX;
     if (!node->needs) {
         struct wait_node *awaited = find_native_lock(builder, thread);
+        /* This comes first, because a wait that has ended leaves its frames while the thread is stopped for a GC. */
+        if (!awaited && wait.blocked == BLOCKED_YES)
+            awaited = find_runtime_wait(builder, thread);
         if (!awaited && builder->clr && stack->frames.count && thread->managed)
             awaited = read_call(&call, vector_last(&stack->frames) + 1);
-        if (!awaited && wait.blocked == BLOCKED_YES && !(awaited = find_runtime_wait(builder, thread)))
+        if (!awaited && wait.blocked == BLOCKED_YES)
             awaited = kernel_wait(builder, thread);
         wait_link(builder, node, awaited);
         /* Where the dump does not tell, only the overloads that can have no timeout count as endless. */

@@ -63,6 +63,9 @@ static const char *member_name(struct holder_search *search, struct module *modu
 
 static const use_list *uses_in(struct holder_search *search, struct module *module, uint32_t row)
 {
+    static const use_list NONE;
+    if (!module)
+        return &NONE;
     uint64_t key = module->address ^ (uint64_t)row << 40;
     use_list *kept = map_get(&search->uses_of, key), uses = {0};
     if (kept)
