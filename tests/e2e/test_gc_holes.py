@@ -118,7 +118,7 @@ def test_a_background_sweep_excuses_dead_objects_only(dumps, version, rtdump, tm
     victims = [int(one["address"], 16) for one in dump.answers["facts"]["live"]]
     patient = Patient(dump.core, tmp_path)
     text = int.from_bytes(b"overrun!", "little")
-    for words in ({victim: text for victim in victims}, {victim + 8: victim + 16 for victim in victims}):
+    for words in (dict.fromkeys(victims, text), {victim + 8: victim + 16 for victim in victims}):
         found = report_with(rtdump, patient, words).errors
         assert {int(finding["evidence"]["address"], 16) for finding in found} == set(words)
 

@@ -17,4 +17,4 @@ const char *clause_type_name(struct clr *clr, const struct code *code, const str
 /* Whether the code is the funclet of a `when` clause. */
 bool code_is_filter(struct clr *clr, const struct code *code);
 /* The method's IL body and whatever follows it; none for a method that has no IL in its assembly. */
-struct bytes method_il(struct clr *clr, uint64_t method);
+struct bytes method_il(struct clr *clr, uint64_t address);

@@ -122,7 +122,7 @@ static bool may_have_lost_sync_block(const struct excuses *excuses, const struct
     /* Not every release shows that the server GC has stopped the threads. */
     bool in_background = shape->server && (shape->background_marking || shape->background_sweeping);
     return excuses->activity.collecting ||
-           (in_background && !is_marked_in_background(excuses->scan->heap, object->address));
+           (in_background && object && !is_marked_in_background(excuses->scan->heap, object->address));
 }
 
 const char *excuse_error(const struct excuses *excuses, const struct typed_object *holder,
