@@ -179,7 +179,13 @@ static bool find_semidominators(struct work *work)
     uint32_t *ancestor = memcpy(new_array(work, work->count), work->parent, work->count * sizeof *ancestor);
     for (uint32_t number = work->count - 1, end = work->first_source[work->count]; number; number--) {
         uint32_t least = work->label[number], first = work->first_source[number];
-        for (uint32_t edge = first; edge < end; edge++) {
+        for (uint32_t edge = end; edge-- > first;) {
+            if (edge >= PREFETCH_AHEAD) {
+                __builtin_prefetch(&ancestor[work->sources[edge - PREFETCH_AHEAD]]);
+                __builtin_prefetch(&work->label[work->sources[edge - PREFETCH_AHEAD]]);
+                __builtin_prefetch(&ancestor[ancestor[work->sources[edge - PREFETCH_AHEAD / 2]]]);
+                __builtin_prefetch(&work->label[ancestor[work->sources[edge - PREFETCH_AHEAD / 2]]]);
+            }
             uint32_t label = least_label(ancestor, work->label, work->sources[edge], number);
             least = label < least ? label : least;
         }

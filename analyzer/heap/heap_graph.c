@@ -1,5 +1,11 @@
 #include "heap/heap_graph.h"
 
+/* An object with so many references has their ranks fetched all at once. */
+enum {
+    FEW_REFERENCES = 4,
+    MANY_REFERENCES = 1024,
+};
+
 void graph_links_free(struct graph_links *links)
 {
     vector_free(&links->all);
@@ -103,18 +109,32 @@ struct edge_reading {
     struct graph *result;
 };
 
-/* Counts the node's edges while the result has no room for them yet, and stores them after that. */
+/* At least as many as the walk will give. Looking up each reference would be a miss of the cache. */
+static inline uint32_t most_edges(const struct heap_graph *graph, struct edge_walk *walk)
+{
+    uint32_t count = (uint32_t)(walk->link_end - walk->link) + (walk->keeper != 0);
+    while (walk->object && reference_walk_next(graph->scan->heap->clr->process->dump, walk->object, &walk->references))
+        count++;
+    return count;
+}
+
+/* The first pass only counts. In the second, room that is left over becomes loops, which change nothing. */
 static inline void read_node(const struct edge_reading *reading, struct edge_walk *walk, uint32_t node,
                              const struct typed_object *object)
 {
     uint32_t *first_edge = reading->result->first_edge, *edges = reading->result->edges;
     start_walk(reading->graph, walk, node, object);
-    if (edges)
-        for (uint32_t edge = first_edge[node]; edge < first_edge[node + 1] && next_edge(reading->graph, walk); edge++)
-            edges[edge] = walk->to;
-    else
-        while (next_edge(reading->graph, walk))
-            first_edge[node + 1]++;
+    if (!edges) {
+        first_edge[node + 1] = most_edges(reading->graph, walk);
+        return;
+    }
+    uint32_t count = first_edge[node + 1] - first_edge[node];
+    if (count >= FEW_REFERENCES && count <= MANY_REFERENCES)
+        for (struct reference_walk ahead = {0};
+             walk->object && reference_walk_next(reading->graph->scan->heap->clr->process->dump, object, &ahead);)
+            object_rank_prefetch(&reading->graph->objects, ahead.value);
+    for (uint32_t edge = first_edge[node]; edge < first_edge[node + 1]; edge++)
+        edges[edge] = next_edge(reading->graph, walk) ? walk->to : node;
 }
 
 static void read_piece(void *context, struct heap_cursor *cursor)

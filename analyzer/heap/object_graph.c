@@ -8,6 +8,7 @@
 enum {
     STEPS_BETWEEN_REPORTS = 1 << 16,
     PREFETCH_AHEAD = 8,
+    EDGE_BATCH = 64,
 };
 
 /* A node is an object's rank in the set. */
@@ -39,13 +40,41 @@ static inline uint32_t get_link(const struct retention *graph, uint32_t node)
     return atomic_load_explicit(&graph->links[node], memory_order_relaxed);
 }
 
-static inline void add_edge(const struct retention *graph, uint32_t from, uint64_t address, edge_list *further)
+/* References wait here in batches, so that the misses of the cache in looking them up overlap. */
+struct edge_batch {
+    struct edge edges[EDGE_BATCH];
+    uint64_t addresses[EDGE_BATCH];
+    size_t count;
+    edge_list further;
+};
+
+static void flush_edges(const struct retention *graph, struct edge_batch *batch)
 {
-    uint32_t to, none = 0;
-    if (object_rank(&graph->objects, address, &to) &&
-        (get_link(graph, to) || !atomic_compare_exchange_strong_explicit(&graph->links[to], &none, from + 1,
-                                                                         memory_order_relaxed, memory_order_relaxed)))
-        vector_push(further, (struct edge){from, to});
+    size_t found = 0;
+    for (size_t i = 0; i < batch->count; i++) {
+        struct edge edge = batch->edges[i];
+        if (object_rank(&graph->objects, batch->addresses[i], &edge.to)) {
+            __builtin_prefetch((const void *)&graph->links[edge.to]);
+            batch->edges[found++] = edge;
+        }
+    }
+    for (const struct edge *edge = batch->edges; edge < batch->edges + found; edge++) {
+        uint32_t none = 0;
+        if (get_link(graph, edge->to) ||
+            !atomic_compare_exchange_strong_explicit(&graph->links[edge->to], &none, edge->from + 1,
+                                                     memory_order_relaxed, memory_order_relaxed))
+            vector_push(&batch->further, *edge);
+    }
+    batch->count = 0;
+}
+
+static inline void add_edge(const struct retention *graph, uint32_t from, uint64_t address, struct edge_batch *batch)
+{
+    object_rank_prefetch(&graph->objects, address);
+    batch->edges[batch->count].from = from;
+    batch->addresses[batch->count] = address;
+    if (++batch->count == EDGE_BATCH)
+        flush_edges(graph, batch);
 }
 
 static void add_edges_of_piece(void *context, struct heap_cursor *cursor)
@@ -53,7 +82,7 @@ static void add_edges_of_piece(void *context, struct heap_cursor *cursor)
     const struct inverting *inverting = context;
     const struct retention graph = *inverting->graph;
     const struct dump *dump = graph.heap->clr->process->dump;
-    edge_list further = inverting->further[cursor->worker];
+    struct edge_batch batch = {.further = inverting->further[cursor->worker]};
     bool has_keepers = inverting->keepers->count;
     while (heap_cursor_next(cursor)) {
         for (const struct typed_object *object = cursor->items, *end = object + cursor->count; object < end; object++) {
@@ -61,12 +90,13 @@ static void add_edges_of_piece(void *context, struct heap_cursor *cursor)
             if ((!object->type->run_count && !has_keepers) || !object_rank(&graph.objects, object->address, &from))
                 continue;
             for (struct reference_walk walk = {0}; reference_walk_next(dump, object, &walk);)
-                add_edge(&graph, from, walk.value, &further);
+                add_edge(&graph, from, walk.value, &batch);
             if (has_keepers)
-                add_edge(&graph, from, map_get_address(inverting->keepers, object->type->method_table), &further);
+                add_edge(&graph, from, map_get_address(inverting->keepers, object->type->method_table), &batch);
         }
     }
-    inverting->further[cursor->worker] = further;
+    flush_edges(&graph, &batch);
+    inverting->further[cursor->worker] = batch.further;
 }
 
 static bool sort_further_edges(struct retention *graph, const edge_list *lists, size_t list_count)
@@ -83,9 +113,15 @@ static bool sort_further_edges(struct retention *graph, const edge_list *lists, 
             first[edge->to]++;
     for (uint64_t node = 0; node < graph->objects.count; node++)
         first[node + 1] += first[node];
-    for (size_t i = 0; i < list_count; i++)
-        vector_each (edge, &lists[i])
-            graph->sources[--first[edge->to]] = edge->from;
+    for (const edge_list *list = lists; list < lists + list_count; list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            if (list->count - i > 4 * PREFETCH_AHEAD) {
+                __builtin_prefetch(&first[list->items[i + 4 * PREFETCH_AHEAD].to]);
+                __builtin_prefetch(&graph->sources[first[list->items[i + 2 * PREFETCH_AHEAD].to] - 1]);
+            }
+            graph->sources[--first[list->items[i].to]] = list->items[i].from;
+        }
+    }
     return true;
 }
 
@@ -94,10 +130,13 @@ static bool invert_edges(struct retention *graph, struct heap_scan *scan, const 
     struct inverting inverting = {graph, &hidden->keeper_of_type,
                                   allocate(scan->worker_count, sizeof *inverting.further)};
     graph->links = big_allocate(&graph->store, graph->objects.count, sizeof *graph->links);
+    struct edge_batch batch = {0};
     uint32_t from;
     vector_each (handle, &hidden->handles)
         if (handle->kind == HANDLE_DEPENDENT && object_rank(&graph->objects, handle->object, &from))
-            add_edge(graph, from, handle->data, inverting.further);
+            add_edge(graph, from, handle->data, &batch);
+    flush_edges(graph, &batch);
+    inverting.further[0] = batch.further;
     bool done = heap_scan_run(scan, add_edges_of_piece, &inverting) &&
                 sort_further_edges(graph, inverting.further, scan->worker_count);
     for (size_t i = 0; i < scan->worker_count; i++)

@@ -32,3 +32,12 @@ static inline bool object_rank(const struct object_ranks *ranks, uint64_t addres
     *rank = ranks->before[bit / 64] + count_bits(ranks->set.words[bit / 64] & ((UINT64_C(1) << bit % 64) - 1));
     return true;
 }
+
+static inline void object_rank_prefetch(const struct object_ranks *ranks, uint64_t address)
+{
+    uint64_t bit = object_set_bit(&ranks->set, address);
+    if (bit != NO_BIT) {
+        __builtin_prefetch(&ranks->set.words[bit / 64]);
+        __builtin_prefetch(&ranks->before[bit / 64]);
+    }
+}
