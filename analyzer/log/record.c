@@ -102,7 +102,7 @@ void add_pid(struct parser *parser, uint64_t pid)
 /* A process dies at the end of its log, so a full list loses its older half. */
 #define make_room(list)                                                                                                \
     do {                                                                                                               \
-        if ((list)->count == MAX_LOG_ENTRIES) {                                                                        \
+        if ((list)->items && (list)->count == MAX_LOG_ENTRIES) {                                                       \
             (list)->count /= 2;                                                                                        \
             memcpy((list)->items, (list)->items + (list)->count, (list)->count * sizeof *(list)->items);               \
         }                                                                                                              \

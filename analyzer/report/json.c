@@ -101,7 +101,8 @@ static json_t *exception_tree(struct exception_writer *writer, const struct exce
     size_t total, hidden;
     exception_list inners = exception_inners(writer->target, exception, &total);
     bool both = depth < LEVELS_UNDER_BOTH_KEYS;
-    bool goes_on = depth + 1 < MAX_INNER_EXCEPTIONS && writer->written++ < MAX_EXCEPTIONS_WRITTEN;
+    bool goes_on = depth + 1 < MAX_INNER_EXCEPTIONS && writer->written++ < MAX_EXCEPTIONS_WRITTEN &&
+                   writer->target->unwinder.frames_walked++ < dump_allowance(writer->target->dump, MAX_FRAMES_IN_ALL);
     if (both || !in_list)
         put(json, "inner",
             goes_on && inners.count ? exception_tree(writer, inners.items[0], depth + 1, false) : json_null());

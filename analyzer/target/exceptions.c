@@ -33,6 +33,10 @@ exception_list exception_inners(struct target *target, const struct exception *e
     if (clr && array_read(clr, array_of_inners(clr, exception->address), &array) && array.element == ELEMENT_CLASS) {
         unread = array.count > MAX_LISTED_EXCEPTIONS ? array.count - MAX_LISTED_EXCEPTIONS : 0;
         for (size_t i = 0; i < array.count - unread; i++) {
+            if (!clr_may_search(clr, i)) {
+                unread = array.count - i;
+                break;
+            }
             const struct exception *inner = clr_exception(clr, value_or_zero(clr, array_element(&array, i)));
             if (inner && inner->address != exception->address)
                 vector_push(&inners, inner);
@@ -47,7 +51,7 @@ exception_list exception_inners(struct target *target, const struct exception *e
 const struct exception *exception_root(struct target *target, const struct exception *exception, size_t *depth)
 {
     struct map seen = {0};
-    for (*depth = 0; *depth < MAX_EXCEPTION_CHAIN; ++*depth) {
+    for (*depth = 0; *depth < MAX_EXCEPTION_CHAIN && (!target->clr || clr_may_search(target->clr, *depth)); ++*depth) {
         map_add(&seen, exception->address);
         size_t total;
         exception_list inners = exception->inner ? (exception_list){0} : exception_inners(target, exception, &total);
