@@ -172,6 +172,8 @@ static void check_finalizer(const struct hang_check *hang, const struct wait_nod
     if (node->moving || thread_state(hang->target, node->thread) != STATE_WAITING || handles_exit(hang, node->thread))
         return;
     struct finalizer_backlog backlog = finalizer_backlog(hang->target);
+    if (backlog.objects < LEAST_BACKLOG && !node->waiters)
+        return;
     const char *type = backlog.commonest_type ? clr_type_name(hang->target->clr, backlog.commonest_type) : NULL;
     const char *method = function_of(hang, node);
     struct finding *finding = add_finding(
