@@ -1,5 +1,7 @@
 #include "heap/heap_walk.h"
 
+#include "clr/threads/thread_store.h"
+
 enum {
     OBJECT_HEAD_SIZE = 16, /* the MethodTable pointer and an array's length */
     OBJECTS_TO_CONFIRM = 4,
@@ -92,6 +94,9 @@ bool heap_walk_next(struct heap_walker *walker, struct heap_object *object)
     uint64_t table = walker->found & ~(uint64_t)OBJECT_MARK_BITS;
     struct object_sizes *sizes = &walker->sizes[(table >> 3) % COUNT_OF(walker->sizes)];
     enum validity validity = learn_sizes(walker, table, sizes);
+    /* Zeros may be the unused allocation context of a thread that the dump lacks. */
+    if (!table && clr_thread_store(walker->heap->clr)->ending == LIST_ABSENT)
+        return stop(walker, HEAP_ABSENT);
     if (validity != VALID)
         return stop(walker, validity == INVALID ? HEAP_BAD_METHOD_TABLE : HEAP_ABSENT);
     uint32_t length = 0;

@@ -1,4 +1,4 @@
-/* Classes of the framework as NativeAOT lays them out on x64. The tests compare each with the symbol files. */
+/* Classes of the framework as NativeAOT lays them out on x64. From the symbol files of 8.0.31, 9.0.20 and 10.0.12. */
 #include "layout/native_aot.h"
 
 // clang-format off

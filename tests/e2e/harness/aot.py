@@ -48,6 +48,8 @@ def is_symbol_of(symbol, method):
     while (shorter := re.sub(r"<[^<>]*>", "", symbol)) != symbol:
         symbol = shorter
     plain = letters(re.sub(r"(\[[\w,]+\])?\(.*", "", method))
+    plain = re.sub("^SystemBoolean", "SystemBool", plain)
+    plain = re.sub("^SystemByte", "SystemUInt8", re.sub("^SystemSByte", "SystemInt8", plain))
     # System.String and its like have no namespace in a symbol.
     return bool(re.search(rf"({plain}|^{plain.removeprefix('System')})\d*$", letters(symbol)))
 
