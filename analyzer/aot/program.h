@@ -104,7 +104,7 @@ const struct code *aot_code_at(struct clr *clr, uint64_t address);
 bool aot_source_line(struct clr *clr, const struct code *code, uint64_t address, struct source_line *place);
 bool aot_method_read(struct clr *clr, uint64_t address, struct method *method);
 bool aot_append_method_name(struct clr *clr, uint64_t method, enum method_name_part part, struct text *name);
-struct module *aot_method_module(struct clr *clr, uint64_t method);
+struct module *aot_method_module(struct clr *clr, uint64_t address);
 void aot_method_map_free(struct program *program);
 
 /* threads.c */
