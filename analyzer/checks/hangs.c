@@ -17,6 +17,7 @@
 enum {
     LEAST_CONVOY = 4,
     LEAST_BACKLOG = 10,
+    LEAST_UNFINALIZED = 50,
     WORKERS_PER_NEWCOMER = 32, /* a starved pool keeps adding workers, which run briefly before they block too */
     MOST_LISTED = 16,
 };
@@ -172,7 +173,7 @@ static void check_finalizer(const struct hang_check *hang, const struct wait_nod
     if (node->moving || thread_state(hang->target, node->thread) != STATE_WAITING || handles_exit(hang, node->thread))
         return;
     struct finalizer_backlog backlog = finalizer_backlog(hang->target);
-    if (backlog.objects < LEAST_BACKLOG && !node->waiters)
+    if (backlog.objects < LEAST_UNFINALIZED && !node->waiters)
         return;
     const char *type = backlog.commonest_type ? clr_type_name(hang->target->clr, backlog.commonest_type) : NULL;
     const char *method = function_of(hang, node);
