@@ -62,7 +62,7 @@ def test_each_kind_of_root(dumps, version, rtdump):
     assert roots("by_key", "-nostacks")[0]["path"][-1]["through"] == "dependent handle"
     assert len(roots("by_thread_static", "-nostacks")) == 1
     assert roots("by_stack", "-nostacks") == roots("garbage", "-nostacks") == []
-    assert (keeper, True) in [(root["os_id"], root["conservative"]) for root in roots("by_stack")]
+    assert (keeper, version not in LATEST) in [(root["os_id"], root["conservative"]) for root in roots("by_stack")]
     mortals = ask(rtdump, dump.core, "dumpheap -short -type Zoo.Mortal")["addresses"]
     kinds = [root["kind"] for at in mortals for root in ask(rtdump, dump.core, f"gcroot -nostacks {at}")["roots"]]
     # Of the five that were abandoned, one is in its finalizer.
