@@ -193,3 +193,8 @@ def test_logopen_copies_the_session_and_spares_the_dump(dumps, rtdump, tmp_path)
     (tmp_path / "link").symlink_to(core)
     for command in ("logopen", "dumplog"):
         assert "is the dump itself" in rtdump.run("sos", core, "-c", f"{command} {tmp_path / 'link'}").stderr
+
+
+def test_crashinfo_of_a_native_aot_program(dumps, rtdump):
+    [answer] = commands.as_json(rtdump, dumps.get("10-aot", "unhandled", "kernel").core, "crashinfo")
+    assert (answer["reason"], answer["exceptions"][0]["type"]) == ("UnhandledException", "Bakery.BurntException")
