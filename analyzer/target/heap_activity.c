@@ -1,5 +1,6 @@
 #include "target/heap_activity.h"
 
+#include "target/activity/activity.h"
 #include "target/crash.h"
 
 /* The runtime's helpers run in cooperative mode, except while the allocator clears a large object or waits. */
@@ -27,4 +28,22 @@ struct heap_activity target_heap_activity(struct target *target)
             activity.in_runtime = activity.in_runtime || may_be_in_a_helper(target, thread);
     }
     return activity;
+}
+
+static bool runs_under_wine(struct process *process)
+{
+    static const char MARK[] = "Wine builtin DLL";
+    const uint64_t after_dos_header = 0x40;
+    const struct image *system = process_image_named(process, "ntdll.dll");
+    return system && bytes_start_with(process_view(process, system->start + after_dos_header), MARK, strlen(MARK));
+}
+
+bool target_heap_may_be_torn(struct target *target)
+{
+    if (target_crash(target) || !runs_under_wine(target->process))
+        return false;
+    vector_each (thread, &target->threads)
+        if (thread->managed && thread->os && thread_state(target, thread) == STATE_RUNNING)
+            return true;
+    return false;
 }

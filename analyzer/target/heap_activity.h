@@ -5,3 +5,5 @@
 #include "target/target.h"
 
 struct heap_activity target_heap_activity(struct target *target);
+/* Under Wine a dump's writer does not stop the process, so running threads change the heap as it is copied. */
+bool target_heap_may_be_torn(struct target *target);

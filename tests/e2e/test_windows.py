@@ -4,6 +4,7 @@ Most are full dumps, which take a second. One of another type takes ten or more,
 """
 
 import math
+import mmap
 import os
 import re
 import shutil
@@ -250,6 +251,21 @@ def test_an_exit_code_tells_which_words_were_fatal(ending, fatal, rtdump, tmp_pa
     (tmp_path / "console.log").write_bytes(f"{first}{ending}\r\n{second}exit code -532462766\r\n".encode())
     signatures = [bucket["signature"] for bucket in triage(rtdump, tmp_path / "console.log")["buckets"]]
     assert any("Shop.First" in signature for signature in signatures) == fatal
+
+
+@pytest.mark.parametrize("scenario, is_busy", [("spinning", True), ("deadlock-two-locks", False)])
+def test_heap_of_a_running_process_may_be_torn(dumps, scenario, is_busy, rtdump, tmp_path):
+    """The damage is planted: text over the MethodTable pointer of each string that holds the scenario's name."""
+    string = struct.pack("<I", len(scenario)) + scenario.encode("utf-16-le") + b"\0\0"
+    core = shutil.copy(dumps.get(NINE, scenario, "full").core, tmp_path)
+    with open(core, "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
+        for start in [found.start() for found in re.finditer(re.escape(string), memory)]:
+            memory[start - 8 : start] = b"overrun!"
+    report = rtdump.report(core)
+    os.unlink(core)
+    [heap] = [check for check in report["checks"] if check["id"] == "heap"]
+    assert ("Wine" in (heap.get("reason") or "")) == is_busy
+    assert any(finding["id"].startswith("object.") for finding in report["findings"]) != is_busy
 
 
 # Under Wine the runtime itself fails when it frees dynamic methods, and .NET 8 on some nested throws.

@@ -154,6 +154,10 @@ void check_heap(struct check *check)
     if (verdict.excuse)
         check_partial(check, verdict.excuse);
     check->result->examined = verdict.object_count;
+    if (verdict.errors.count && target_heap_may_be_torn(check->target)) {
+        check_partial(check, "under Wine, running threads may have changed the heap as it was dumped; see verifyheap");
+        verdict.errors.count = 0;
+    }
     report_swollen_objects(check, &verdict.errors);
     report_objects(check, &verdict.errors);
     report_references(check, &fault, &verdict.errors);
