@@ -141,3 +141,11 @@ def test_one_cause_has_one_signature_on_any_thread_and_release(dumps, rtdump):
 def test_deaths_on_musl(dumps, scenario, cause, rtdump):
     dump = dumps.get("10.0.12-musl", scenario, "kernel")
     lead(rtdump.report(dump.core), dump, f"crash.{cause}")
+
+
+@pytest.mark.parametrize("version, saved", [("8.0.0", False), (RELEASES[2], True)])
+def test_mini_dump_that_lacks_the_faulting_stack_says_so(dumps, version, saved, rtdump):
+    report = rtdump.report(dumps.get(version, "fault-far-down", "mini").core)
+    names = [frame["name"] for frame in report.thread(report["crash"]["os_id"])["frames"]]
+    assert (names[0], "fixture_fault_below_large_frame" in names) == ("fixture_read_byte", saved)
+    assert any("lacks the stack" in line for line in report.errors[0]["details"]) != saved

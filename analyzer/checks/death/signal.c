@@ -173,6 +173,8 @@ void report_signal(const struct death *death, struct signal_frame signal)
     else if (is_fault && culprit.frame != top && (!culprit.method || strcmp(culprit.method, culprit.function) != 0))
         add_detail(check, finding, "reached from %s", culprit.function);
     add_culprit(death, finding, &culprit);
+    if (top->kind == FRAME_NATIVE && dump_status(check->target->dump, top->sp) != MEMORY_PRESENT)
+        add_detail(check, finding, "the dump lacks the stack at that place, so native callers may be missing");
     if (is_fault)
         add_faulting_instruction(death, finding);
     else
