@@ -21,6 +21,13 @@ static uint64_t link_slot(struct clr *clr, const struct clr_thread *thread)
     return thread->address + clr_value_or_zero(clr, Thread_m_Link);
 }
 
+/* For a lost Thread with a null link. Where the list keeps no tail, the store must still count it. */
+static bool was_last(struct clr *clr, const struct thread_store *store, const struct clr_thread *lost)
+{
+    return clr_has(clr, SList_m_pTail) ? store->tail == link_of(clr, lost)
+                                       : store->listed_count < store->recorded_count;
+}
+
 /* Where Threads are missing from the list. */
 struct gap {
     uint64_t link; /* that passes over them; 0 when it is unknown */
@@ -35,7 +42,7 @@ static struct gap gap_from(struct check *check, const struct thread_store *store
         uint64_t next;
         if (!clr_read(clr, lost->address, Thread_m_Link, &next))
             break;
-        if (!next && store->tail == link_of(clr, lost))
+        if (!next && was_last(clr, store, lost))
             return (struct gap){store->last_link, length};
         const struct thread *thread = target_thread_at(check->target, next - layout_link_target(&clr->layout));
         lost = thread ? thread->managed : NULL;

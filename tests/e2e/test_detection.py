@@ -50,7 +50,8 @@ def names_the_word(finding, field, holder, slot):
 
 
 def leading_corruption(report):
-    return next((finding for finding in report.errors if not finding["id"].startswith("crash.")), None)
+    """A kernel core is taken with a SIGABRT from outside, which is reported too."""
+    return next((finding for finding in report.errors if finding["id"] not in ("crash.signal", "hang.timeout")), None)
 
 
 def try_dump(rtdump, dump, folder, numbers, seed):
