@@ -35,7 +35,8 @@ static const char *describe_slot(struct sos *sos, struct slot slot)
 static void print_path(struct paths *paths, uint64_t holder)
 {
     struct sos *sos = paths->sos;
-    object_path path = find_path(&paths->finder, holder, !paths->unfolded);
+    /* Programs that read the JSON count on every step. */
+    object_path path = find_path(&paths->finder, holder, !paths->unfolded && !sos->options.json);
     sos_begin_list(sos, "path");
     for (const struct path_step *step = path.items; step < path.items + path.count && !sos_stopped(sos); step++) {
         const char *label = describe_slot(sos, step->slot);

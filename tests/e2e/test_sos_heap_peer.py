@@ -77,11 +77,12 @@ def test_known_objects(dumps, version, scenario, rtdump):
 @pytest.mark.parametrize("version", LATEST)
 def test_web_service_under_load(dumps, version, rtdump):
     dump = dumps.at_rest(version, "web-service")
-    # On .NET 11 dotnet-dump gives a recursion of 1 to a lock that nobody holds.
-    without_recursion = {
-        "syncblk -all": [heap.SYNC_BLOCK.replace(r"+(\d+) ([0-9A-F]{16}) +(\w+)", r"+\d+ (\w{16}) +(\w+)")]
+    # On .NET 11 dotnet-dump gives a recursion of 1 to a lock that nobody holds, and counts no runtime async.
+    on_eleven = {
+        "dumpasync --stats": [r"^([0-9a-f]{16}) (\d+) +(?!.*RuntimeAsyncTask)(\S.*)$"],
+        "syncblk -all": [heap.SYNC_BLOCK.replace(r"+(\d+) ([0-9A-F]{16}) +(\w+)", r"+\d+ (\w{16}) +(\w+)")],
     }
-    check_agreement(rtdump, dump.core, ON_ANY_HEAP | (without_recursion if version.startswith("11.") else {}))
+    check_agreement(rtdump, dump.core, ON_ANY_HEAP | (on_eleven if version.startswith("11.") else {}))
     totals = heap.ask(rtdump, dump.core, "dumpasync --stats --type AwaitDelivery")["types"]
     assert [total["count"] for total in totals] == [dump.answers["facts"]["waiters"]]
 

@@ -73,11 +73,13 @@ def test_values_are_written_as_people_write_them(dumps, version, rtdump):
 def test_gcroot_folds_a_long_list(dumps, rtdump):
     core = dumps.get(LATEST[-1], "leak-tokens").core
     oldest = ask(rtdump, core, "dumpheap -short -type Linked1CancellationTokenSource")["addresses"][0]
-    (folded,), (whole,) = (ask(rtdump, core, f"gcroot -nostacks {more} {oldest}")["roots"] for more in ("", "-nofold"))
-    assert len(folded["path"]) < 10 < 1000 < len(whole["path"])
-    assert len(folded["path"]) + sum(step.get("left_out", 0) for step in folded["path"]) == len(whole["path"])
-    assert folded["path"][1]["through"] == "static variable: Leaky.Host.Stopping"
-    assert folded["path"][-1] == whole["path"][-1]
+    (root,) = ask(rtdump, core, f"gcroot -nostacks {oldest}")["roots"]
+    folded, whole = (text(rtdump, core, f"gcroot -nostacks {more} {oldest}") for more in ("", "-nofold"))
+    left_out = sum(int(count.replace(",", "")) for count in re.findall(r"and ([\d,]+) more of the same", folded))
+    assert folded.count("-> ") < 10 < 1000 < len(root["path"])
+    assert folded.count("-> ") + left_out == whole.count("-> ") == len(root["path"])
+    assert "(static variable: Leaky.Host.Stopping)" in folded
+    assert folded.rsplit("-> ")[-1] == whole.rsplit("-> ")[-1]
 
 
 @pytest.mark.parametrize("version", LATEST)

@@ -44,7 +44,7 @@ def test_reader_that_leaves_early_causes_no_complaint(dumps, rtdump):
     "scenario, producer, cause",
     [
         ("web-service", "heap", "no crash, corruption or deadlock found"),
-        ("stacks", "heap", "hang.finalizer"),
+        ("stacks", "heap", "no thread of the application can run"),
         ("many-threads", "kernel", "SIGABRT"),
         ("unhandled-deep", "kernel", "cause 40"),
         ("stack-overflow-mutual", "heap", "overflowed its stack"),
