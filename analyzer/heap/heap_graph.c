@@ -131,7 +131,7 @@ static inline void read_node(const struct edge_reading *reading, struct edge_wal
     uint32_t count = first_edge[node + 1] - first_edge[node];
     if (count >= FEW_REFERENCES && count <= MANY_REFERENCES)
         for (struct reference_walk ahead = {0};
-             walk->object && reference_walk_next(reading->graph->scan->heap->clr->process->dump, object, &ahead);)
+             walk->object && reference_walk_next(reading->graph->scan->heap->clr->process->dump, walk->object, &ahead);)
             object_rank_prefetch(&reading->graph->objects, ahead.value);
     for (uint32_t edge = first_edge[node]; edge < first_edge[node + 1]; edge++)
         edges[edge] = next_edge(reading->graph, walk) ? walk->to : node;

@@ -13,6 +13,6 @@ enum code_origin {
 
 /* `module` may be NULL. */
 enum code_origin module_origin(const struct module *module);
-enum code_origin method_origin(struct target *target, uint64_t method);
+enum code_origin method_origin(struct target *target, uint64_t address);
 /* ORIGIN_NONE unless the frame is managed. */
 enum code_origin frame_origin(struct target *target, const struct frame *frame);

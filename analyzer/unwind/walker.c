@@ -422,8 +422,9 @@ static void find_helpers_caller(const struct walker *walker, struct runtime_fram
 
 static void prepare_on_windows(struct walker *walker, const struct dump_thread *os)
 {
-    walker->waits_for_createdump =
-        walker->clr && waits_for_createdump(walker->process, walker->clr->image, &os->registers);
+    if (!walker->clr)
+        return;
+    walker->waits_for_createdump = waits_for_createdump(walker->process, walker->clr->image, &os->registers);
     vector_each (frame, &walker->chain)
         if (frame->shape == FRAME_HELPER && may_walk_deeply(walker->unwinder)) {
             find_helpers_caller(walker, frame);
