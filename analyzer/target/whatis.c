@@ -14,6 +14,7 @@
 enum {
     LONGEST_QUOTE = 60,
     RED_ZONE_SIZE = 128,
+    LARGEST_PRECODE = 512, /* a hostile descriptor can claim any size */
     LARGEST_UNNAMED_STACK = 64 << 20,
 };
 
@@ -268,7 +269,8 @@ static bool is_unlisted_structure(struct query *query)
 
 static bool read_precode_near(struct clr *clr, uint64_t address, struct precode *precode)
 {
-    for (uint64_t back = address % 8; back < clr_value_or_zero(clr, sizeof_FixupPrecode); back += 8)
+    uint64_t size = clr_value_or_zero(clr, sizeof_FixupPrecode);
+    for (uint64_t back = address % 8; back < size && back < LARGEST_PRECODE; back += 8)
         if (precode_read(clr, address - back, precode) && method_is_valid(clr, precode->method))
             return true;
     return false;
