@@ -143,9 +143,14 @@ def test_deaths_on_musl(dumps, scenario, cause, rtdump):
     lead(rtdump.report(dump.core), dump, f"crash.{cause}")
 
 
-@pytest.mark.parametrize("version, saved", [("8.0.0", False), (RELEASES[2], True)])
-def test_mini_dump_that_lacks_the_faulting_stack_says_so(dumps, version, saved, rtdump):
-    report = rtdump.report(dumps.get(version, "fault-far-down", "mini").core)
-    names = [frame["name"] for frame in report.thread(report["crash"]["os_id"])["frames"]]
+@pytest.mark.parametrize("version", ["8.0.0", RELEASES[2]])
+def test_mini_dump_that_lacks_the_faulting_stack_says_so(dumps, version, rtdump, tmp_path):
+    """createdump of 8.0.0 saves that page only when the addresses happen to fall well, so the file is asked."""
+    core = dumps.get(version, "fault-far-down", "mini").core
+    report = rtdump.report(core)
+    frames = report.thread(report["crash"]["os_id"])["frames"]
+    names, sp = [frame["name"] for frame in frames], int(frames[0]["sp"], 16)
+    saved = any(start <= sp < start + size for start, size, _ in Patient(core, tmp_path).loads)
+    assert saved or version == "8.0.0"
     assert (names[0], "fixture_fault_below_large_frame" in names) == ("fixture_read_byte", saved)
     assert any("lacks the stack" in line for line in report.errors[0]["details"]) != saved
