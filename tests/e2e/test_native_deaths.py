@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.damage import Patient
 from harness.deaths import RELEASES, alone, spread
 
 
