@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from harness.commands import as_json
 from harness.damage import Patient
 from harness.deaths import RELEASES, alone, spread
 
@@ -149,8 +150,9 @@ def test_mini_dump_that_lacks_the_faulting_stack_says_so(dumps, version, rtdump,
     """createdump of 8.0.0 saves that page only when the addresses happen to fall well, so the file is asked."""
     core = dumps.get(version, "fault-far-down", "mini").core
     report = rtdump.report(core)
-    frames = report.thread(report["crash"]["os_id"])["frames"]
-    names, sp = [frame["name"] for frame in frames], int(frames[0]["sp"], 16)
+    names = [frame["name"] for frame in report.thread(report["crash"]["os_id"])["frames"]]
+    [backtrace] = as_json(rtdump, core, "bt")
+    [sp] = [int(frame["sp"], 16) for frame in backtrace["threads"][0]["frames"] if frame["name"] == names[0]]
     saved = any(start <= sp < start + size for start, size, _ in Patient(core, tmp_path).loads)
     assert saved or version == "8.0.0"
     assert (names[0], "fixture_fault_below_large_frame" in names) == ("fixture_read_byte", saved)
