@@ -15,15 +15,26 @@ releases = pytest.mark.parametrize("version", RELEASES)
 
 
 @releases
-def test_method_added_by_hot_reload(dumps, version, rtdump, tmp_path):
-    dump = dumps.get(version, "hot-reload")
-    assert "at Cart.Discount(Int32" in dump.log.read_text()
-    assert alone(rtdump, dump, tmp_path)["signature"].endswith(" | Cart.Discount(Int32)")
+@pytest.mark.parametrize("scenario, owner", [("hot-reload", "Cart"), ("hot-reload-type", "Coupon")])
+def test_method_added_by_hot_reload(dumps, version, scenario, owner, rtdump, tmp_path):
+    dump = dumps.get(version, scenario)
+    assert f"at {owner}.Discount(Int32" in dump.log.read_text()
+    assert alone(rtdump, dump, tmp_path)["signature"].endswith(f" | {owner}.Discount(Int32)")
 
 
 @releases
-def test_pdb_in_memory(dumps, version, rtdump):
-    dump = dumps.get(version, "pdb-in-memory")
+def test_method_rewritten_by_hot_reload_does_not_get_its_old_lines(dumps, version, rtdump):
+    report = rtdump.report(dumps.get(version, "hot-reload-body").core)
+    frames = report.thread(report["crash"]["os_id"])["frames"]
+    lines = {frame["name"]: frame["line"] for frame in frames if (frame["name"] or "").startswith("Cart.")}
+    assert lines == {"Cart.Discount(Int32)": None, "Cart.Total(Int32)": None, "Cart.Checkout(Int32)": 20}
+
+
+@pytest.mark.parametrize(
+    "version, scenario, producer", spread(["pdb-in-memory", "pdb-in-memory-collectible", "pdb-in-memory-bytes"])
+)
+def test_pdb_in_memory(dumps, version, scenario, producer, rtdump):
+    dump = dumps.get(version, scenario, producer)
     line = int(re.search(r"Script\(\) in .*LoadedCode.cs:line (\d+)", dump.log.read_text())[1])
     assert (
         f"thrown in Fixtures.LoadedCode.Script() at LoadedCode.cs:{line}"
@@ -31,10 +42,15 @@ def test_pdb_in_memory(dumps, version, rtdump):
     )
 
 
-@pytest.mark.parametrize("version", [RELEASES[0], RELEASES[-1]])
+@releases
 def test_generic_type_without_arity(dumps, version, rtdump):
     listing = rtdump.run("sos", dumps.get(version, "generic-without-arity").core, "-c", "dumpheap -stat").stdout
-    assert sorted(re.findall(r" (closure@7.*)", listing)) == ["closure@7<System.Int32>", "closure@7<System.String>"]
+    assert sorted(re.findall(r" ((?:Orders\+)?closure@.*)", listing)) == [
+        "Orders+closure@12<System.Guid>",
+        "closure@7<System.Int32>",
+        "closure@7<System.String>",
+        "closure@9-1<System.Int64, closure@7<System.Byte>>",
+    ]
 
 
 @pytest.mark.parametrize("version, scenario, producer", spread(["deleted-library"]))
@@ -61,9 +77,11 @@ def core_of_early_death(launch, folder):
     return folder / "core"
 
 
-@pytest.mark.parametrize("version", [RELEASES[0], RELEASES[-1]])
-def test_fault_before_the_runtime_is_up(version, every_build, tmp_path):
-    core = core_of_early_death(Launch.of(version, "deadlock-profiler", {"FIXTURE_FAULT_AT_START": "1"}), tmp_path)
+@pytest.mark.parametrize(
+    "version, moment, _", spread(["IN_CONSTRUCTOR", "AS_PROFILER_LOADS", "IN_INITIALIZE"], producers=["kernel"])
+)
+def test_fault_before_the_runtime_is_up(version, moment, _, every_build, tmp_path):
+    core = core_of_early_death(Launch.of(version, "deadlock-profiler", {f"FIXTURE_FAULT_{moment}": "1"}), tmp_path)
     for rtdump in every_build:
         report = rtdump.report(core)
         [finding] = [finding for finding in report["findings"] if finding["severity"] != "note"]
@@ -72,23 +90,29 @@ def test_fault_before_the_runtime_is_up(version, every_build, tmp_path):
         assert report["profiler"] == "libfixture.so"
 
 
-def test_composite_image_that_was_not_deployed(every_build, tmp_path):
-    launch = Launch.of(cache.LATEST[-1], "idle")
+def component_without_its_composite(assembly, framework, folder):
     compiler = cache.package("Microsoft.NETCore.App.Crossgen2.linux-x64", cache.LATEST[-1]) / "tools/crossgen2"
     compiler.chmod(0o755)
-    app = shutil.copytree(launch.app, tmp_path / "app")
-    (tmp_path / "out").mkdir()
-    options = [
-        "--composite",
-        "--partial",
-        "-r",
-        launch.runtime.framework / "*.dll",
-        "-o",
-        tmp_path / "out/Shop.r2r.dll",
-    ]
-    cache.run_tool(compiler, *options, app / "Fixture.dll")
-    shutil.copy(tmp_path / "out/Fixture.dll", app)
-    core = core_of_early_death(dataclasses.replace(launch, app=app), tmp_path)
+    folder.mkdir()
+    options = ["--composite", "--partial", "-r", framework / "*.dll", "-o", folder / "Shop.r2r.dll"]
+    cache.run_tool(compiler, *options, assembly)
+    (folder / "Shop.r2r.dll").unlink()
+    return folder / assembly.name
+
+
+@pytest.mark.parametrize("scenario", ["idle", "plugin", "plugin-on-worker"])
+def test_composite_image_that_was_not_deployed(scenario, every_build, tmp_path):
+    launch = Launch.of(cache.LATEST[-1], scenario)
+    if scenario == "idle":
+        app = shutil.copytree(launch.app, tmp_path / "app")
+        component = component_without_its_composite(app / "Fixture.dll", launch.runtime.framework, tmp_path / "out")
+        shutil.copy(component, app)
+        launch = dataclasses.replace(launch, app=app)
+    else:
+        library = cache.package("xunit.abstractions", "2.0.3") / "lib/netstandard2.0/xunit.abstractions.dll"
+        component = component_without_its_composite(library, launch.runtime.framework, tmp_path / "out")
+        launch = dataclasses.replace(launch, settings={"FIXTURE_PLUGIN": str(component)})
+    core = core_of_early_death(launch, tmp_path)
     for rtdump in every_build:
         [finding] = rtdump.report(core).errors
-        assert "while it loaded Fixture.dll, whose composite image Shop.r2r.dll is not loaded" in finding["message"]
+        assert f"it loaded {component.name}, whose composite image Shop.r2r.dll is not loaded" in finding["message"]

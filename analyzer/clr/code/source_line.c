@@ -76,7 +76,8 @@ bool clr_il_source_line(struct clr *clr, struct module *module, uint32_t method_
 {
     const struct pdb *pdb = module_pdb(module);
     struct text file = {0};
-    bool found = pdb && pdb_source_line(pdb, method_row, il_offset, &file, &place->line);
+    bool found = pdb && !module_method_is_rewritten(clr, module, method_row) &&
+                 pdb_source_line(pdb, method_row, il_offset, &file, &place->line);
     if (found)
         place->file = arena_string(&clr->arena, text_string(&file));
     text_free(&file);

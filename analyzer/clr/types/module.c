@@ -201,17 +201,30 @@ struct metadata *module_metadata(struct clr *clr, struct module *module)
     return module->metadata;
 }
 
+static struct metadata *edited_metadata(struct clr *clr, struct module *module)
+{
+    if (!module->edited_metadata_tried) {
+        module->edited_metadata_tried = true;
+        module->edited_metadata = metadata_open(read_edited_metadata(clr, module), NULL);
+    }
+    return module->edited_metadata;
+}
+
 struct metadata *module_metadata_with_row(struct clr *clr, struct module *module, enum metadata_table table,
                                           uint32_t row)
 {
     struct metadata *loaded = module_metadata(clr, module);
     if (!loaded || row <= metadata_row_count(loaded, table))
         return loaded;
-    if (!module->edited_metadata_tried) {
-        module->edited_metadata_tried = true;
-        module->edited_metadata = metadata_open(read_edited_metadata(clr, module), NULL);
-    }
-    return module->edited_metadata ? module->edited_metadata : loaded;
+    return edited_metadata(clr, module) ? module->edited_metadata : loaded;
+}
+
+bool module_method_is_rewritten(struct clr *clr, struct module *module, uint32_t row)
+{
+    struct method_definition loaded, edited;
+    return edited_metadata(clr, module) && module_metadata(clr, module) &&
+           metadata_method(module->metadata, row, &loaded) && metadata_method(module->edited_metadata, row, &edited) &&
+           edited.rva != loaded.rva;
 }
 
 /* The stream's member lies before the lookup maps, and is known by the signature of what it holds. */

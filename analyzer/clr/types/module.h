@@ -38,6 +38,8 @@ struct metadata *module_metadata(struct clr *clr, struct module *module);
 /* The same, or for a row that hot reload has added, the copy that the runtime edits. */
 struct metadata *module_metadata_with_row(struct clr *clr, struct module *module, enum metadata_table table,
                                           uint32_t row);
+/* Whether hot reload has given the method another body, which its PDB does not describe. */
+bool module_method_is_rewritten(struct clr *clr, struct module *module, uint32_t row);
 /* The portable PDB that was given to the runtime with an assembly's bytes, or none. */
 struct bytes module_symbols_in_memory(struct clr *clr, const struct module *module);
 /* The Module of an element of the AppDomain's list. */
