@@ -4,6 +4,7 @@ enum {
     STEPS_BETWEEN_REPORTS = 1 << 18,
     PHASES = 4,
     PREFETCH_AHEAD = 16,
+    PREFETCH_FAR_AHEAD = 2 * PREFETCH_AHEAD,
 };
 
 /* A "number" is a node's position in the depth-first search. Each step frees the arrays that later ones do not need. */
@@ -31,10 +32,26 @@ static inline bool is_stopped(const struct work *work, unsigned phase, uint32_t 
            work->progress.report(work->progress.context, phase * total + step, PHASES * total);
 }
 
+/* A bit for each node stays in the processor's cache where a word would not. */
+static uint64_t *new_marks(const struct work *work)
+{
+    return big_allocate(work->store, work->graph->node_count / 64 + 1, sizeof(uint64_t));
+}
+
+static inline bool is_marked(const uint64_t *marks, uint32_t node)
+{
+    return marks[node / 64] >> node % 64 & 1;
+}
+
+static inline void mark(uint64_t *marks, uint32_t node)
+{
+    marks[node / 64] |= UINT64_C(1) << node % 64;
+}
+
 struct breadth_search {
     uint32_t *queue;
     uint32_t head, tail;
-    uint64_t *earlier; /* a bit for each node that an earlier tier reached */
+    uint64_t *reached, *earlier; /* the latter by an earlier tier */
 };
 
 /* An ignored edge becomes a loop. */
@@ -44,10 +61,11 @@ static inline void follow_edges(const struct work *work, struct breadth_search *
     uint32_t *edges = work->graph->edges;
     for (uint32_t edge = first; edge < end; edge++) {
         uint32_t to = edges[edge];
-        if (work->referrer[to] == NO_PLACE) {
+        if (!is_marked(search->reached, to)) {
+            mark(search->reached, to);
             work->referrer[to] = from;
             search->queue[search->tail++] = to;
-        } else if (search->earlier && search->earlier[to / 64] >> to % 64 & 1) {
+        } else if (is_marked(search->earlier, to)) {
             edges[edge] = from;
         }
     }
@@ -56,10 +74,10 @@ static inline void follow_edges(const struct work *work, struct breadth_search *
 static bool search_breadth_first(struct work *work)
 {
     const struct graph *graph = work->graph;
-    struct breadth_search search = {.queue = new_array(work, graph->node_count)};
-    uint64_t *earlier = big_allocate(work->store, graph->node_count / 64 + 1, sizeof *earlier);
+    struct breadth_search search = {new_array(work, graph->node_count), .reached = new_marks(work),
+                                    .earlier = new_marks(work)};
     work->referrer = new_array(work, graph->node_count);
-    memset(work->referrer + 1, 0xff, (graph->node_count - 1) * sizeof *work->referrer);
+    mark(search.reached, 0);
     for (unsigned tier = 0; tier < ROOT_TIERS; tier++) {
         uint32_t start = search.tail;
         follow_edges(work, &search, 0, tier ? graph->tier_ends[tier - 1] : 0, graph->tier_ends[tier]);
@@ -67,51 +85,64 @@ static bool search_breadth_first(struct work *work)
             uint32_t node = search.queue[search.head];
             if (search.tail - search.head > PREFETCH_AHEAD) {
                 __builtin_prefetch(&graph->first_edge[search.queue[search.head + PREFETCH_AHEAD]]);
-                __builtin_prefetch(&graph->edges[graph->first_edge[search.queue[search.head + PREFETCH_AHEAD / 2]]]);
+                const uint32_t *first = &graph->first_edge[search.queue[search.head + PREFETCH_AHEAD / 2]];
+                __builtin_prefetch(&graph->edges[first[0]]);
+                __builtin_prefetch(&graph->edges[first[1]]);
             }
             follow_edges(work, &search, node, graph->first_edge[node], graph->first_edge[node + 1]);
             if (is_stopped(work, 0, search.head))
                 return false;
         }
         for (uint32_t i = start; i < search.tail; i++)
-            earlier[search.queue[i] / 64] |= UINT64_C(1) << search.queue[i] % 64;
-        search.earlier = earlier;
+            mark(search.earlier, search.queue[i]);
     }
     work->count = search.tail + 1;
     big_free(work->store, search.queue);
-    big_free(work->store, earlier);
+    big_free(work->store, search.reached);
+    big_free(work->store, search.earlier);
     return true;
 }
 
-/* Each node keeps its parent and its next edge, so the search needs no stack. */
+/* The first of a node's edges, from `edge` on, that leads to a new node; else `end`. */
+static inline uint32_t next_new_edge(const struct graph *graph, const uint64_t *reached, uint32_t edge, uint32_t end)
+{
+    while (edge < end && is_marked(reached, graph->edges[edge]))
+        edge++;
+    return edge;
+}
+
+/* A node is on the stack only while it has an edge left to follow, so a linked list needs no room there. */
 static bool search_depth_first(struct work *work)
 {
     const struct graph *graph = work->graph;
-    uint32_t *number = work->number = new_array(work, graph->node_count);
-    uint32_t *parent_node = new_array(work, graph->node_count), *next_edge = new_array(work, graph->node_count);
-    memset(number + 1, 0xff, (graph->node_count - 1) * sizeof *number);
-    for (uint32_t node = 0, edge = 0, count = 1; node || edge < graph->first_edge[1];) {
-        if (edge == graph->first_edge[node + 1]) {
-            node = parent_node[node];
-            edge = next_edge[node];
-            continue;
+    struct unfinished {
+        uint32_t number, edge, end;
+    } *stack = big_allocate(work->store, work->count, sizeof *stack), at = {0, 0, graph->first_edge[1]};
+    uint64_t *reached = new_marks(work);
+    work->number = new_array(work, graph->node_count);
+    work->parent = new_array(work, work->count);
+    memset(work->number + 1, 0xff, (graph->node_count - 1) * sizeof *work->number);
+    mark(reached, 0);
+    for (uint32_t depth = 0, count = 1; count < work->count;) {
+        while ((at.edge = next_new_edge(graph, reached, at.edge, at.end)) == at.end) {
+            at = stack[--depth];
+            if (depth >= PREFETCH_AHEAD)
+                __builtin_prefetch(&graph->edges[stack[depth - PREFETCH_AHEAD].edge]);
         }
-        uint32_t to = graph->edges[edge++];
-        if (number[to] != NO_PLACE)
-            continue;
-        next_edge[node] = edge;
-        parent_node[to] = node;
-        number[to] = count++;
-        node = to;
-        edge = graph->first_edge[to];
+        uint32_t node = graph->edges[at.edge];
+        __builtin_prefetch(&graph->first_edge[node]);
+        mark(reached, node);
+        work->number[node] = count;
+        work->parent[count] = at.number;
+        if ((at.edge = next_new_edge(graph, reached, at.edge, at.end)) < at.end)
+            stack[depth++] = at;
+        at = (struct unfinished){count++, graph->first_edge[node], graph->first_edge[node + 1]};
         if (is_stopped(work, 1, count))
             return false;
     }
-    work->parent = next_edge;
-    for (uint32_t node = 0; node < graph->node_count; node++)
-        if (number[node] != NO_PLACE)
-            work->parent[number[node]] = number[parent_node[node]];
-    work->label = memcpy(parent_node, work->parent, work->count * sizeof *work->label);
+    big_free(work->store, stack);
+    big_free(work->store, reached);
+    work->label = memcpy(new_array(work, work->count), work->parent, work->count * sizeof *work->label);
     return true;
 }
 
@@ -119,12 +150,17 @@ static bool search_depth_first(struct work *work)
 static uint32_t keep_backward_edges(struct work *work)
 {
     struct graph *graph = work->graph;
-    uint32_t kept = 0;
+    uint32_t kept = 0, total = graph->first_edge[graph->node_count];
+    /* In a pass of its own, no lookup waits for another. */
+    for (uint32_t edge = 0; edge < total; edge++)
+        graph->edges[edge] = work->number[graph->edges[edge]];
     for (uint32_t node = 0; node < graph->node_count; node++) {
         uint32_t from = work->number[node], edge = graph->first_edge[node];
         graph->first_edge[node] = kept;
         for (; from != NO_PLACE && edge < graph->first_edge[node + 1]; edge++) {
-            uint32_t to = work->number[graph->edges[edge]];
+            if (total - edge > PREFETCH_FAR_AHEAD && graph->edges[edge + PREFETCH_FAR_AHEAD] != NO_PLACE)
+                __builtin_prefetch(&work->label[graph->edges[edge + PREFETCH_FAR_AHEAD]]);
+            uint32_t to = graph->edges[edge];
             if (to < from)
                 graph->edges[kept++] = to;
             else if (from < work->label[to])
@@ -146,55 +182,73 @@ static void invert_edges(struct work *work)
         first[graph->edges[edge]]++;
     for (uint32_t number = 0; number < work->count; number++)
         first[number + 1] += first[number];
-    for (uint32_t node = 0; node < graph->node_count; node++)
-        for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++)
+    for (uint32_t node = 0; node < graph->node_count; node++) {
+        for (uint32_t edge = graph->first_edge[node]; edge < graph->first_edge[node + 1]; edge++) {
+            if (kept - edge > PREFETCH_FAR_AHEAD) {
+                __builtin_prefetch(&first[graph->edges[edge + PREFETCH_FAR_AHEAD]]);
+                __builtin_prefetch(&work->sources[first[graph->edges[edge + PREFETCH_AHEAD]] - 1]);
+            }
             work->sources[--first[graph->edges[edge]]] = work->number[node];
+        }
+    }
     big_free(work->store, graph->edges);
     big_free(work->store, graph->first_edge);
 }
 
+/* The two are read together, at random places. */
+struct forest_node {
+    uint32_t ancestor, label;
+};
+
 /* The least label from `number` up to the first ancestor not above `limit`. It reverses the path, then shortens it. */
-static inline uint32_t least_label(uint32_t *ancestor, uint32_t *label, uint32_t number, uint32_t limit)
+static inline uint32_t least_label(struct forest_node *forest, uint32_t number, uint32_t limit)
 {
     uint32_t below = 0;
-    while (ancestor[number] > limit) {
-        uint32_t above = ancestor[number];
-        ancestor[number] = below;
+    while (forest[number].ancestor > limit) {
+        uint32_t above = forest[number].ancestor;
+        forest[number].ancestor = below;
         below = number;
         number = above;
     }
-    uint32_t top = ancestor[number], least = label[number];
+    struct forest_node top = forest[number];
     while (below) {
-        uint32_t next = ancestor[below];
-        ancestor[below] = top;
-        least = label[below] = label[below] < least ? label[below] : least;
+        uint32_t next = forest[below].ancestor;
+        top.label = forest[below].label < top.label ? forest[below].label : top.label;
+        forest[below] = top;
         below = next;
     }
-    return least;
+    return top.label;
+}
+
+/* The first three nodes of the paths that will be climbed from the sources before this one. */
+__attribute__((always_inline)) static inline void prefetch_paths(const struct forest_node *forest,
+                                                                 const uint32_t *source)
+{
+    __builtin_prefetch(&forest[source[-PREFETCH_FAR_AHEAD]]);
+    __builtin_prefetch(&forest[forest[source[-PREFETCH_AHEAD]].ancestor]);
+    __builtin_prefetch(&forest[forest[forest[source[-PREFETCH_AHEAD / 2]].ancestor].ancestor]);
 }
 
 /* Each semidominator replaces its node's entry of `first_source`. */
 static bool find_semidominators(struct work *work)
 {
-    uint32_t *ancestor = memcpy(new_array(work, work->count), work->parent, work->count * sizeof *ancestor);
+    struct forest_node *forest = big_allocate(work->store, work->count, sizeof *forest);
+    for (uint32_t number = 0; number < work->count; number++)
+        forest[number] = (struct forest_node){work->parent[number], work->label[number]};
     for (uint32_t number = work->count - 1, end = work->first_source[work->count]; number; number--) {
-        uint32_t least = work->label[number], first = work->first_source[number];
+        uint32_t least = forest[number].label, first = work->first_source[number];
         for (uint32_t edge = end; edge-- > first;) {
-            if (edge >= PREFETCH_AHEAD) {
-                __builtin_prefetch(&ancestor[work->sources[edge - PREFETCH_AHEAD]]);
-                __builtin_prefetch(&work->label[work->sources[edge - PREFETCH_AHEAD]]);
-                __builtin_prefetch(&ancestor[ancestor[work->sources[edge - PREFETCH_AHEAD / 2]]]);
-                __builtin_prefetch(&work->label[ancestor[work->sources[edge - PREFETCH_AHEAD / 2]]]);
-            }
-            uint32_t label = least_label(ancestor, work->label, work->sources[edge], number);
+            if (edge >= PREFETCH_FAR_AHEAD)
+                prefetch_paths(forest, &work->sources[edge]);
+            uint32_t label = least_label(forest, work->sources[edge], number);
             least = label < least ? label : least;
         }
         end = first;
-        work->first_source[number] = work->label[number] = least;
+        work->first_source[number] = forest[number].label = least;
         if (is_stopped(work, 2, work->count - number))
             return false;
     }
-    big_free(work->store, ancestor);
+    big_free(work->store, forest);
     big_free(work->store, work->sources);
     return true;
 }
