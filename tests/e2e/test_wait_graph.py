@@ -136,18 +136,37 @@ def test_other_forms_of_async_method(dumps, version, style, scenario, rtdump):
     check_answer(rtdump, hung.shared(dumps, version, scenario, style=style), scenario, "heap")
 
 
-@pytest.mark.parametrize("version, producer", zip(LATEST, ["heap", "kernel", "kernel", "heap"], strict=True))
-def test_cycle_through_every_pair_of_kinds(dumps, version, producer, rtdump):
-    dump = hung.shared(dumps, version, "Pairs.All", producer)
+def waits_of_threads(cycle):
+    """A thread waits for a context through an async method, which is a step of its own."""
+    kinds = {}
+    for step in cycle:
+        kinds[step["waiter"] or list(kinds)[-1]] = step["kind"]
+    return frozenset(kinds.items())
+
+
+def check_pairs(rtdump, dump):
+    """Gives how many there are."""
     expected = {
         frozenset({(*dump.ids(left), left_wants), (*dump.ids(right), right_wants)})
         for left, left_wants, right, right_wants in re.findall(r"^pair (\S+) (\S+) (\S+) (\S+)$", dump.console, re.M)
     }
-    assert len(expected) >= 77
-    cycles = [
-        finding["evidence"]["cycle"] for finding in rtdump.report(dump.core).errors if "cycle" in finding["evidence"]
-    ]
-    assert {frozenset((wait["waiter"], wait["kind"]) for wait in cycle) for cycle in cycles} == expected
+    findings = rtdump.report(dump.core)["findings"]
+    cycles = [finding["evidence"]["cycle"] for finding in findings if "cycle" in finding["evidence"]]
+    assert set(map(waits_of_threads, cycles)) == expected
+    return len(expected)
+
+
+@pytest.mark.parametrize("scenario, version, producer", hung.spread(["Pairs.All"] * len(LATEST)))
+def test_cycle_through_every_pair_of_kinds(dumps, scenario, version, producer, rtdump):
+    assert check_pairs(rtdump, hung.shared(dumps, version, scenario, producer)) >= 133
+
+
+@pytest.mark.parametrize("kind, version, producer", hung.spread(range(17)))
+def test_cycle_through_the_finalizer_and_each_kind(kind, version, producer, every_build, tmp_path):
+    dump = hung.make(tmp_path / "dump", version, "Pairs.WithFinalizer", producer, KIND=str(kind))
+    for rtdump in every_build:
+        assert check_pairs(rtdump, dump) == 1
+    shutil.rmtree(dump.folder)
 
 
 def test_threads_have_roles_states_and_waits(dumps, rtdump):

@@ -33,10 +33,10 @@ class Hung:
         return sorted(int(tid) for tid, known in names.items() if known == name)
 
 
-def make(folder, version, scenario, producer, style="release"):
+def make(folder, version, scenario, producer, style="release", **settings):
     """The producer "abort" is createdump, started by the runtime for a SIGABRT from outside."""
     require(producer)
-    settings = {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": "../core"} if producer == "abort" else {}
+    settings |= {"DOTNET_DbgEnableMiniDump": "1", "DOTNET_DbgMiniDumpName": "../core"} if producer == "abort" else {}
     launch = hangs.launch(version, scenario, style, settings)
     shutil.rmtree(folder, ignore_errors=True)
     (folder / "run").mkdir(parents=True)
@@ -64,7 +64,7 @@ def shared(store, version, scenario, producer="heap", style="release"):
 def spread(scenarios):
     """Each scenario on one runtime and producer, taken in turn. RTDUMP_EVERY_HANG gives it all of them."""
     if os.environ.get("RTDUMP_EVERY_HANG"):
-        return [(scenario, *pairing) for scenario in scenarios for pairing in PAIRINGS]
+        return [(scenario, *pairing) for scenario in dict.fromkeys(scenarios) for pairing in PAIRINGS]
     return [(scenario, *PAIRINGS[5 * number % len(PAIRINGS)]) for number, scenario in enumerate(scenarios)]
 
 
