@@ -3,6 +3,7 @@
 RTDUMP_SOUND_WAITS says how many dumps to take of each process: 1, and then the kernel's.
 """
 
+import contextlib
 import os
 import random
 import shutil
@@ -59,21 +60,49 @@ def test_waiting_is_no_hang(scenario, version, every_build, tmp_path):
             check_silent(every_build, tmp_path / "core", BY_THE_SIGNAL if producer == "kernel" else set())
 
 
-def test_a_build_is_no_hang(every_build, tmp_path):
-    project = shutil.copytree(cache.FIXTURES / "pause", tmp_path / "project")
+def check_while_running(every_build, child, process_ids, core):
+    """Dumps these processes in turn, until there are enough dumps or the child has ended."""
     createdump = max(cache.sdk().parent.glob("shared/Microsoft.NETCore.App/*/createdump"))
-    command = [cache.sdk(), "build", project, "--disable-build-servers"]
     taken = 0
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as build:
-        try:
-            build.stdout.readline()
-            while taken < TURNS * DUMPS_OF_EACH and build.poll() is None:
-                dump = [createdump, "--withheap", "--name", tmp_path / "core", str(build.pid)]
-                if subprocess.run(dump, capture_output=True, timeout=PATIENCE_SECONDS, check=False).returncode == 0:
-                    taken += 1
-                    check_silent(every_build, tmp_path / "core")
-                time.sleep(random.uniform(0, 0.3))
-            build.communicate(timeout=PATIENCE_SECONDS)
-        finally:
-            build.kill()
+    while taken < len(process_ids) * TURNS * DUMPS_OF_EACH and child.poll() is None:
+        dump = [createdump, "--withheap", "--name", core, str(process_ids[taken % len(process_ids)])]
+        if subprocess.run(dump, capture_output=True, timeout=PATIENCE_SECONDS, check=False).returncode == 0:
+            taken += 1
+            check_silent(every_build, core)
+        time.sleep(random.uniform(0, 0.3))
     assert taken
+
+
+@contextlib.contextmanager
+def sdk_command(verb, fixture, folder, **settings):
+    project = shutil.copytree(cache.FIXTURES / fixture, folder / "project")
+    command, environment = [cache.sdk(), verb, project, "--disable-build-servers"], {**os.environ, **settings}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, env=environment) as child:
+        try:
+            yield child
+            output, _ = child.communicate(timeout=PATIENCE_SECONDS)
+            assert child.returncode == 0, output
+        finally:
+            child.kill()
+
+
+def test_a_build_is_no_hang(every_build, tmp_path):
+    with sdk_command("build", "pause", tmp_path) as build:
+        build.stdout.readline()
+        check_while_running(every_build, build, [build.pid], tmp_path / "core")
+
+
+def test_a_test_run_is_no_hang(every_build, tmp_path):
+    """The tests run for as long as the file with their host's id exists. Its parents are the runner and MSBuild."""
+    running = tmp_path / "running"
+    with sdk_command("test", "suite", tmp_path, FIXTURE_RUNNING=str(running)) as run:
+        try:
+            while not running.exists():
+                assert run.poll() is None, run.stdout.read()
+                time.sleep(0.1)
+            family = [int(running.read_text())]
+            while family[-1] != run.pid:
+                family.append(int(hangs.thread_statuses(family[-1])[family[-1]]["PPid"]))
+            check_while_running(every_build, run, family, tmp_path / "core")
+        finally:
+            running.unlink(missing_ok=True)
