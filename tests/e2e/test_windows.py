@@ -89,11 +89,21 @@ def test_an_export_names_only_its_own_function(dumps, rtdump):
     assert names == [None, "fixture_fault"]
 
 
+def dump_that_clrmd_reads(dumps, version):
+    """A thread can be frozen inside an allocation, and ClrMD gives up at an object that has no type yet."""
+    for dump in dumps.attempts(version, "stacks", "full-high"):
+        try:
+            return dump, *clrmd_on_wine.read(version, dump.core)
+        except FixtureError as error:
+            if "could not determine type" not in str(error):
+                raise
+    pytest.fail("ClrMD read none of the heaps")
+
+
 @pytest.mark.parametrize("version", windows.LATEST)
 def test_threads_frames_and_heap_equal_those_of_clrmd(dumps, version, every_build):
     """Here the runtime, its Threads and its code lie above 4 GiB, as on Windows; elsewhere Wine puts them below."""
-    dump = dumps.get(version, "stacks", "full-high")
-    (account,) = clrmd_on_wine.read(version, dump.core)
+    dump, account = dump_that_clrmd_reads(dumps, version)
     assert len(account.threads) > 20
     addresses = [*(thread[2] for thread in account.threads), *account.types]
     addresses += [ip for stack in account.stacks.values() for ip, _ in stack]

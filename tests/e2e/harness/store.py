@@ -14,7 +14,7 @@ from dumpmaker.producers import make_dumps
 
 from . import dotnet_dump
 
-ATTEMPTS_AT_REST = 10
+ATTEMPTS = 10
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,14 @@ class Store:
     def get(self, version, scenario, producer="heap"):
         return self.together(version, scenario, [producer])[producer]
 
+    def attempts(self, version, scenario, producer="heap"):
+        """Dumps of one process after another, for a peer that cannot read a process at every moment."""
+        for attempt in range(ATTEMPTS):
+            yield Store(self.root / f"attempt-{attempt}").get(version, scenario, producer)
+
     def at_rest(self, version, scenario):
         """A heap dump of a busy process that caught no thread in managed code, where dotnet-dump can lose its way."""
-        for attempt in range(ATTEMPTS_AT_REST):
-            dump = Store(self.root / f"attempt-{attempt}").get(version, scenario)
+        for dump in self.attempts(version, scenario):
             if "Cooperative" not in dotnet_dump.analyze(dump.core, "clrthreads"):
                 break
         return dump
