@@ -64,7 +64,9 @@ def test_commands_that_need_members_of_other_names(dumps, version, symbols, rtdu
     dump = dumps.get(version, "objects", "kernel")
     worker = dump.answers["threads"][0]["os_id"]
     commands = ["dumpdomain", "dumpheap -stat", f"setthread --tid {worker}", "dso", "clrstack -all", "gchandles"]
+    commands += [f"dumpobj {dump.answers['facts']['by_static']}"]
     words = [word for command in commands for word in ("-c", command)]
     expected = rtdump.run("sos", dump.core, *words)
-    assert "Name:" in expected.stdout
+    assert "Name:" in expected.stdout and " instance " in expected.stdout
+    assert "[HelperMethodFrame" in expected.stdout or version != "8.0.34"
     assert rtdump.run("sos", dump.core, "--search", symbols(version, ()), *words).stdout == expected.stdout
