@@ -3,7 +3,8 @@
 import pytest
 
 from dumpmaker.cache import LATEST, VERSIONS
-from harness.damage import PT_LOAD, Patient
+from harness.containers import PT_LOAD, program_headers
+from harness.damage import Patient
 from harness.expect import check_report, managed_names
 
 
@@ -90,7 +91,7 @@ def test_call_counters_that_are_marked_as_data_raise_no_alarm(dumps, rtdump, tmp
     core = dumps.get(LATEST[-1], "precode-wrong-target-counted", "kernel").core
     stub = int(rtdump.report(core).finding("precode.wrong-target")["evidence"]["found"], 16)
     patient, read_and_write = Patient(core, tmp_path), (6).to_bytes(4, "little")
-    segments = zip(patient.header_offsets, patient.headers, strict=True)
+    segments = program_headers(patient.original).items()
     [header] = [
         at for at, (kind, _, _, start, _, _, size, _) in segments if kind == PT_LOAD and 0 <= stub - start < size
     ]

@@ -6,22 +6,22 @@ RTDUMP_DAMAGE_CASES says how many cases to try, and RTDUMP_SEED chooses others. 
 import itertools
 import os
 import random
-import struct
 import subprocess
 from collections import defaultdict
 
 import pytest
 
+from dumpmaker import windows
 from dumpmaker.cache import LATEST
+from harness import macho
 from harness.damage import Patient, measured_run
 from harness.program import ROOT, Program, builds
 
-CASES = int(os.environ.get("RTDUMP_DAMAGE_CASES", "160"))
+CASES = int(os.environ.get("RTDUMP_DAMAGE_CASES", "180"))
 MOST_CPU_SECONDS = 5
 MOST_MIB = 1024
 # A sanitized run takes many times as long.
 CASES_PER_SANITIZED_CASE = 5
-PT_NOTE = 4
 SUBJECTS = [
     (LATEST[0], "stacks", "kernel"),
     (LATEST[2], "deadlock-lock-and-monitor", "heap"),
@@ -31,11 +31,18 @@ SUBJECTS = [
     (LATEST[0], "chunk-assert", "heap"),
     (LATEST[2], "stack-overflow", "kernel"),
     (LATEST[2], "objects", "heap"),
+    (LATEST[3], "used-and-freed", "heap"),
+    (LATEST[0], "chunk-other-type", "macho"),
+    (LATEST[3], "orphan-running", "macho"),
+    (windows.LATEST[0], "deadlock-two-locks", "full"),
+    (windows.LATEST[2], "unhandled-null", "debugger-full"),
+    ("8-aot", "lock-cycle", "kernel"),
+    ("10-aot", "objects", "kernel"),
 ]
 COMMANDS = [
     *["clrthreads", "threadstore", "clrstack -all -a", "bt", "dumpstack", "pstacks", "pe -nested", "dumpdomain"],
     *["clrmodules", "dumpheap -stat", "dso", "gchandles", "finalizequeue", "eeheap", "verifyheap", "dumpasync"],
-    *["threadpool", "syncblk", "name2ee *!System.String"],
+    *["threadpool", "syncblk", "name2ee *!System.String", "timerinfo", "gcheapstat", "dumpalc", "eeheap -loader"],
 ]
 ADDRESS_COMMANDS = ["whatis", "dumpmt -md", "dumpclass", "dumpchunk", "dumpmd", "dumpmodule", "dumpobj", "dumparray"]
 ADDRESS_COMMANDS += ["gcroot", "objsize", "clru", "dumpprecode", "dps"]
@@ -45,22 +52,10 @@ def tool(rtdump, name):
     return rtdump.path.with_name(name)
 
 
-def container_structures(patient):
-    """The offset and size of the ELF header, of each program header and of each note."""
-    yield 0, 64
-    yield from ((offset, 56) for offset in patient.header_offsets)
-    for kind, _, offset, _, _, size, *_ in patient.headers:
-        end = offset + size
-        while kind == PT_NOTE and offset + 12 <= end:
-            length = 12 + sum((part + 3) // 4 * 4 for part in struct.unpack_from("<II", patient.original, offset))
-            yield offset, length
-            offset += length
-
-
 class Damager:
-    def __init__(self, patient):
-        self.patient = patient
-        self.structures = list(container_structures(patient))
+    def __init__(self, original, folder):
+        self.original = original
+        self.patient = patient = Patient(original, folder)
         listing = subprocess.run([tool(builds()["plain"], "list-reads"), patient.path], capture_output=True, check=True)
         by_reader = defaultdict(list)
         for line in listing.stdout.splitlines():
@@ -90,13 +85,13 @@ class Damager:
         return offset, (value % (1 << 8 * size)).to_bytes(size, "little")
 
     def spoil_container(self, chance):
-        start, size = chance.choice(self.structures)
+        start, size = chance.choice(self.patient.structures)
         offset = start + chance.randrange(min(size, 400) // 4) * 4
         value = chance.choice([0, 0xFFFFFFFF, self.patient.number_at(offset, 4) ^ 1 << chance.randrange(32)])
         return offset, value.to_bytes(4, "little")
 
     def cut(self, chance):
-        start, size = chance.choice(self.structures)
+        start, size = chance.choice(self.patient.structures)
         in_structure = start + chance.choice([0, chance.randrange(size)])
         in_word = chance.choice(chance.choice(self.readers))[0] + chance.randrange(8)
         return chance.choice([in_structure, chance.choice(self.patient.loads)[2], in_word, in_word]), None
@@ -107,7 +102,7 @@ class Damager:
 
     def arguments(self, chance, patches):
         if chance.random() > 0.25:
-            return chance.choice([[], [], ["--no-files"], ["--deep"]])
+            return chance.choice([[], [], ["--no-files"], ["--deep"], ["memory"], ["diff", self.original]])
         old = self.patient.number_at(patches[0][0])
         commands = [*chance.sample(COMMANDS, 3), *(f"{name} {old:x}" for name in chance.sample(ADDRESS_COMMANDS, 3))]
         return ["sos", *itertools.chain.from_iterable(("-c", command) for command in commands)]
@@ -128,7 +123,9 @@ def fault_of(run, limited):
 
 @pytest.mark.parametrize("version, scenario, producer", SUBJECTS)
 def test_damaged_dump(dumps, version, scenario, producer, tmp_path):
-    damager = Damager(Patient(dumps.get(version, scenario, producer).core, tmp_path))
+    """The Mach-O cores are rewrapped Linux ones."""
+    core = dumps.get(version, scenario, "full" if producer == "macho" else producer).core
+    damager = Damager(macho.rewrap(core, tmp_path / "rewrapped") if producer == "macho" else core, tmp_path)
     faults, seconds, mib = [], 0, 0
     for number in range(CASES // len(SUBJECTS)):
         chance = random.Random(f"{os.environ.get('RTDUMP_SEED', '1')} {version} {scenario} {number}")
@@ -144,19 +141,6 @@ def test_damaged_dump(dumps, version, scenario, producer, tmp_path):
                         seconds, mib = max(seconds, run.cpu_seconds), max(mib, run.peak_mib)
     print(*faults, f"{number + 1} cases: at most {seconds:.2f} s of CPU and {mib:.0f} MiB", sep="\n")
     assert not faults
-
-
-def test_memory_on_a_damaged_dump(dumps, tmp_path):
-    dump = dumps.get(LATEST[-1], "used-and-freed")
-    damager = Damager(Patient(dump.core, tmp_path))
-    commands = ["timerinfo", "gcheapstat", "dumpalc", "eeheap -loader", f"dumpobj {dump.answers['facts']['values']}"]
-    for number in range(CASES // len(SUBJECTS)):
-        patches = damager.patches(random.Random(f"{os.environ.get('RTDUMP_SEED', '1')} memory {number}"))
-        arguments = ["memory"] if number % 4 else ["sos", *(word for each in commands for word in ("-c", each))]
-        with damager.patient.patched(*patches) as core:
-            for name, rtdump in builds().items():
-                fault = fault_of(measured_run(rtdump, *arguments, "--json", core), limited=name == "plain")
-                assert not fault, f"{name} {arguments} with {patches}"
 
 
 def test_inputs_kept_from_the_fuzzer(rtdump):

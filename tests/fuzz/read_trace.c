@@ -1,6 +1,8 @@
 /* The linker's --wrap puts these functions between the analyzer and its memory, so the product needs no hook. */
 #include "read_trace.h"
 
+#include <pthread.h>
+
 #include "report/report.h"
 
 enum {
@@ -13,14 +15,19 @@ static struct {
     read_trace reads;
 } trace;
 
+/* The heap is read on several threads. */
+static pthread_mutex_t trace_lock = PTHREAD_MUTEX_INITIALIZER;
+
 static void note(const struct dump *dump, uint64_t address, size_t size, uint64_t reader)
 {
     const struct dump_segment *segment = trace.running ? dump_segment_at(dump, address) : NULL;
-    if (!segment || !size || !bytes_slice(segment->bytes, address - segment->start, size).data ||
-        !map_add(&trace.seen, address))
+    if (!segment || !size || !bytes_slice(segment->bytes, address - segment->start, size).data)
         return;
     uint64_t offset = (uint64_t)(segment->bytes.data - dump->file.data) + address - segment->start;
-    vector_push(&trace.reads, (struct traced_read){offset, address, reader, (unsigned)size});
+    pthread_mutex_lock(&trace_lock);
+    if (map_add(&trace.seen, address))
+        vector_push(&trace.reads, (struct traced_read){offset, address, reader, (unsigned)size});
+    pthread_mutex_unlock(&trace_lock);
 }
 
 static void note_words(const struct dump *dump, uint64_t address, size_t size, uint64_t reader)

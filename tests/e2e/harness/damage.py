@@ -1,4 +1,4 @@
-"""A private copy of an ELF core that is damaged in place and mended again, and measured runs of rtdump on it."""
+"""A private copy of a dump that is damaged in place and mended again, and measured runs of rtdump on it."""
 
 import bisect
 import contextlib
@@ -6,14 +6,13 @@ import json
 import os
 import resource
 import shutil
-import struct
 import subprocess
 import tempfile
 from dataclasses import dataclass
 
+from . import containers
 from .program import HANG_SECONDS, SANITIZER_SETTINGS
 
-PT_LOAD = 1
 TEXTS = [b"System.\0", b"AAAAAAAA", "Name".encode("utf-16-le"), b"/usr/lib", b"ok\r\n\0\0\0\0"]
 
 
@@ -22,10 +21,8 @@ class Patient:
         self.path = folder / "core"
         self.original = core.read_bytes()
         shutil.copyfile(core, self.path)
-        table, count = struct.unpack_from("<Q", self.original, 32)[0], struct.unpack_from("<H", self.original, 56)[0]
-        self.header_offsets = range(table, table + 56 * count, 56)
-        self.headers = [struct.unpack_from("<II6Q", self.original, offset) for offset in self.header_offsets]
-        self.loads = sorted((h[3], h[5], h[2]) for h in self.headers if h[0] == PT_LOAD and h[5])
+        container = containers.read(self.original)
+        self.structures, self.loads = container.structures, sorted(container.loads)
 
     def offset_of(self, address):
         start, size, offset = self.loads[bisect.bisect(self.loads, (address, 2**64)) - 1]
