@@ -142,7 +142,9 @@ static struct finding *report_waiters(struct check *check, enum finding_kind kin
 {
     const struct wait_graph *graph = target_waits(check->target);
     node_list waiters = {0};
-    each_waiter(edge, lock) if (edge->from->thread && !edge->from->timed) vector_push(&waiters, edge->from);
+    each_waiter (edge, lock)
+        if (edge->from->thread && !edge->from->timed)
+            vector_push(&waiters, edge->from);
     struct finding *finding =
         waiters.count && should_report(check, kind, lock->address) ? add_finding(check, kind, "a wait") : NULL;
     if (finding) {

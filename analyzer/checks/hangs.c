@@ -161,9 +161,9 @@ static bool has_frame(const struct hang_check *hang, struct thread *thread, cons
 
 static bool handles_exit(const struct hang_check *hang, struct thread *thread)
 {
-    each_waiter(edge,
-                thread_node(hang->graph, thread)) if (edge->from->kind == WAIT_EXIT &&
-                                                      thread_role(hang->target, thread) == ROLE_FINALIZER) return true;
+    each_waiter (edge, thread_node(hang->graph, thread))
+        if (edge->from->kind == WAIT_EXIT && thread_role(hang->target, thread) == ROLE_FINALIZER)
+            return true;
     return has_frame(hang, thread, "System.AppContext", "OnProcessExit") ||
            has_frame(hang, thread, "System.AppDomain", "OnProcessExit");
 }
@@ -219,10 +219,11 @@ static void check_exit(const struct hang_check *hang, const struct wait_node *ex
 {
     if (exit->moving || !exit->needs)
         return;
-    each_need(edge, exit) if (handles_exit(hang, edge->to->thread) ||
-                              has_frame(hang, edge->to->thread, "System.Net.", "Accept") ||
-                              has_frame(hang, edge->to->thread, "System.Net.", "GetContext") ||
-                              has_frame(hang, edge->to->thread, "Microsoft.Extensions.Hosting.", "")) return;
+    each_need (edge, exit)
+        if (handles_exit(hang, edge->to->thread) || has_frame(hang, edge->to->thread, "System.Net.", "Accept") ||
+            has_frame(hang, edge->to->thread, "System.Net.", "GetContext") ||
+            has_frame(hang, edge->to->thread, "Microsoft.Extensions.Hosting.", ""))
+            return;
     report_shutdown(hang, node_need(exit), false, exit->need_count - 1);
 }
 
@@ -230,8 +231,7 @@ static size_t endless_waiters(const struct wait_node *lock, size_t *threads)
 {
     size_t count = 0;
     *threads = 0;
-    each_waiter(edge, lock)
-    {
+    each_waiter (edge, lock) {
         const struct wait_node *waiter = edge->from;
         /* An asynchronous wait has a task of its own, and its timeout is in the task that awaits that. */
         bool timed = waiter->timed || (!waiter->thread && (!waiter->waiters || waiter->waiters->from->timed));
@@ -256,8 +256,9 @@ static void add_lock_evidence(const struct hang_check *hang, struct finding *fin
                               size_t count)
 {
     json_t *ids = json_array();
-    each_waiter(edge, lock) if (edge->from->thread && !edge->from->timed)
-        json_array_append_new(ids, json_id(edge->from->thread->os_id));
+    each_waiter (edge, lock)
+        if (edge->from->thread && !edge->from->timed)
+            json_array_append_new(ids, json_id(edge->from->thread->os_id));
     add_evidence(finding, "lock", json_text(lock->name));
     add_evidence(finding, "object", json_address(lock->address));
     add_evidence(finding, "type", json_text(node_type_name(hang->graph, lock)));
@@ -304,7 +305,9 @@ static bool holder_spins(const struct wait_node *lock)
     if (!holder || !holder->os || holder->os->activity.state != 'R' || holder->os->activity.recent_sleeps ||
         holder->os->activity.cpu_ms < LONG_WAIT_MILLISECONDS)
         return false;
-    each_waiter(edge, lock) if (!edge->from->thread || edge->from->thread->os->activity.recent_sleeps) return false;
+    each_waiter (edge, lock)
+        if (!edge->from->thread || edge->from->thread->os->activity.recent_sleeps)
+            return false;
     return true;
 }
 
@@ -363,8 +366,7 @@ static void check_lock(const struct hang_check *hang, const struct wait_node *lo
 
 static void check_gc(const struct hang_check *hang, const struct wait_node *gc)
 {
-    each_need(edge, gc)
-    {
+    each_need (edge, gc) {
         const struct wait_node *node = edge->to;
         if (node->moving || thread_role(hang->target, node->thread) != ROLE_GC ||
             !should_report(hang->check, FINDING_GC_STALLED, (uintptr_t)node))

@@ -90,7 +90,8 @@ static void mark_wait(struct roster *roster, struct member *member)
     if (awaited && (awaited->needs || awaited->abandoned))
         add_mark(roster, member->thread, MARK_WAITS);
     if (awaited && wait_kind_is_lock(awaited->kind))
-        each_need(edge, awaited) add_mark(roster, edge->to->thread, MARK_HOLDS);
+        each_need (edge, awaited)
+            add_mark(roster, edge->to->thread, MARK_HOLDS);
 }
 
 static void mark_locks(struct roster *roster)

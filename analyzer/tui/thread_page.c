@@ -110,10 +110,8 @@ static void add_locks(struct page *page, const struct thread *thread)
     const struct member *member = roster_member(&browser->roster, thread);
     if (member->awaited && member->awaited->address)
         append_awaited(browser, member->awaited, page_label(page, "waits on", link_to_node(browser, member->awaited)));
-    each_waiter(held, member->node)
-    {
-        each_waiter(edge, held->from)
-        {
+    each_waiter (held, member->node) {
+        each_waiter (edge, held->from) {
             if (!edge->from->thread || waiters++ >= MOST_LISTED)
                 continue;
             struct line *line = page_label(page, "holds up", link_to_thread(edge->from->thread));

@@ -34,8 +34,9 @@ static bool passes_on(const struct wait_node *node)
 static const struct wait_node *next_waiter(const struct wait_node *node)
 {
     const struct wait_node *next = NULL;
-    each_waiter(edge, node) if (node_is_async(edge->from) || (passes_on(edge->from) && !(next && node_is_async(next))))
-        next = edge->from;
+    each_waiter (edge, node)
+        if (node_is_async(edge->from) || (passes_on(edge->from) && !(next && node_is_async(next))))
+            next = edge->from;
     return next;
 }
 

@@ -271,9 +271,11 @@ static void search_thread(struct holder_search *search, struct wait_node *node)
             continue;
         read_frame_values(target, node->thread, frame, &activation.values);
         /* A running async method has its variables in its task. */
-        each_waiter(edge, node) if (node_is_async(edge->from) && edge->from->task->state_machine.address) vector_push(
-            &activation.values,
-            value_or_zero(target->clr, value_field(target->clr, edge->from->task->state_machine, "<>4__this")));
+        each_waiter (edge, node)
+            if (node_is_async(edge->from) && edge->from->task->state_machine.address)
+                vector_push(
+                    &activation.values,
+                    value_or_zero(target->clr, value_field(target->clr, edge->from->task->state_machine, "<>4__this")));
         link_held(search, &activation);
         vector_free(&activation.values);
     }

@@ -16,8 +16,7 @@ static bool *spread(const struct wait_graph *graph, bool (*is_seed)(const struct
             vector_push(&fresh, *node);
     while (fresh.count) {
         const struct wait_node *node = fresh.items[--fresh.count];
-        each_waiter(edge, node)
-        {
+        each_waiter (edge, node) {
             struct wait_node *waiter = edge->from;
             if (!marks[waiter->index] &&
                 (++met[waiter->index] == waiter->need_count || waiter->needs_any || one_is_enough)) {
@@ -71,8 +70,9 @@ void wait_graph_solve(struct wait_graph *graph)
     }
     /* The list starts with the newest edge, so among equals the oldest wins. */
     vector_each (node, &graph->nodes)
-        each_need(edge, *node) if (!(*node)->main_need || weight(edge->to) >= weight((*node)->main_need))(*node)
-            ->main_need = edge->to;
+        each_need (edge, *node)
+            if (!(*node)->main_need || weight(edge->to) >= weight((*node)->main_need))
+                (*node)->main_need = edge->to;
     free(ends);
     free(might_end);
     free(served);

@@ -206,7 +206,8 @@ static void recognise_method(struct wait_builder *builder, struct wait_node *nod
         wait = wait_of_step(builder, node->task, &steps->items[i]);
     if (!wait)
         return;
-    each_need(edge, node) edge->from = wait;
+    each_need (edge, node)
+        edge->from = wait;
     wait->needs = node->needs;
     wait->need_count = node->need_count;
     node->needs = NULL;
