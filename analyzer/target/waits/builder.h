@@ -24,6 +24,7 @@ struct wait_builder {
     node_list semaphores;
     node_list running, ready; /* tasks that still need their thread or their queue */
     uint64_t earliest_deadline;
+    bool some_thread_runs;
 };
 
 struct wait_node *wait_node_add(struct wait_builder *builder, enum wait_kind kind, uint64_t address);
@@ -98,6 +99,8 @@ wait_reader read_lock, read_join, read_rwlock, read_handle, read_semaphore, read
 void add_monitor_waits(struct wait_builder *builder);
 struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread);
 struct wait_node *find_runtime_wait(struct wait_builder *builder, struct thread *thread);
+/* It sleeps in the runtime for a moment, as for a thread to start or after a collection, and is likely to wake soon. */
+bool waits_for_runtime_chore(struct wait_builder *builder, struct thread *thread);
 struct wait_node *find_output_wait(struct wait_builder *builder, struct thread *thread);
 struct wait_node *semaphore_node(struct wait_builder *builder, uint64_t semaphore);
 /* Whether the source that a CancellationToken's callback is registered with will cancel itself. */

@@ -82,7 +82,8 @@ static struct wait_node *kernel_wait(struct wait_builder *builder, struct thread
                                                           : WAIT_NATIVE;
     struct wait_node *node = wait_node_add(builder, kind, 0);
     node->detail = wait.description;
-    node->unknown = thread_blocking(builder->target, thread) == BLOCKING_ON_MUTEX;
+    node->unknown =
+        thread_blocking(builder->target, thread) == BLOCKING_ON_MUTEX || waits_for_runtime_chore(builder, thread);
     return node;
 }
 
@@ -143,6 +144,8 @@ static struct wait_graph *build(struct target *target, bool wants_tasks)
     struct wait_builder builder = {.graph = graph, .target = target, .clr = target->clr, .wants_tasks = wants_tasks};
     graph->target = target;
     builder.earliest_deadline = earliest_deadline(target);
+    for (size_t i = 0; i < target->os_thread_count && !builder.some_thread_runs; i++)
+        builder.some_thread_runs = thread_kernel_wait(target, &target->threads.items[i]).blocked == BLOCKED_NO;
     vector_each (thread, &target->threads)
         wait_node_add(&builder, WAIT_THREAD, 0)->thread = thread;
     if (target->clr)

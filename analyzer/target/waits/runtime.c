@@ -127,3 +127,18 @@ struct wait_node *find_runtime_wait(struct wait_builder *builder, struct thread 
         link_collectors(builder, node = wait_node_at(builder, WAIT_GC, 0, NULL));
     return node;
 }
+
+static bool was_woken(struct target *target, struct thread *thread)
+{
+    struct futex_wait futex;
+    uint32_t now;
+    return target->process->system != SYSTEM_MACOS && thread_futex_wait(target, thread, &futex) &&
+           process_read_u32(target->process, futex.address, &now) && now != futex.value;
+}
+
+bool waits_for_runtime_chore(struct wait_builder *builder, struct thread *thread)
+{
+    struct target *target = builder->target;
+    return thread->managed && !(thread->managed->state & THREAD_INTERRUPTIBLE) && sleeps_in_runtime(target, thread) &&
+           has_managed_frames(thread_stack(target, thread)) && (builder->some_thread_runs || was_woken(target, thread));
+}
