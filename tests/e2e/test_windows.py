@@ -295,7 +295,7 @@ def test_no_false_alarm(version, scenario, every_build, tmp_path):
     folders = {f"full-{number}": tmp_path / str(number) for number in range(DUMPS_OF_A_PROCESS)}
     try:
         windows.make_dumps(version, scenario, folders)
-    except FixtureError:  # Wine's suspension of threads is not quite Windows', and a busy runtime can die of that
+    except FixtureError:  # Wine's suspension of threads is not quite Windows', and a busy runtime can die or hang
         windows.make_dumps(version, scenario, folders)
     for folder in folders.values():
         for rtdump in every_build:
