@@ -23,6 +23,23 @@ bool bytes_start_with(struct bytes bytes, const void *prefix, size_t size)
     return bytes.data && bytes.size >= size && memcmp(bytes.data, prefix, size) == 0;
 }
 
+/* Much of a dump is zeros, which memchr() passes many times faster than memmem(). */
+struct bytes bytes_find(struct bytes bytes, const char *text)
+{
+    enum {
+        STRETCH = 1024,
+    };
+    size_t length = strlen(text);
+    for (const uint8_t *start; bytes.size && (start = memchr(bytes.data, *text, bytes.size));) {
+        bytes = bytes_from(bytes, (size_t)(start - bytes.data));
+        const uint8_t *hit = memmem(start, bytes.size < STRETCH + length ? bytes.size : STRETCH + length, text, length);
+        if (hit)
+            return bytes_from(bytes, (size_t)(hit - start));
+        bytes = bytes_from(bytes, STRETCH);
+    }
+    return (struct bytes){0};
+}
+
 struct cursor cursor_at(struct bytes bytes, uint64_t offset)
 {
     bool outside = offset > bytes.size;

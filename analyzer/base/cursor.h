@@ -24,6 +24,8 @@ struct bytes bytes_from(struct bytes bytes, uint64_t offset);
 /* The string at `offset`, or NULL when it does not end inside `bytes`. */
 const char *bytes_string(struct bytes bytes, uint64_t offset);
 bool bytes_start_with(struct bytes bytes, const void *prefix, size_t size);
+/* The bytes from the first occurrence of `text` to the end, or none. */
+struct bytes bytes_find(struct bytes bytes, const char *text);
 
 /* An integer of up to eight bytes, or 0 when it lies outside. */
 static inline uint64_t bytes_integer(struct bytes bytes, uint64_t offset, size_t size)

@@ -16,12 +16,9 @@ static const char RUNTIME_HEADER[] = "Assert failure(PID ", PAL_HEADER[] = "ASSE
 
 static void search_bytes(struct bytes bytes, const char *header, struct console_log *found)
 {
-    const uint8_t *hit;
-    while (bytes.size && (hit = memmem(bytes.data, bytes.size, header, strlen(header))) != NULL &&
-           found->asserts.count < MAX_LOG_ENTRIES) {
-        bytes = bytes_from(bytes, (size_t)(hit - bytes.data));
-        size_t size = strnlen((const char *)hit, bytes.size < ASSERT_TEXT_SIZE ? bytes.size : ASSERT_TEXT_SIZE);
-        console_log_parse(found, (struct bytes){hit, size});
+    while ((bytes = bytes_find(bytes, header)).size && found->asserts.count < MAX_LOG_ENTRIES) {
+        size_t size = strnlen((const char *)bytes.data, bytes.size < ASSERT_TEXT_SIZE ? bytes.size : ASSERT_TEXT_SIZE);
+        console_log_parse(found, bytes_slice(bytes, 0, size));
         bytes = bytes_from(bytes, size);
     }
 }

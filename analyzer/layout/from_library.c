@@ -24,13 +24,6 @@ struct library {
     struct descriptor *descriptor; /* or NULL */
 };
 
-/* The bytes from the first occurrence of `text` to the end, or none. */
-static struct bytes find(struct bytes bytes, const char *text)
-{
-    const uint8_t *place = bytes.size ? memmem(bytes.data, bytes.size, text, strlen(text)) : NULL;
-    return place ? bytes_from(bytes, (size_t)(place - bytes.data)) : (struct bytes){0};
-}
-
 static bool read_platform(struct bytes file, struct library *library, struct error *error)
 {
     struct pe_headers pe;
@@ -45,7 +38,7 @@ static bool read_platform(struct bytes file, struct library *library, struct err
     bool x64 = processor == (elf ? EM_X86_64 : MACHO_X64);
     if (!x64 && processor != (elf ? EM_AARCH64 : MACHO_ARM64))
         return fail(error, "it is for another processor than x64 and arm64");
-    const char *system = !elf ? "osx" : find(file, "libc.musl-").data ? "linux-musl" : "linux";
+    const char *system = !elf ? "osx" : bytes_find(file, "libc.musl-").data ? "linux-musl" : "linux";
     snprintf(library->platform, sizeof library->platform, "%s-%s", system, x64 ? "x64" : "arm64");
     return true;
 }
@@ -65,7 +58,7 @@ static void read_version_resource(struct bytes file, struct library *library)
 static void read_version(struct bytes file, struct library *library)
 {
     static const char MARK[] = "@(#)Version ";
-    struct bytes version = bytes_from(find(file, MARK), strlen(MARK));
+    struct bytes version = bytes_from(bytes_find(file, MARK), strlen(MARK));
     for (size_t i = 0; i + 1 < LONGEST_VERSION && bytes_u8(version, i) && strchr("0123456789.", version.data[i]); i++)
         library->version[i] = (char)version.data[i];
     if (!version.data)
@@ -88,7 +81,7 @@ unsigned library_release(struct bytes file)
 static struct descriptor *find_descriptor(struct bytes file)
 {
     static const char START[] = "{\"version\":";
-    for (struct bytes text = find(file, START); text.data; text = find(bytes_from(text, 1), START)) {
+    for (struct bytes text = bytes_find(file, START); text.data; text = bytes_find(bytes_from(text, 1), START)) {
         struct descriptor *descriptor = descriptor_parse(text);
         if (descriptor)
             return descriptor;
@@ -142,9 +135,9 @@ bool layout_from_library(struct bytes library_file, struct text *file, struct er
         return false;
     read_version(library_file, &library);
     library.descriptor = find_descriptor(library_file);
-    bool is_runtime = library.descriptor || find(library_file, "coreclr_initialize").data;
+    bool is_runtime = library.descriptor || bytes_find(library_file, "coreclr_initialize").data;
     /* Only asserts name the source files. */
-    bool is_checked = find(library_file, "methodtable.cpp").data;
+    bool is_checked = bytes_find(library_file, "methodtable.cpp").data;
     bool written = false;
     if (!is_runtime)
         fail(error, "it holds no .NET runtime");

@@ -122,8 +122,7 @@ static bool read_header(struct process *process, struct image *image, struct byt
 static bool search_segment(struct process *process, struct image *image, struct bytes data, struct aot_runtime *runtime)
 {
     static const char MAGIC[] = "DNDH";
-    for (const uint8_t *found; data.size && (found = memmem(data.data, data.size, MAGIC, strlen(MAGIC))) != NULL;) {
-        data = bytes_from(data, (uint64_t)(found - data.data));
+    while ((data = bytes_find(data, MAGIC)).size) {
         if (read_header(process, image, bytes_slice(data, 0, HEADER_SIZE), runtime))
             return true;
         data = bytes_from(data, 1);

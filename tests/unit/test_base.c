@@ -45,6 +45,17 @@ static void a_cursor_stays_failed_past_the_end(void **state)
     assert_null(bytes_string(BYTES("abc"), 0));
 }
 
+static void text_is_found_at_any_offset_behind_a_false_start(void **state)
+{
+    (void)state;
+    for (size_t offset = 1; offset <= 3000; offset++) {
+        uint8_t data[3006] = {'n'};
+        memcpy(data + offset, (uint8_t[]){'n', 'e', 'e', 'd', 'l', 'e'}, 6);
+        assert_ptr_equal(bytes_find((struct bytes){data, sizeof data}, "needle").data, data + offset);
+        assert_null(bytes_find((struct bytes){data, offset + 5}, "needle").data);
+    }
+}
+
 static void a_map_keeps_its_entries_as_it_grows(void **state)
 {
     (void)state;
@@ -65,6 +76,7 @@ int main(void)
         cmocka_unit_test(escaping_disarms_terminals_and_keeps_letters),
         cmocka_unit_test(utf16_pairs_join_and_strays_are_replaced),
         cmocka_unit_test(a_cursor_stays_failed_past_the_end),
+        cmocka_unit_test(text_is_found_at_any_offset_behind_a_false_start),
         cmocka_unit_test(a_map_keeps_its_entries_as_it_grows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

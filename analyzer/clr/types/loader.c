@@ -74,8 +74,7 @@ bool module_has_name(const struct module *module, const char *name)
 static const char *find_file_version(struct bytes bytes, struct arena *arena)
 {
     static const char MARK[] = "@(#)Version ";
-    const uint8_t *mark = bytes.data ? memmem(bytes.data, bytes.size, MARK, strlen(MARK)) : NULL;
-    const char *version = mark ? bytes_string(bytes, (uint64_t)(mark - bytes.data) + strlen(MARK)) : NULL;
+    const char *version = bytes_string(bytes_find(bytes, MARK), strlen(MARK));
     return version ? arena_format(arena, "%.*s", LONGEST_FILE_VERSION, version) : NULL;
 }
 

@@ -36,8 +36,8 @@ const char *loaded_profiler(struct target *target)
 {
     static const char NAME[] = "_PROFILER_PATH"; /* after CORECLR or DOTNET, and perhaps before _64 or _ARM64 */
     struct bytes rest = environment(target->dump);
-    for (const uint8_t *hit; rest.size && (hit = memmem(rest.data, rest.size, NAME, strlen(NAME)));) {
-        rest = bytes_from(rest, (size_t)(hit - rest.data) + strlen(NAME));
+    while ((rest = bytes_find(rest, NAME)).size) {
+        rest = bytes_from(rest, strlen(NAME));
         const char *setting = bytes_string(rest, 0), *path = setting ? strchr(setting, '=') : NULL;
         const struct image *image = path ? process_image_named(target->process, path_name(path + 1)) : NULL;
         if (image)
