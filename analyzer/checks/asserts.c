@@ -20,6 +20,8 @@ const char *assert_subject(const struct log_assert *failed, struct arena *arena)
     }
     if (failed->file)
         text_format(&text, " | %s", path_name(failed->file));
+    if (failed->caller)
+        text_format(&text, " | %s", failed->caller);
     return text_finish(&text, arena);
 }
 
@@ -48,6 +50,8 @@ static struct finding *find_or_add(struct check *check, const struct log_assert 
     add_evidence(finding, "line", json_id(failed->line));
     add_evidence(finding, "source", json_string(source));
     add_evidence(finding, "method", json_text(failed->method));
+    if (failed->caller)
+        add_detail(check, finding, "in %s", failed->caller);
     if (failed->method)
         add_detail(check, finding, "while compiling %s", failed->method);
     return finding;

@@ -59,7 +59,7 @@ const char *innermost_user_method(struct check *check, const struct stack *stack
     uint64_t innermost = 0;
     for (size_t i = first; i < stack->frames.count; i++) {
         const struct frame *frame = &stack->frames.items[i];
-        if (frame->kind != FRAME_MANAGED)
+        if (frame->kind != FRAME_MANAGED || dispatches_exceptions(check->clr, frame->method))
             continue;
         if (is_user_method(check, frame->method))
             return clr_method_name(check->clr, frame->method);

@@ -11,6 +11,7 @@ struct log_assert {
     uint64_t pid, os_id;  /* or 0 */
     const char *method;   /* what the JIT was compiling, or NULL */
     const char *phase;    /* of the JIT, or NULL */
+    const char *caller;   /* of a Debug.Assert without a message, or NULL */
     bool managed;         /* from Debug.Assert, which also leaves LAST_WORDS_FAIL_FAST */
     size_t position;      /* among all records of its log, from 1 */
     size_t last_position; /* where the log repeats it for the last time */

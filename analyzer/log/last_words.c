@@ -99,7 +99,9 @@ static void read_fail_fast(struct parser *parser, struct record *record)
     const char *frame = next_line(record);
     for (unsigned count = 0; count < MAX_LOG_MESSAGE_LINES && after_prefix(frame, "at System.Diagnostics."); count++)
         frame = next_line(record);
-    const char *file = after(after_prefix(frame, "at "), ") in "), *line = after(file, ":line ");
+    const char *method = after_prefix(frame, "at "), *file = after(method, ") in "), *line = after(file, ":line ");
+    if (method && !*detail)
+        entry.caller = keep(parser, method, strchr(method, '('));
     if (line) {
         entry.file = keep_path(parser, file, strstr(file, ":line "));
         entry.line = line_number_at(line);

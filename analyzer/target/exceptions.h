@@ -20,3 +20,5 @@ const struct exception *exception_root(struct target *target, const struct excep
 const char *exception_message(struct target *target, const struct exception *exception);
 /* The file that could not be found or loaded, or NULL. */
 const char *exception_file_name(struct target *target, const struct exception *exception);
+/* The type, or else the simple name of the assembly, that could not be loaded; or NULL. */
+const char *exception_unloadable(struct target *target, const struct exception *exception);

@@ -2,6 +2,7 @@
 
 #include "clr/code/code_tables.h"
 #include "clr/types/names.h"
+#include "target/user_code.h"
 
 enum {
     FIRST_VERSION_STOPPED_AT_SAFE_POINTS = 3,
@@ -109,13 +110,6 @@ static size_t parent_of_funclet(struct target *target, const struct stack *stack
     return index;
 }
 
-/* From .NET 9 on, managed code calls the funclets. */
-static bool dispatches(struct clr *clr, const struct frame *frame)
-{
-    const char *name = clr_method_name(clr, frame->method);
-    return name && starts_with(name, "System.Runtime.EH.");
-}
-
 struct stack_slots stack_live_slots(struct target *target, const struct stack *stack)
 {
     struct stack_slots slots = {.known = allocate(stack->frames.count + 1, sizeof *slots.known)};
@@ -134,7 +128,7 @@ struct stack_slots stack_live_slots(struct target *target, const struct stack *s
         /* The funclet reports its method's slots, and the exception has ended the frames between them. */
         for (size_t ended = slots.known[i] ? parent_of_funclet(target, stack, i) : i; ended > i; ended--)
             slots.known[ended] = stack->frames.items[ended].kind == FRAME_MANAGED &&
-                                 !dispatches(target->clr, &stack->frames.items[ended]);
+                                 !dispatches_exceptions(target->clr, stack->frames.items[ended].method);
     }
     gc_info_free(&info);
     return slots;

@@ -24,3 +24,9 @@ enum code_origin frame_origin(struct target *target, const struct frame *frame)
 {
     return frame->kind == FRAME_MANAGED ? method_origin(target, frame->method) : ORIGIN_NONE;
 }
+
+bool dispatches_exceptions(struct clr *clr, uint64_t method)
+{
+    const char *name = clr_method_name(clr, method);
+    return name && starts_with(name, "System.Runtime.EH.");
+}

@@ -16,3 +16,5 @@ enum code_origin module_origin(const struct module *module);
 enum code_origin method_origin(struct target *target, uint64_t address);
 /* ORIGIN_NONE unless the frame is managed. */
 enum code_origin frame_origin(struct target *target, const struct frame *frame);
+/* From .NET 9 on, managed code of the runtime throws exceptions and calls their handlers. */
+bool dispatches_exceptions(struct clr *clr, uint64_t method);

@@ -79,3 +79,10 @@ def test_leaked_descriptors_are_counted_and_their_holder_named(dumps, version, s
 def test_exception_in_a_callback_is_not_blamed_on_the_runtimes_own_cpp_exception(dumps, version, rtdump, tmp_path):
     [finding] = alone(rtdump, dumps.get(version, "exceptions-in-callback"), tmp_path).errors
     assert (finding["id"], finding["evidence"]["type"]) == ("crash.unhandled-exception", "System.TimeoutException")
+
+
+@pytest.mark.parametrize("version, scenario, producer", spread(["assert-bare-open", "assert-bare-close"]))
+def test_assert_without_a_message_is_known_by_its_method(dumps, version, scenario, producer, rtdump, tmp_path):
+    method = scenario.rsplit("-", 1)[1].title()
+    signature = alone(rtdump, dumps.get(version, scenario, producer), tmp_path)["signature"]
+    assert signature == f"crash.assert | Assertion failed | Exceptions.cs | Fixtures.Exceptions.{method}"

@@ -10,6 +10,7 @@ from dumpmaker import cache
 from dumpmaker.process import Launch, start
 from dumpmaker.producers import collect_core
 from harness.deaths import RELEASES, alone, spread
+from harness.program import ROOT
 
 releases = pytest.mark.parametrize("version", RELEASES)
 
@@ -88,6 +89,20 @@ def test_fault_before_the_runtime_is_up(version, moment, _, every_build, tmp_pat
         assert "in store_through" in finding["message"]
         assert "during the runtime's start-up" in finding["message"]
         assert report["profiler"] == "libfixture.so"
+
+
+@releases
+def test_main_that_cannot_be_loaded(version, every_build, tmp_path):
+    launch = Launch.of(version, "idle")
+    app = shutil.copytree(launch.app, tmp_path / "app")
+    references = [f"-r:{path}" for path in launch.runtime.framework.glob("*.dll")]
+    source = ROOT / "tests/e2e/programs/UnloadableMain.cs"
+    cache.compile_csharp("-noconfig", "-warn:0", *references, f"-out:{app}/Fixture.dll", source)
+    core = core_of_early_death(dataclasses.replace(launch, app=app), tmp_path)
+    for rtdump in every_build:
+        report = rtdump.report(core)
+        assert report["signature"] == "crash.unhandled-exception | System.TypeLoadException | Overlap"
+        assert report.errors[0]["evidence"]["method"] is None
 
 
 def component_without_its_composite(assembly, framework, folder):

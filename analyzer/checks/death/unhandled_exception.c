@@ -174,8 +174,10 @@ const char *exception_subject(const struct death *death, const struct exception 
         exception = wraps ? exception->inner : exception;
     }
     const char *method = thrower(death, exception);
-    if (method)
-        text_format(&text, " | %s", method);
+    /* When Main itself cannot be loaded, no method has run. */
+    const char *place = method ? method : exception_unloadable(death->check->target, exception);
+    if (place)
+        text_format(&text, " | %s", place);
     /* One throw helper of the framework serves many callers, and one wrapping type many causes. */
     const char *caller = application_thrower(death->check, exception);
     if (caller && method && strcmp(caller, method) != 0)

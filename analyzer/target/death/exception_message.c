@@ -177,3 +177,11 @@ const char *exception_file_name(struct target *target, const struct exception *e
     const char *name = string_field(target->clr, exception, "<FileName>k__BackingField");
     return name ? name : string_field(target->clr, exception, "_fileName");
 }
+
+const char *exception_unloadable(struct target *target, const struct exception *exception)
+{
+    const char *file = exception_file_name(target, exception);
+    if (file)
+        return arena_format(&target->arena, "%.*s", (int)strcspn(path_name(file), ","), path_name(file));
+    return target->clr && exception->address ? string_field(target->clr, exception, "_className") : NULL;
+}

@@ -28,9 +28,8 @@ def program():
                 os.link(library, folder / library.name)
         references = [path for path in framework.glob("System*.dll") if "Native" not in path.name]
         references += [framework / "netstandard.dll", tools / "Microsoft.Diagnostics.Runtime.dll"]
-        compiler = max(cache.sdk().parent.glob("sdk/*/Roslyn/bincore/csc.dll"))
         options = ["-nologo", "-optimize", f"-out:{folder / 'Oracle.dll'}", *(f"-r:{path}" for path in references)]
-        cache.run_tool(cache.sdk(), compiler, *options, source)
+        cache.compile_csharp(*options, source)
         windows.add_host(folder, "Oracle", windows.runtime(HOST).version)
 
     return cache.cached(f"wine/oracle-{windows.digest(source)}", build) / "Oracle.exe"
