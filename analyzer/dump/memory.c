@@ -65,6 +65,9 @@ void dump_sort_memory(struct dump *dump)
 
 size_t dump_segment_index(const struct dump *dump, uint64_t address)
 {
+    /* Searches ask about many words that are zero or small numbers. */
+    if (!dump->segments.count || address < dump->segments.items[0].end)
+        return 0;
     return vector_upper_bound(&dump->segments, end, address);
 }
 

@@ -18,33 +18,23 @@ struct round {
     struct piece pieces[PIECES_IN_ROUND];
 };
 
-/* Inlined with a constant width, so that each word is one load. */
-static inline void scan(const struct value_search *search, struct piece *piece, size_t width, size_t step)
+static void search_piece(void *context, size_t worker, size_t index)
 {
-    size_t end = piece->bytes.size < width ? 0 : piece->bytes.size - width + 1;
-    uint64_t first = search->first, span = search->last - first;
-    const uint8_t *data = piece->bytes.data;
+    (void)worker;
+    struct round *round = context;
+    struct piece *piece = &round->pieces[index];
+    const struct bytes bytes = piece->bytes;
+    size_t width = round->search->width, step = round->search->unaligned ? 1 : width;
+    size_t end = bytes.size < width ? 0 : bytes.size - width + 1;
+    uint64_t first = round->search->first, span = round->search->last - first, mask = UINT64_MAX >> (64 - 8 * width);
     end = end < PIECE_SIZE ? end : PIECE_SIZE;
     for (size_t offset = -piece->address % step; offset < end; offset += step) {
-        uint64_t word = 0;
-        memcpy(&word, data + offset, width);
+        /* A whole word is one load, while a copy of `width` bytes is a call. */
+        uint64_t word =
+            offset + 8 <= bytes.size ? bytes_u64(bytes, offset) & mask : bytes_integer(bytes, offset, width);
         if (word - first <= span)
             vector_push(&piece->hits, piece->address + offset);
     }
-}
-
-static void search_piece(void *context, size_t worker, size_t index)
-{
-    struct round *round = context;
-    const struct value_search *search = round->search;
-    size_t step = search->unaligned ? 1 : search->width;
-    (void)worker;
-    if (search->width == sizeof(uint64_t))
-        scan(search, &round->pieces[index], sizeof(uint64_t), step);
-    else if (search->width == sizeof(uint32_t))
-        scan(search, &round->pieces[index], sizeof(uint32_t), step);
-    else
-        scan(search, &round->pieces[index], search->width, step);
 }
 
 bool value_search_next(struct value_search *search, address_list *hits)

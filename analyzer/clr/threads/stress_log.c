@@ -43,15 +43,12 @@ bool clr_stress_log(struct clr *clr, struct stress_log *log)
         const struct dump_segment *segment = &dump->segments.items[i];
         if (segment->start >= image->end)
             break;
-        uint64_t bases[] = {image->start, image->start}, skipped = from > segment->start ? from - segment->start : 0;
-        struct bytes data = bytes_from(segment->bytes, skipped);
-        size_t size = data.size < MAX_RUNTIME_DATA ? data.size : MAX_RUNTIME_DATA;
-        const uint8_t *found = size ? memmem(data.data, size, bases, sizeof bases) : NULL;
-        if (found && read_log(clr,
-                              segment->start + (uint64_t)(found - segment->bytes.data) + sizeof *bases -
-                                  clr_value_or_zero(clr, StressLog_modules),
-                              log))
-            return true;
+        uint64_t start = from > segment->start ? from : segment->start;
+        struct bytes data = bytes_from(segment->bytes, start - segment->start);
+        for (size_t at = 0; at < data.size && at < MAX_RUNTIME_DATA; at += 8)
+            if (bytes_u64(data, at) == image->start && bytes_u64(data, at + 8) == image->start &&
+                read_log(clr, start + at + 8 - clr_value_or_zero(clr, StressLog_modules), log))
+                return true;
     }
     return false;
 }
