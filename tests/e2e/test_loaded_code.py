@@ -70,6 +70,13 @@ def test_the_runtime_that_crashed_is_read(dumps, version, scenario, producer, rt
     assert report["signature"].endswith("LoadedCode.Guest()" if in_guest else "LoadedCode.Script()")
 
 
+@pytest.mark.parametrize("version, scenario, producer", spread(["unloaded-library", "unloaded-library-thread"]))
+def test_return_into_an_unloaded_library_is_no_overrun(dumps, version, scenario, producer, rtdump, tmp_path):
+    [finding] = alone(rtdump, dumps.get(version, scenario, producer), tmp_path).errors
+    assert finding["id"] == "crash.signal"
+    assert "a library was probably unloaded" in finding["details"][0]
+
+
 def core_of_early_death(launch, folder):
     """The program dies before it can write its answers."""
     (folder / "run").mkdir()

@@ -51,8 +51,10 @@ static bool blames_caller(const char *words)
     return false;
 }
 
-static const char *explain(const char *words)
+static const char *explain(const char *words, const char *call)
 {
+    if (!words && (strstr(call, "free") || strstr(call, "Free")))
+        return "the pointer never came from this allocator, or an overrun or a write after free did damage earlier";
     if (words && strstr(words, "double free detected"))
         return "the block had been freed already";
     if (words && blames_caller(words))
@@ -80,7 +82,7 @@ bool report_native_heap(const struct death *death)
     if (culprit.frame->kind == FRAME_MANAGED)
         culprit.function = culprit.subject;
     add_culprit(death, finding, &culprit);
-    add_detail(check, finding, "%s", explain(words));
+    add_detail(check, finding, "%s", explain(words, call));
     finding->subject = words ? mask_numbers(words, arena) : "fault in the allocator";
     if (words && blames_caller(words))
         finding->subject = arena_format(arena, "%s | %s", finding->subject, culprit.subject);

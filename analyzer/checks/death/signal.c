@@ -74,6 +74,8 @@ static const char *describe_jump_target(const struct death *death, uint64_t addr
     const struct dump_segment *segment = dump_segment_at(dump, address);
     if (!address)
         return "the function pointer was null";
+    if (returned_to_unloaded_code(death))
+        return "a function returned there, so a library was probably unloaded while this thread still ran in it";
     return segment && segment->writable ? "that address holds data"
                                         : "the pointer is damaged, or its code was freed or its library unloaded";
 }

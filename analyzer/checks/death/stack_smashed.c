@@ -7,6 +7,7 @@
 enum {
     USER_ADDRESS_BITS = 48,
     LARGEST_BRANCH_SIZE = 4,
+    LARGEST_LIBRARY_SIZE = 256 << 20,
 };
 
 struct smash {
@@ -104,6 +105,25 @@ static bool is_code(struct check *check, uint64_t address)
                : process_image_at(check->target->process, address) || (check->clr && clr_code_at(check->clr, address));
 }
 
+static bool is_among_libraries(const struct process *process, uint64_t address)
+{
+    vector_each (image, &process->images)
+        if ((*image)->start - address < LARGEST_LIBRARY_SIZE || address - (*image)->end < LARGEST_LIBRARY_SIZE)
+            return true;
+    return false;
+}
+
+bool returned_to_unloaded_code(const struct death *death)
+{
+    struct process *process = death->check->target->process;
+    const struct frame *top = &death->stack->frames.items[death->first];
+    uint64_t popped, before;
+    return process->arch->id == ARCH_X64 && dump_status(process->dump, top->ip) == MEMORY_UNMAPPED &&
+           is_among_libraries(process, top->ip) && process_read_u64(process, top->sp - 8, &popped) &&
+           popped == top->ip && process_read_u64(process, top->sp - 16, &before) && before != popped &&
+           !describe_as_text(death->check, before);
+}
+
 /* x64 faults at the ret if its target cannot be an address. Otherwise it returns, and faults at the target. */
 static bool faulted_on_return(const struct death *death, struct smash *smash)
 {
@@ -120,7 +140,7 @@ static bool faulted_on_return(const struct death *death, struct smash *smash)
         *smash = (struct smash){top, "return address", top->sp, next};
         return true;
     }
-    if (!is_nowhere(check, top) || is_code(check, top->ip) ||
+    if (!is_nowhere(check, top) || is_code(check, top->ip) || returned_to_unloaded_code(death) ||
         (x64 && !(fault.has_fault_address && fault.fault_address == top->ip)))
         return false;
     *smash = (struct smash){NULL, "return address", x64 ? top->sp - 8 : 0, top->ip};
