@@ -106,6 +106,8 @@ static const char *cycle_message(struct check *check, const struct finding *find
         return arena_format(arena, "%s wait for each other%s", threads, only_locks ? "'s locks" : "");
     if (!finding->threads.count)
         return "async methods await each other";
+    if (cycle->count == 2 && cycle->items[1]->kind == WAIT_JOIN)
+        return arena_format(arena, "%s waits for its own end", threads);
     if (!only_locks)
         return arena_format(arena, "%s waits for work that needs that thread", threads);
     const struct stack *stack = thread_stack(check->target, finding->threads.items[0]);

@@ -31,6 +31,7 @@ ANSWERS = {
     "Cycles.WriterAndMonitor": (CYCLE, ["Cycles+Table.rows", "Cycles.gate"]),
     "Cycles.ReaderAndUpgrade": (CYCLE, ["Cycles+Table.rows", "Cycles+Table.Upgrade"]),
     "Cycles.ReaderBehindWriter": (CYCLE, ["Cycles+Table.rows", '"reader" to end']),
+    "Cycles.JoinOfItself": (["deadlock.monitor"], ["waits for its own end", '"loop" to end']),
     "Cycles.Semaphores": (CYCLE, ["Cycles.a", "Cycles.b", "count 0"]),
     "Cycles.SemaphoreAndMonitor": (["hang.cycle"], ["Cycles.loose", "Cycles.gate", "inferred"]),
     "Cycles.SemaphoreEnteredTwice": (CYCLE, ["Cycles+Cache.entries", "Cycles+Cache.Update", "Cycles+Cache.Get"]),

@@ -63,15 +63,19 @@ struct wait_node *read_lock(struct blocked_call *call)
                           lock.owner, lock.abandoned);
 }
 
+static bool is_thread_object(struct target *target, uint64_t object)
+{
+    return strcmp(object_definition_name(target, object), "System.Threading.Thread") == 0;
+}
+
 /* The live thread that the object stands for. */
-static struct thread *other_thread(struct blocked_call *call, uint64_t object)
+static struct thread *live_thread(struct blocked_call *call, uint64_t object)
 {
     struct target *target = call->builder->target;
-    if (strcmp(object_definition_name(target, object), "System.Threading.Thread") != 0)
+    if (!is_thread_object(target, object))
         return NULL;
     struct thread *thread = thread_of_object(target, object);
-    return thread && thread != call->thread && clr_thread_is_live(thread->managed) &&
-                   clr_thread_object(call->clr, thread->managed) == object
+    return thread && clr_thread_is_live(thread->managed) && clr_thread_object(call->clr, thread->managed) == object
                ? thread
                : NULL;
 }
@@ -101,19 +105,26 @@ static uint64_t joined_in_runtime(struct blocked_call *call)
         has_helper_frame |= frame->record && starts_with(frame->record, "HelperMethodFrame");
     if (last->kind == FRAME_RUNTIME && !has_helper_frame && last < vector_last(&call->stack->frames))
         first = ++last;
-    uint64_t end = frame_end(call->stack, last), found = 0;
+    uint64_t end = frame_end(call->stack, last), found = 0, own = 0;
+    bool mentions_another = false;
     for (uint64_t slot = first->sp; slot < end && slot - first->sp < MAX_STACK_SEARCH; slot += 8) {
         uint64_t object = clr_pointer_or_zero(call->clr, slot);
         if (has_helper_frame)
             object = object >= top->sp && object < end ? clr_pointer_or_zero(call->clr, object) : 0;
-        struct thread *thread = other_thread(call, object);
+        struct thread *thread = live_thread(call, object);
+        if (thread == call->thread) {
+            own = object;
+            continue;
+        }
+        mentions_another |= is_thread_object(call->builder->target, object);
         if (!thread || !call_holds(call, thread->managed->address))
             continue;
         if (found && found != object)
             return 0;
         found = object;
     }
-    return found;
+    /* A thread's own object may be a stale word, so it counts only where there is no other. */
+    return mentions_another ? found : own;
 }
 
 struct wait_node *read_join(struct blocked_call *call)
@@ -121,7 +132,7 @@ struct wait_node *read_join(struct blocked_call *call)
     bool has_events =
         object_field(call->clr, clr_thread_object(call->clr, call->thread->managed), "_joinEvent").address;
     uint64_t object = has_events ? joined_by_event(call) : joined_in_runtime(call);
-    return object ? wait_lock_node(call->builder, WAIT_JOIN, object, other_thread(call, object), false) : NULL;
+    return object ? wait_lock_node(call->builder, WAIT_JOIN, object, live_thread(call, object), false) : NULL;
 }
 
 enum access {
