@@ -79,6 +79,13 @@ def test_jump_to_nowhere_names_its_caller(report, dump, scenario):
     assert report["signature"].endswith(" | wild jump")
 
 
+@cases(["foreign-handler"])
+def test_handler_that_keeps_a_fault_from_the_runtime(report, dump):
+    lead(report, dump, "crash.signal")
+    assert "the signal handler abort_in_handler of libfixture.so" in "".join(report["findings"][0]["details"])
+    assert report["signature"].endswith(" | handler in libfixture.so")
+
+
 @cases(["collected-tick", "collected-progress", "collected-tick-main"])
 def test_collected_delegate(report, dump):
     evidence = lead(report, dump, "crash.collected-delegate")

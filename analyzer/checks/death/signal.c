@@ -136,6 +136,25 @@ static void explain_silent_abort(const struct death *death, struct finding *find
     finding->subject = arena_format(arena, "%s | missing %s", finding->subject, lost.composite);
 }
 
+/* The runtime needs its own handler to turn a fault in managed code into an exception. */
+static void explain_foreign_handler(const struct death *death, struct finding *finding)
+{
+    struct check *check = death->check;
+    const struct frame *top = &death->stack->frames.items[death->first];
+    if (top->kind != FRAME_MANAGED || !death_fault(death).name)
+        return;
+    for (const struct frame *frame = top; frame-- > death->stack->frames.items;) {
+        if (native_origin(check->target, frame) != NATIVE_OTHER)
+            continue;
+        const char *library = process_image_at(check->target->process, frame_instruction(frame))->name;
+        add_detail(check, finding, "the signal handler %s of %s took a fault in this method, and aborted",
+                   describe_frame(check, frame), library);
+        add_detail(check, finding, "it must pass such faults on to the runtime, which makes exceptions of them");
+        finding->subject = arena_format(&check->analysis->arena, "%s | handler in %s", finding->subject, library);
+        return;
+    }
+}
+
 /* The signature keeps the signal's name on Windows too, so that one failure has one bucket on every system. */
 static const char *name_signal(const struct death *death, const char *signal)
 {
@@ -184,4 +203,6 @@ void report_signal(const struct death *death, struct signal_frame signal)
     finding->subject = signal_subject(death, signal.name, &culprit, jumped);
     if (!is_fault && native_origin(check->target, culprit.frame) == NATIVE_RUNTIME)
         explain_silent_abort(death, finding);
+    if (!is_fault)
+        explain_foreign_handler(death, finding);
 }
