@@ -159,10 +159,10 @@ def check_pairs(rtdump, dump):
 
 @pytest.mark.parametrize("scenario, version, producer", hung.spread(["Pairs.All"] * len(LATEST)))
 def test_cycle_through_every_pair_of_kinds(dumps, scenario, version, producer, rtdump):
-    assert check_pairs(rtdump, hung.shared(dumps, version, scenario, producer)) >= 133
+    assert check_pairs(rtdump, hung.shared(dumps, version, scenario, producer)) >= 168
 
 
-@pytest.mark.parametrize("kind, version, producer", hung.spread(range(17)))
+@pytest.mark.parametrize("kind, version, producer", hung.spread(range(19)))
 def test_cycle_through_the_finalizer_and_each_kind(kind, version, producer, every_build, tmp_path):
     dump = hung.make(tmp_path / "dump", version, "Pairs.WithFinalizer", producer, KIND=str(kind))
     for rtdump in every_build:

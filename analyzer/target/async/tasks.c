@@ -284,6 +284,14 @@ bool task_is_scheduled(struct clr *clr, const struct task *task)
     return (bits_of(clr, task->address, "m_stateFlags") & (STARTED | DELEGATE_INVOKED | COMPLETED)) == STARTED;
 }
 
+uint64_t task_waiting_parent(struct clr *clr, const struct task *task)
+{
+    if (!task->is_task || task->completed || task_is_async_method(task))
+        return 0;
+    uint64_t parent = bits_of(clr, bits_of(clr, task->address, "m_contingentProperties"), "m_parent");
+    return (bits_of(clr, parent, "m_stateFlags") & (WAITS_FOR_CHILDREN | COMPLETED)) == WAITS_FOR_CHILDREN ? parent : 0;
+}
+
 uint64_t task_exception(struct clr *clr, uint64_t task)
 {
     struct array faults;

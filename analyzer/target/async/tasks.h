@@ -51,6 +51,8 @@ const char *task_status_name(uint64_t flags);
 bool task_runs(struct clr *clr, const struct task *task);
 /* It has a delegate, which was handed to a scheduler and has not begun. */
 bool task_is_scheduled(struct clr *clr, const struct task *task);
+/* The task whose own work is done, and which only waits for this attached child and its like; or 0. */
+uint64_t task_waiting_parent(struct clr *clr, const struct task *task);
 /* The first exception of a faulted task, or 0. */
 uint64_t task_exception(struct clr *clr, uint64_t task);
 /* The task, or the source of the ValueTask, on which an async method is suspended. 0 after Task.Yield. */

@@ -9,6 +9,10 @@
 #include "target/waits/macos_calls.h"
 #include "target/waits/windows_waits.h"
 
+enum {
+    LARGEST_STACK_SIZE = 256 << 20,
+};
+
 struct native_lock {
     uint64_t address, owner_id;
 };
@@ -181,6 +185,18 @@ static struct thread *robust_mutex_owner(struct target *target, const struct fut
     return fits ? target_thread_with_id(target, futex->value & OWNER_MASK) : NULL;
 }
 
+/* pthread_join sleeps on the word that holds the other thread's id until the kernel clears it. */
+static struct thread *joined_thread(struct target *target, const struct futex_wait *futex)
+{
+    uint32_t now;
+    bool fits = target->process->system == SYSTEM_LINUX && !futex->is_private &&
+                process_read_u32(target->process, futex->address, &now) && now == futex->value;
+    struct thread *thread = fits ? target_thread_with_id(target, futex->value) : NULL;
+    /* The word lies in that thread's own record, just above its stack. */
+    uint64_t sp = thread && thread->os ? thread->os->registers.value[target->dump->arch->sp] : 0;
+    return sp && futex->address - sp < LARGEST_STACK_SIZE ? thread : NULL;
+}
+
 /*
  * The C library's own locks, such as malloc's, record no owner. But a signal handler that waits for one, while the code
  * that it interrupted is inside the library and has that lock's address at hand, waits for its own thread.
@@ -266,6 +282,8 @@ struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *
     struct thread *owner = robust_mutex_owner(target, &futex);
     if (owner)
         return wait_lock_node(builder, WAIT_MUTEX, futex.address, owner, false);
+    if ((owner = joined_thread(target, &futex)))
+        return wait_lock_node(builder, WAIT_JOIN, futex.address, owner, false);
     /* A shared lock's owner can be in another process. */
     if (!futex.is_private)
         return NULL;

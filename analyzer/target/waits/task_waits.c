@@ -245,6 +245,15 @@ static void link_continuations(struct wait_builder *builder)
     }
 }
 
+static void link_children(struct wait_builder *builder)
+{
+    vector_each (task, &builder->graph->tasks.tasks) {
+        struct wait_node *parent = wait_node_find(builder, WAIT_TASK, task_waiting_parent(builder->clr, task));
+        if (parent)
+            wait_link(builder, parent, task_node(builder, task));
+    }
+}
+
 bool add_tasks(struct wait_builder *builder)
 {
     struct wait_graph *graph = builder->graph;
@@ -273,6 +282,7 @@ bool add_tasks(struct wait_builder *builder)
     }
     size_t first = graph->nodes.count;
     link_continuations(builder);
+    link_children(builder);
     /* Following an awaiter can add nodes, which this loop then reaches too. */
     for (size_t i = first; i < graph->nodes.count; i++) {
         struct wait_node *node = graph->nodes.items[i];
