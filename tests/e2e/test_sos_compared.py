@@ -256,6 +256,15 @@ def test_methods(answers, core):
     )
 
 
+@pytest.mark.parametrize("version", [version for version in LATEST if not version.startswith("11.")])
+def test_tier_of_a_method_that_asks_for_aggressive_optimization(dumps, version, rtdump):
+    core = dumps.get(version, "stacks").core
+    [found] = commands.as_text(rtdump, core, "name2ee Fixture.dll Fixtures.Stacks.TailCaller")
+    asked = ["dumpmd " + re.search(r"MethodDesc: +(\w+)", found)[1]]
+    both = zip(asked, commands.as_text(rtdump, core, *asked), commands.from_dotnet_dump(core, *asked), strict=True)
+    assert_same(list(both), without="^Class:")
+
+
 def test_clru_covers_a_method_with_its_funclets_and_no_more(answers):
     for question, ours, theirs in answers("clru"):
         assert int(re.search(r", size (\w+)", ours)[1], 16) == int(re.search(r"Code size: (\w+)", theirs)[1], 16), (

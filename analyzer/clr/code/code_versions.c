@@ -10,6 +10,7 @@ enum {
     FIRST_VERSION_IS_ACTIVE = 4,
     NODE_IS_ACTIVE = 1,
     METHOD_NO_OPTIMIZATION = 0x40,
+    METHOD_AGGRESSIVE_OPTIMIZATION = 0x200,
 };
 
 /* Where the MethodDesc does not point to its state, the AppDomain has a hash table of them, with open addressing. */
@@ -57,9 +58,10 @@ static const char *first_tier(struct clr *clr, const struct method *method, uint
     struct method_definition definition;
     if (code && code->kind == CODE_READY_TO_RUN)
         return "ReadyToRun";
+    unsigned asked = read_definition(clr, method, &definition) ? definition.implementation_attributes : 0;
     if (method->flags3 & clr_value_or_zero(clr, constant_tiered_flag))
-        return "QuickJitted";
-    if (read_definition(clr, method, &definition) && definition.implementation_attributes & METHOD_NO_OPTIMIZATION)
+        return asked & METHOD_AGGRESSIVE_OPTIMIZATION ? "OptimizedTier1" : "QuickJitted";
+    if (asked & METHOD_NO_OPTIMIZATION)
         return "MinOptJitted";
     return clr_has(clr, constant_tiered_flag) ? "Optimized" : "Unknown Tier";
 }
