@@ -230,9 +230,9 @@ bool module_method_is_rewritten(struct clr *clr, struct module *module, uint32_t
 /* The stream's member lies before the lookup maps, and is known by the signature of what it holds. */
 struct bytes module_symbols_in_memory(struct clr *clr, const struct module *module)
 {
-    uint64_t end = module->address + clr_value_or_zero(clr, Module_m_TypeDefToMethodTableMap), buffer;
-    for (uint64_t member = module->address; member < end; member += 8) {
-        uint64_t stream = clr_pointer_or_zero(clr, member);
+    uint64_t end = clr_value_or_zero(clr, Module_m_TypeDefToMethodTableMap), buffer;
+    for (uint64_t offset = 0; offset < end && offset < MAX_LIST_LENGTH; offset += 8) {
+        uint64_t stream = clr_pointer_or_zero(clr, module->address + offset);
         uint32_t size;
         if (process_image_at(clr->process, clr_pointer_or_zero(clr, stream)) != clr->image ||
             !process_read_u64(clr->process, stream + STREAM_BUFFER, &buffer) ||
