@@ -6,6 +6,7 @@ RTDUMP_DAMAGE_CASES says how many cases to try, and RTDUMP_SEED chooses others. 
 import itertools
 import os
 import random
+import struct
 import subprocess
 from collections import defaultdict
 
@@ -147,3 +148,15 @@ def test_inputs_kept_from_the_fuzzer(rtdump):
     inputs = sorted((ROOT / "tests/fuzz/inputs").glob("*/*"))
     run = measured_run(Program(tool(rtdump, "replay-fuzz")), *inputs)
     assert run.status == 0, run.errors
+
+
+def test_no_huge_value_in_a_layout_makes_a_walk_endless(tmp_path):
+    """A descriptor or a layout file can give any key any value. The inputs are tests/fuzz/targets.h's patches."""
+    patch_layout, sample = 2, 2
+    folder = tmp_path / "real-report"
+    folder.mkdir()
+    # There are fewer keys than lines.
+    for key, _ in enumerate((ROOT / "analyzer/layout/fields.h").read_text().splitlines()):
+        (folder / str(key)).write_bytes(struct.pack("<IxBBxQ", key, patch_layout, sample, 1 << 40))
+    run = measured_run(Program(tool(builds()["plain"], "replay-fuzz")), *folder.iterdir())
+    assert run.status == 0, run.errors[-200:]
