@@ -47,7 +47,7 @@ const char *describe_frame(struct check *check, const struct frame *frame);
 bool is_in_system_library(struct check *check, const struct frame *frame);
 /* A native frame in no image. */
 bool is_nowhere(struct check *check, const struct frame *frame);
-/* A function returned to a gap between the libraries, and nothing shows that its frame was overrun. */
+/* A function returned to a hole where a library could have been, and nothing shows that its frame was overrun. */
 bool returned_to_unloaded_code(const struct death *death);
 /* The outermost frame near the top of the stack that runs the native function, or NULL. */
 const struct frame *frame_calling(const struct death *death, const char *function);

@@ -105,12 +105,14 @@ static bool is_code(struct check *check, uint64_t address)
                : process_image_at(check->target->process, address) || (check->clr && clr_code_at(check->clr, address));
 }
 
-static bool is_among_libraries(const struct process *process, uint64_t address)
+/* A library leaves a hole beside other mappings, which need not be libraries. */
+static bool is_in_hole(const struct dump *dump, uint64_t address)
 {
-    vector_each (image, &process->images)
-        if ((*image)->start - address < LARGEST_LIBRARY_SIZE || address - (*image)->end < LARGEST_LIBRARY_SIZE)
-            return true;
-    return false;
+    const struct dump_segment *segments = dump->segments.items;
+    size_t next = dump_segment_index(dump, address);
+    return dump_status(dump, address) == MEMORY_UNMAPPED &&
+           ((next < dump->segments.count && segments[next].start - address < LARGEST_LIBRARY_SIZE) ||
+            (next && address - segments[next - 1].end < LARGEST_LIBRARY_SIZE));
 }
 
 bool returned_to_unloaded_code(const struct death *death)
@@ -118,9 +120,9 @@ bool returned_to_unloaded_code(const struct death *death)
     struct process *process = death->check->target->process;
     const struct frame *top = &death->stack->frames.items[death->first];
     uint64_t popped, before;
-    return process->arch->id == ARCH_X64 && dump_status(process->dump, top->ip) == MEMORY_UNMAPPED &&
-           is_among_libraries(process, top->ip) && process_read_u64(process, top->sp - 8, &popped) &&
-           popped == top->ip && process_read_u64(process, top->sp - 16, &before) && before != popped &&
+    return process->arch->id == ARCH_X64 && is_in_hole(process->dump, top->ip) &&
+           process_read_u64(process, top->sp - 8, &popped) && popped == top->ip &&
+           process_read_u64(process, top->sp - 16, &before) && before != popped &&
            !describe_as_text(death->check, before);
 }
 
