@@ -93,15 +93,14 @@ static const char *version_in_file(struct program *program)
     struct section metadata = program_section(program, SECTION_METADATA);
     struct bytes rest = bytes_from(image_file_view(clr->process, clr->image, metadata.start), metadata.size);
     const char *prefix = arena_format(&clr->arena, "%u.0.", program->release->major), *version = NULL;
-    for (const uint8_t *found; rest.size && (found = memmem(rest.data, rest.size, prefix, strlen(prefix))) != NULL;) {
-        const char *text = bytes_string(rest, (uint64_t)(found - rest.data));
+    for (struct bytes found; (found = bytes_find(rest, prefix)).size; rest = bytes_from(found, 1)) {
+        const char *text = bytes_string(found, 0);
         const char *patch = text ? text + strlen(prefix) : "";
-        if (found > rest.data && !found[-1] && *patch && !patch[strspn(patch, "0123456789")]) {
+        if (found.data > rest.data && !found.data[-1] && *patch && !patch[strspn(patch, "0123456789")]) {
             if (version && strcmp(version, text) != 0)
                 return NULL;
             version = text;
         }
-        rest = bytes_from(rest, (uint64_t)(found - rest.data) + 1);
     }
     return version;
 }

@@ -1,14 +1,16 @@
 #include "target/crash.h"
 
 #include "clr/types/names.h"
+#include "target/user_code.h"
 
 /* From .NET 9 on, part of the handling of a fault is itself managed code. */
 static bool only_handles_a_fault(struct target *target, const struct frame *frame)
 {
-    const char *name = frame->kind == FRAME_MANAGED ? clr_method_name(target->clr, frame->method) : NULL;
-    return frame->kind != FRAME_MANAGED ||
-           (name && (starts_with(name, "System.Runtime.EH.") || starts_with(name, "System.RuntimeExceptionHelpers.") ||
-                     starts_with(name, "System.Private.CoreLib!")));
+    if (frame->kind != FRAME_MANAGED || dispatches_exceptions(target->clr, frame->method))
+        return true;
+    const char *name = clr_method_name(target->clr, frame->method);
+    return name &&
+           (starts_with(name, "System.RuntimeExceptionHelpers.") || starts_with(name, "System.Private.CoreLib!"));
 }
 
 /* The frames before `next` have been looked at already. */

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from dumpmaker import cache, windows
 from harness import aot, macho
+from harness.containers import PT_LOAD, program_headers
 
 ROOT = Path(__file__).resolve().parents[2]
 VERSION = cache.LATEST[-1]
 DUMPS = sorted((ROOT / "fixtures" / "dumps").glob("*/"))
-PT_LOAD = 1
 LIBRARY = """
 int fixture_park(int);
 static __attribute__((noinline)) int inner(int n) { volatile char big[9000]; return big[n] + fixture_park(n); }
@@ -58,8 +58,7 @@ def unpacked(folder):
 
 def shrunk(core):
     """A real core's notes, and the first bytes of some of its segments."""
-    table, count = struct.unpack_from("<Q", core, 32)[0], struct.unpack_from("<H", core, 56)[0]
-    kept = [list(struct.unpack_from("<II6Q", core, table + 56 * i)) for i in range(count)][:40]
+    kept = [list(entry) for entry in program_headers(core).values()][:40]
     start, body = 64 + 56 * len(kept), b""
     for entry in kept:
         size = min(entry[5], 0x400) if entry[0] == PT_LOAD else entry[5]

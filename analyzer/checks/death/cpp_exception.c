@@ -21,7 +21,7 @@ static const struct frame *terminating_frame(const struct death *death, bool *th
 /* Without the C++ library's file its frames have no names, but it calls abort() for no other reason. */
 static const struct frame *frame_in_cpp_library(const struct death *death)
 {
-    const struct frame *top = &death->stack->frames.items[death->first], *outermost = NULL;
+    const struct frame *top = death_top(death), *outermost = NULL;
     for (const struct frame *frame = top, *caller = find_culprit(death, top).frame; frame < caller; frame++) {
         const struct image *image = process_image_at(death->check->target->process, frame_instruction(frame));
         if (image && strstr(image->name, "c++"))
@@ -36,7 +36,7 @@ bool report_cpp_exception(const struct death *death)
     if (death_fault(death).name)
         return false;
     bool thrown = death->crash.exception.code == EXCEPTION_CPP;
-    const struct frame *top = &death->stack->frames.items[death->first], *frame = terminating_frame(death, &thrown);
+    const struct frame *top = death_top(death), *frame = terminating_frame(death, &thrown);
     frame = frame ? frame : frame_in_cpp_library(death);
     struct culprit culprit = find_culprit(death, frame ? frame + 1 : top);
     const struct last_words *words = death_words(death, LAST_WORDS_CPP_EXCEPTION);

@@ -73,7 +73,7 @@ static void report_death(const struct death *death)
     /* When a handler aborts after a fault in native code, report the fault. One in managed code becomes an exception.
      */
     if (death->site && signal_is_fault(death->site->signal.name) && !signal_is_fault(crash->signal) &&
-        death->stack->frames.items[death->first].kind != FRAME_MANAGED) {
+        death_top(death)->kind != FRAME_MANAGED) {
         report_signal(death, death->site->signal);
         return;
     }

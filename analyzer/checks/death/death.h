@@ -19,6 +19,11 @@ struct death {
     bool hangs;                          /* in its signal handler, so that the process lives on */
 };
 
+static inline const struct frame *death_top(const struct death *death)
+{
+    return &death->stack->frames.items[death->first];
+}
+
 /* The runtime marks a fatal error by recording an exception that it never threw. */
 enum fatal_mark {
     MARK_STACK_OVERFLOW = (int)0x800703e9,

@@ -75,7 +75,7 @@ static bool is_sentence(const char *text)
 static const char *runtime_message(const struct death *death)
 {
     struct target *target = death->check->target;
-    const struct frame *inner = find_culprit(death, &death->stack->frames.items[death->first]).frame, *outer = inner;
+    const struct frame *inner = find_culprit(death, death_top(death)).frame, *outer = inner;
     while (outer < vector_last(&death->stack->frames) && outer->kind == FRAME_NATIVE &&
            process_image_at(target->process, outer->ip) == target->runtime_image)
         outer++;
@@ -102,7 +102,7 @@ const char *collected_delegate_type(const char *message, struct arena *arena)
 static void report_collected_delegate(const struct death *death, const char *type)
 {
     struct check *check = death->check;
-    const struct frame *frame = find_culprit(death, &death->stack->frames.items[death->first]).frame;
+    const struct frame *frame = find_culprit(death, death_top(death)).frame;
     while (frame < vector_last(&death->stack->frames) &&
            (frame->kind == FRAME_RUNTIME ||
             process_image_at(check->target->process, frame->ip) == check->target->runtime_image))

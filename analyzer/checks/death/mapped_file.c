@@ -11,7 +11,7 @@ bool report_mapped_file(const struct death *death)
     if (!mapping || strcmp(fault.name, "SIGBUS") != 0 || (dump->arch->id == ARCH_ARM64 && fault.fault_address % 8))
         return false;
     uint64_t offset = mapping->file_offset + (fault.fault_address - mapping->start);
-    struct culprit culprit = find_culprit(death, &death->stack->frames.items[death->first]);
+    struct culprit culprit = find_culprit(death, death_top(death));
     struct finding *finding = add_finding(
         check, FINDING_MAPPED_FILE, "SIGBUS in %s, on %s: offset %" PRIu64 " of the mapped file %s could not be read",
         culprit.function, describe_thread(check, death->thread), offset, mapping->path);

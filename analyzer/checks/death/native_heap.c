@@ -28,7 +28,7 @@ static const char *allocator_call(const struct death *death)
     static const char *const ENTRIES[] = {"malloc",          "calloc",      "realloc",          "free",
                                           "cfree",           "memalign",    "posix_memalign",   "aligned_alloc",
                                           "RtlAllocateHeap", "RtlFreeHeap", "RtlReAllocateHeap"};
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     const struct frame *caller = find_culprit(death, top).frame;
     for (size_t i = 0; i < COUNT_OF(ENTRIES) && caller > top; i++) {
         const struct frame *frame = frame_calling(death, ENTRIES[i]), *outermost = caller - 1;
@@ -72,7 +72,7 @@ bool report_native_heap(const struct death *death)
     if (!words && !call)
         return false;
     struct arena *arena = &check->analysis->arena;
-    struct culprit culprit = find_culprit(death, &death->stack->frames.items[death->first]);
+    struct culprit culprit = find_culprit(death, death_top(death));
     const char *what = words ? words : arena_format(arena, "%s inside %s()", fault, call);
     struct finding *finding =
         death_blame(death, add_finding(check, FINDING_NATIVE_HEAP, "the malloc heap is corrupt: %s, in %s, on %s", what,

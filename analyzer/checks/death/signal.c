@@ -35,7 +35,7 @@ void add_faulting_instruction(const struct death *death, struct finding *finding
     const struct arch *arch = check->target->dump->arch;
     struct signal_frame fault = death_fault(death);
     uint8_t buffer[MAX_INSTRUCTION_SIZE];
-    uint64_t ip = death->stack->frames.items[death->first].ip;
+    uint64_t ip = death_top(death)->ip;
     bool of_memory = fault.name && (strcmp(fault.name, "SIGSEGV") == 0 || strcmp(fault.name, "SIGBUS") == 0);
     if (!fault.name || (of_memory && fault.has_fault_address && fault.fault_address == ip))
         return;
@@ -140,7 +140,7 @@ static void explain_silent_abort(const struct death *death, struct finding *find
 static void explain_foreign_handler(const struct death *death, struct finding *finding)
 {
     struct check *check = death->check;
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     if (top->kind != FRAME_MANAGED || !death_fault(death).name)
         return;
     for (const struct frame *frame = top; frame-- > death->stack->frames.items;) {
@@ -170,7 +170,7 @@ void report_signal(const struct death *death, struct signal_frame signal)
 {
     struct check *check = death->check;
     struct arena *arena = &check->analysis->arena;
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     struct culprit culprit = find_culprit(death, top);
     bool is_fault = signal_is_fault(signal.name);
     bool jumped =

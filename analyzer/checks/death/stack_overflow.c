@@ -25,7 +25,7 @@ static bool interrupted_at_stack_limit(const struct death *death)
 static bool faulted_at_end_of_stack(const struct death *death)
 {
     struct signal_frame fault = death_fault(death);
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     /* A fault above sp is an overflow only if more stack lies above it. Otherwise a buffer overran the stack's top. */
     const struct dump_segment *above =
         dump_segment_at(death->check->target->dump, fault.fault_address + OVERFLOW_REACH);
@@ -56,7 +56,7 @@ static bool had_no_room_for_handler(const struct death *death)
 static const struct frame *frame_under_overflow_report(const struct death *death)
 {
     const struct clr_thread *managed = death->thread->managed;
-    const struct frame *top = &death->stack->frames.items[death->first], *frame = top;
+    const struct frame *top = death_top(death), *frame = top;
     struct process *process = death->check->target->process;
     if (!managed || !managed->stack_limit || !signal_is_fault(death->crash.signal))
         return NULL;

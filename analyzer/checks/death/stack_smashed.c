@@ -36,9 +36,7 @@ static bool failed_stack_protector(const struct death *death, struct smash *smas
     const struct frame *call = frame_calling(death, "__stack_chk_fail");
     if (!call && !death_words(death, LAST_WORDS_STACK_SMASHED))
         return false;
-    *smash =
-        (struct smash){.victim = find_culprit(death, call ? call + 1 : &death->stack->frames.items[death->first]).frame,
-                       .what = "cookie"};
+    *smash = (struct smash){.victim = find_culprit(death, call ? call + 1 : death_top(death)).frame, .what = "cookie"};
     return true;
 }
 
@@ -48,7 +46,7 @@ static bool failed_fast_for_cookie(const struct death *death, struct smash *smas
     const struct windows_exception *exception = &death->crash.exception;
     if (exception->code != EXCEPTION_FAIL_FAST || exception->parameters[0] != FAIL_FAST_STACK_COOKIE)
         return false;
-    const struct frame *frame = caller_of(death, &death->stack->frames.items[death->first]);
+    const struct frame *frame = caller_of(death, death_top(death));
     for (const struct frame *outer = frame; outer; outer = caller_of(death, outer)) {
         frame = outer->kind == FRAME_MANAGED ? outer : frame;
         if (process_image_at(death->check->target->process, outer->ip) != death->check->target->runtime_image ||
@@ -76,7 +74,7 @@ static bool branches_over_call(struct check *check, uint64_t return_address)
 static bool failed_cookie_check(const struct death *death, struct smash *smash)
 {
     struct check *check = death->check;
-    const struct frame *top = &death->stack->frames.items[death->first], *frame = find_culprit(death, top).frame;
+    const struct frame *top = death_top(death), *frame = find_culprit(death, top).frame;
     const struct frame *helper = frame;
     while (frame < vector_last(&death->stack->frames) && frame->kind == FRAME_NATIVE &&
            process_image_at(check->target->process, frame->ip) == check->target->runtime_image)
@@ -118,7 +116,7 @@ static bool is_in_hole(const struct dump *dump, uint64_t address)
 bool returned_to_unloaded_code(const struct death *death)
 {
     struct process *process = death->check->target->process;
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     uint64_t popped, before;
     return process->arch->id == ARCH_X64 && is_in_hole(process->dump, top->ip) &&
            process_read_u64(process, top->sp - 8, &popped) && popped == top->ip &&
@@ -130,7 +128,7 @@ bool returned_to_unloaded_code(const struct death *death)
 static bool faulted_on_return(const struct death *death, struct smash *smash)
 {
     struct check *check = death->check;
-    const struct frame *top = &death->stack->frames.items[death->first];
+    const struct frame *top = death_top(death);
     struct signal_frame fault = death_fault(death);
     bool x64 = check->target->dump->arch->id == ARCH_X64;
     struct instruction instruction;
@@ -160,7 +158,7 @@ static bool faulted_on_return(const struct death *death, struct smash *smash)
 /* The overrun may kill the thread before any function returns. Faulty unwind data gives odd addresses, but no text. */
 static bool unwinds_into_text(const struct death *death, struct smash *smash)
 {
-    const struct frame *frame = &death->stack->frames.items[death->first];
+    const struct frame *frame = death_top(death);
     for (const struct frame *caller; (caller = caller_of(death, frame)) && caller->trust <= TRUST_FRAME_CHAIN;
          frame = caller) {
         uint64_t before;
@@ -181,7 +179,7 @@ static bool unwinds_into_text(const struct death *death, struct smash *smash)
 static const char *lost_caller(const struct death *death, const struct frame *victim)
 {
     struct check *check = death->check;
-    const struct frame *wild = victim ? caller_of(death, victim) : &death->stack->frames.items[death->first];
+    const struct frame *wild = victim ? caller_of(death, victim) : death_top(death);
     const struct frame *next = wild && is_nowhere(check, wild) ? caller_of(death, wild) : NULL;
     struct instruction call;
     if (!next || next->kind != FRAME_MANAGED || next->trust != TRUST_FRAME_POINTER ||
@@ -201,8 +199,7 @@ bool report_stack_smashed(const struct death *death)
     if (!failed_fast_for_cookie(death, &smash) && !failed_stack_protector(death, &smash) &&
         !failed_cookie_check(death, &smash) && !faulted_on_return(death, &smash) && !unwinds_into_text(death, &smash))
         return false;
-    struct culprit culprit =
-        find_culprit(death, smash.victim ? smash.victim : &death->stack->frames.items[death->first]);
+    struct culprit culprit = find_culprit(death, smash.victim ? smash.victim : death_top(death));
     const char *caller = lost_caller(death, smash.victim);
     if (caller && (!smash.victim || smash.victim->kind == FRAME_NATIVE))
         culprit.method = caller;

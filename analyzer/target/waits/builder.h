@@ -96,6 +96,7 @@ wait_reader read_lock, read_join, read_rwlock, read_handle, read_semaphore, read
     read_cancellation, read_task, read_process, read_finalizer, read_exit, read_sleep;
 
 /* These are no readers of frames. The first links the threads that enter a monitor of the runtime. */
+bool is_thread_object(struct target *target, uint64_t object);
 void add_monitor_waits(struct wait_builder *builder);
 struct wait_node *find_native_lock(struct wait_builder *builder, struct thread *thread);
 struct wait_node *find_runtime_wait(struct wait_builder *builder, struct thread *thread);

@@ -63,7 +63,7 @@ struct wait_node *read_lock(struct blocked_call *call)
                           lock.owner, lock.abandoned);
 }
 
-static bool is_thread_object(struct target *target, uint64_t object)
+bool is_thread_object(struct target *target, uint64_t object)
 {
     return strcmp(object_definition_name(target, object), "System.Threading.Thread") == 0;
 }

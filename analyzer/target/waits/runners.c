@@ -166,8 +166,7 @@ static void search_context(struct queue_search *search, uint64_t context)
         if (task && !task->needs)
             link_queued(search, task, context);
         bool leads_on = !object_field(target->clr, address, "m_stateFlags").address &&
-                        strcmp(object_definition_name(target, address), "System.Threading.Thread") != 0 &&
-                        typed_object_read(target->heap, address, &object);
+                        !is_thread_object(target, address) && typed_object_read(target->heap, address, &object);
         for (struct reference_walk walk = {0};
              leads_on && search->seen.count < MAX_QUEUE_SEARCH && reference_walk_next(target->dump, &object, &walk);) {
             if (!map_has(&search->seen, walk.value)) {

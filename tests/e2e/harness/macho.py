@@ -5,6 +5,8 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from .containers import PT_LOAD, PT_NOTE, program_headers
+
 CPUS = {"x64": (0x01000007, 3), "arm64": (0x0100000C, 0)}
 THREAD_STATE = {
     "x64": [
@@ -238,13 +240,12 @@ def rewrap(core, path):
     """The memory and registers of a linux-x64 core, with a list of its native images and nothing else."""
     with core.open("rb") as file:
         data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    table, count = struct.unpack_from("<Q16xH", data, 32)
     threads, segments, files = [], [], {}
-    for kind, flags, offset, address, _, size, _, _ in struct.iter_unpack("<II6Q", data[table : table + 56 * count]):
-        if kind == 1 and size:
+    for kind, flags, offset, address, _, size, _, _ in program_headers(data).values():
+        if kind == PT_LOAD and size:
             protection = (READ if flags & 4 else 0) | (flags & WRITE) | (EXECUTE if flags & 1 else 0)
             segments.append(Segment(address, data[offset : offset + size], protection))
-        for note_kind, note in elf_notes(data[offset : offset + size] if kind == 4 else b""):
+        for note_kind, note in elf_notes(data[offset : offset + size] if kind == PT_NOTE else b""):
             if note_kind == 1:
                 threads.append(dict(zip(LINUX_X64_STATE, struct.unpack_from("<20Q", note, 112), strict=True)))
             elif note_kind == 0x46494C45:
