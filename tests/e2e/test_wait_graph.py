@@ -224,7 +224,7 @@ def test_requests_in_flight(dumps, rtdump):
 
 
 def test_http_commands_agree_with_dotnet_dump(dumps, rtdump):
-    core = hung.shared(dumps, VERSION, "Web.Forwarded").core
+    core = dumps.at_rest(VERSION, "Web.Forwarded", hung.shared).core
     patterns = {
         "dumprequests": r"^([0-9a-f]{12}) (\w+) +(\w+) +([^?\s]+)",
         "dumphttp": r"^ +([0-9a-f]{12}) +([0-9a-f]{12}) (\w+) +(\d*) ([^?\s]+)",
@@ -237,7 +237,7 @@ def test_http_commands_agree_with_dotnet_dump(dumps, rtdump):
 
 
 def test_task_commands_agree_with_dotnet_dump(dumps, rtdump):
-    core = hung.shared(dumps, VERSION, "Starved.ByResult").core
+    core = dumps.at_rest(VERSION, "Starved.ByResult", hung.shared).core
     queued = ask(rtdump, core, "threadpoolqueue")
     assert queued["summary"] == [{"count": 200, "work": "Task | Starved.Flood.lambda"}]
     waiting = ask(rtdump, core, "waits")["async"][0]["task"]

@@ -54,15 +54,20 @@ class Store:
     def get(self, version, scenario, producer="heap"):
         return self.together(version, scenario, [producer])[producer]
 
-    def attempts(self, version, scenario, producer="heap"):
+    def attempts(self, *arguments, take=get):
         """Dumps of one process after another, for a peer that cannot read a process at every moment."""
         for attempt in range(ATTEMPTS):
-            yield Store(self.root / f"attempt-{attempt}").get(version, scenario, producer)
+            yield take(Store(self.root / f"attempt-{attempt}"), *arguments)
 
-    def at_rest(self, version, scenario):
-        """A heap dump of a busy process that caught no thread in managed code, where dotnet-dump can lose its way."""
-        for dump in self.attempts(version, scenario):
-            if "Cooperative" not in dotnet_dump.analyze(dump.core, "clrthreads"):
+    def at_rest(self, version, scenario, take=get):
+        """A heap dump in which dotnet-dump keeps its way.
+
+        It can lose it on a thread in managed code, and stops its walk where a thread has just used up its allocation
+        context.
+        """
+        for dump in self.attempts(version, scenario, take=take):
+            seen = dotnet_dump.analyze(dump.core, "clrthreads", "verifyheap")
+            if "Cooperative" not in seen and "invalid method table 0\n" not in seen:
                 break
         return dump
 
