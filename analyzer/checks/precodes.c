@@ -176,9 +176,10 @@ static void check_precode(struct precode_check *state, const struct method *meth
         report_wrong_word(check, FINDING_PRECODE_WRONG_METHOD, method, &precode,
                           method_is_valid(clr, precode.method) ? precode.method : 0);
     } else if (precode_leads_to_prestub(clr, &precode)) {
-        /* Callers of a method without a precode of its own are patched instead, and its temporary one is left. */
-        uint64_t code = method_native_code(clr, method), entry = method_entry_point(clr, method);
-        if (code && method_has_precode(clr, method) && (!entry || entry == address))
+        /* One that is not in the method's slot is left alone: it was temporary, or lost a race to be made. */
+        uint64_t code = method_has_precode(clr, method) ? method_native_code(clr, method) : 0;
+        uint64_t entry = code ? method_slot_value(clr, method) : 0;
+        if (code && (!entry || entry == address))
             vector_push(&state->resets, (struct reset){method->address, address, code, 0, is_tiered(clr, method)});
     } else {
         bool wrong = false;

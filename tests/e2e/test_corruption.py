@@ -1,8 +1,12 @@
 """Damaged chunks, MethodTables, precodes, objects and thread lists."""
 
+import itertools
+import struct
+
 import pytest
 
 from dumpmaker.cache import LATEST, VERSIONS
+from harness import commands
 from harness.containers import PT_LOAD, program_headers
 from harness.damage import Patient
 from harness.expect import check_report, managed_names
@@ -114,6 +118,30 @@ def test_reset_precode(dumps, version, scenario, severity, rtdump):
     report = rtdump.report(dump.core)
     check_report(report, dump)
     assert report.finding("precode.reset")["severity"] == severity
+
+
+def test_precode_that_lost_a_race_is_not_reset(dumps, rtdump, tmp_path):
+    """From .NET 9 on, two threads can each make a method's precode, and one is never used. That one is planted here."""
+    size, page, prestub_jump = 24, 0x4000, 6
+    dump = dumps.get("9.0.23", "precode-reset")
+    patient, reset = Patient(dump.core, tmp_path), dump.answers["findings"][0]["evidence"]["address"]
+    # Each page of precodes is followed by one of their data.
+    pages = itertools.count(int(reset, 16) & -page, 2 * page)
+    precodes = (precode for start in pages for precode in range(start, start + page - size, size))
+    unused = next(precode for precode in precodes if not patient.word(precode + page + 8))
+    [heap] = commands.as_json(rtdump, dump.core, "dumpheap -stat")
+    table = next(
+        row["method_table"]
+        for row in heap["types"]
+        if row["name"].endswith(".Dictionary<System.String, System.Object>")
+    )
+    [listed] = commands.as_json(rtdump, dump.core, f"dumpmt -md {table}")
+    method = next(row["method"] for row in listed["methods"] if row["jit"] == "PreJIT" and "..ctor" in row["name"])
+    thunk = patient.word(int(reset, 16) + page + 16)
+    data = struct.pack("<3Q", unused + prestub_jump, int(method, 16), thunk)
+    with patient.patched((patient.offset_of(unused + page), data)) as core:
+        findings = rtdump.report(core)["findings"]
+    assert [finding["evidence"]["address"] for finding in findings if finding["id"].startswith("precode.")] == [reset]
 
 
 @pytest.mark.parametrize("version", LATEST)
